@@ -1,0 +1,1 @@
+"""Lift NVIDIA Hopper binaries into MLIR, rewrite them, and check every rewrite."""

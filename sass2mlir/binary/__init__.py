@@ -1,0 +1,1 @@
+"""Containers: the cubin, its attributes and its DWARF. Knows no instruction."""

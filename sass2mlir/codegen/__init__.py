@@ -1,0 +1,1 @@
+"""Control codes for edited code."""

@@ -1,0 +1,85 @@
+"""What one instruction does, apart from where it stands and when it issues."""
+
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import NamedTuple
+
+from sass2mlir.isa.registers import PT, UPT, Register
+
+WORD_BYTES = 16
+
+
+class Kind(Enum):
+    REGISTER = "register"  # R2, !P0, -|R4|, UR6, B1
+    INTEGER = "integer"  # `value` is as printed, so it may be negative
+    F16 = "f16"  # the four float kinds hold their bits in `value`, so NaN payloads survive
+    BF16 = "bf16"
+    F32 = "f32"
+    F64 = "f64"  # the high 32 bits; the low ones are zero
+    CONSTANT = "constant"  # c[bank][register + value], or cx[uniform register][...]
+    ADDRESS = "address"  # [register + uniform register + value]
+    DESCRIBED = "described"  # desc[uniform register][register + value]
+    OFFSET = "offset"  # a code position: `value` is in bytes from the next instruction
+    NAME = "name"  # SR_TID.X, gsb0, PR, SB0, 2D: the name is marks[0]
+
+    __hash__ = object.__hash__  # Enum's own runs in Python, and operands are hashed by the million
+
+
+class Operand(NamedTuple):
+    kind: Kind
+    registers: tuple[Register, ...] = ()  # in the order written; each is the first of its tuple
+    value: int = 0
+    bank: int = 0
+    marks: tuple[str, ...] = ()  # "-", "|", "~" and "!", then suffixes such as ".H0_H0" and ".64"
+
+
+def register(which: Register, *marks: str) -> Operand:
+    return Operand(Kind.REGISTER, (which,), marks=marks)
+
+
+ALWAYS = register(PT)
+GUARD, IMPLICIT = -1, -2
+
+
+class Access(NamedTuple):
+    """A run of consecutive registers that an instruction reads or writes."""
+
+    first: Register
+    width: int
+    operand: int  # an index into `Operation.operands`, or GUARD, or IMPLICIT
+
+
+class Effects(NamedTuple):
+    """Every register that an instruction touches. RZ, URZ, PT and UPT are left out."""
+
+    uses: tuple[Access, ...]  # the guard first, then by operand, then the implicit ones
+    defs: tuple[Access, ...]
+    reads: tuple[Register, ...]  # `uses` register by register, repeats included
+    writes: tuple[Register, ...]
+    read_mask: int
+    write_mask: int
+    keeps_old: bool  # the writes are only possible (a guard, an outside call), so they kill nothing
+
+
+@dataclass(frozen=True, slots=True)
+class Operation:
+    """Made only by `decode`, `build` and `parse`, so each one has an encoding."""
+
+    opcode: str  # "FFMA"; empty for an opaque word
+    modifiers: tuple[str, ...]  # ("FTZ", "RZ")
+    operands: tuple[Operand, ...]  # all of them, also those that the text leaves out (a PT result)
+    guard: Operand
+    spare: int  # bits that no field owns, where they differ from ptxas's; all of an opaque word's bits
+    effects: Effects = field(compare=False, repr=False)  # an opaque word may read and write anything
+    _hash: int = field(compare=False, repr=False)
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @property
+    def known(self) -> bool:
+        return bool(self.opcode)
+
+    @property
+    def guarded(self) -> bool:
+        return bool(self.guard.marks) or self.guard.registers[0] not in (PT, UPT)

@@ -1,0 +1,59 @@
+"""What an instruction does beyond its registers. An opcode that is not listed is taken to do anything."""
+
+import functools
+from enum import Flag, auto
+
+from sass2mlir.isa.operation import Kind, Operation
+
+
+class Trait(Flag):
+    PURE = 0  # a function of its operands and of constant memory
+    LOADS = auto()
+    STORES = auto()
+    SYNCHRONIZES = auto()  # orders, waits for or signals other threads or units
+    COLLECTIVE = auto()  # takes the active mask, or other lanes' values, as an input
+    VOLATILE = auto()  # reads or changes machine state, so it is never removed, repeated or reordered
+    JUMPS = auto()  # may continue elsewhere than at the next instruction
+
+
+_ANYTHING = Trait.LOADS | Trait.STORES | Trait.SYNCHRONIZES | Trait.COLLECTIVE | Trait.VOLATILE
+_OPCODES = {
+    Trait.PURE: """
+        BMSK BREV CS2R DADD DFMA DMUL DSETP F2F F2FP F2I F2IP FADD FCHK FFMA FLO FMNMX FMUL FRND FSEL FSET
+        FSETP HADD2 HFMA2 HMNMX2 HMUL2 HSET2 HSETP2 I2F I2FP I2I I2IP IABS IADD3 IDP IMAD IMNMX ISETP
+        LDC LEA LEPC LOP3 MOV MUFU NOP P2R PLOP3 POPC PRMT QSPC R2P S2R S2UR SEL SGXT SHF UBMSK UBREV UCLEA
+        UF2FP UFLO UIADD3 UIMAD UISETP ULDC ULEA ULEPC ULOP3 UMOV UP2UR UPLOP3 UPOPC UPRMT UR2UP USEL USGXT
+        USHF VABSDIFF VABSDIFF4 VIADD VIADDMNMX VIMNMX VIMNMX3""",
+    Trait.COLLECTIVE: "BMMA DMMA FSWZADD HMMA IMMA MATCH MOVM R2UR REDUX SHFL VOTE VOTEU",
+    Trait.LOADS: "LD LDG LDL LDS SULD TEX TLD TLD4 TMML TXD TXQ",
+    Trait.LOADS | Trait.COLLECTIVE: "LDSM",
+    Trait.STORES: "ST STG STL STS SUST",
+    Trait.STORES | Trait.COLLECTIVE: "STSM",
+    Trait.LOADS | Trait.STORES: "ATOM ATOMG ATOMS LDGSTS RED REDG SUATOM SURED",
+    Trait.JUMPS: "BRA BRX BRXU EXIT JMP JMX JMXU KILL RET RTT",
+    Trait.JUMPS | _ANYTHING: "CALL",
+}
+_TRAITS = {opcode: traits for traits, opcodes in _OPCODES.items() for opcode in opcodes.split()}
+_ORDERED_ACCESS = frozenset(("STRONG", "MMIO"))
+# The special registers that keep one value for a thread's whole life.
+_STABLE_SPECIALS = (
+    *("SRZ", "SR_LANEID", "SR_TID", "SR_CTAID", "SR_NTID", "SR_CgaCtaId", "SR_CgaSize", "SR_SWINHI"),
+    *("SR_LWINHI", "SR_EQMASK", "SR_LTMASK", "SR_LEMASK", "SR_GTMASK", "SR_GEMASK"),
+)
+
+
+@functools.lru_cache(maxsize=1 << 17)
+def traits_of(operation: Operation) -> Trait:
+    if not operation.known:
+        return _ANYTHING | Trait.JUMPS
+    traits = _TRAITS.get(operation.opcode, _ANYTHING)
+    if _ORDERED_ACCESS.intersection(operation.modifiers) or _reads_changing_state(operation):
+        traits |= Trait.VOLATILE
+    return traits
+
+
+def _reads_changing_state(operation: Operation) -> bool:
+    return operation.opcode in ("S2R", "S2UR", "CS2R") and any(
+        operand.kind is Kind.NAME and not operand.marks[0].startswith(_STABLE_SPECIALS)
+        for operand in operation.operands
+    )

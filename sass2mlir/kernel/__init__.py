@@ -1,0 +1,1 @@
+"""A decoded kernel as plain immutable data: instructions, control flow, liveness."""

@@ -1,0 +1,1 @@
+"""Launch files, as typed data."""

@@ -1,0 +1,1 @@
+"""The transaction, the pass registry and reports."""

@@ -1,0 +1,1 @@
+"""The GPU: driver, launches and timing. Imports neither MLIR nor z3."""

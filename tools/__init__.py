@@ -1,0 +1,1 @@
+"""Maintainers' tools. Run each as `python -m tools.NAME`."""

@@ -1,0 +1,68 @@
+"""NVIDIA's compilers and oracles, taken from their wheels so that no toolkit is needed."""
+
+import ctypes
+import functools
+import hashlib
+import os
+import subprocess
+import sysconfig
+from pathlib import Path
+
+_WHEELS = Path(sysconfig.get_path("purelib")) / "nvidia"
+_NVRTC_BY_ABI = {7: _WHEELS / "cuda_nvrtc/lib/libnvrtc.so.12", 8: _WHEELS / "cu13/lib/libnvrtc.so.13"}
+_INCLUDES_BY_ABI = {
+    7: ("cuda_runtime/include", "cuda_cccl/include"),
+    8: ("cu13/include", "cu13/include/cccl"),
+}
+
+NVDISASM = _WHEELS / "cu13/bin/nvdisasm"
+CUOBJDUMP = _WHEELS / "cu13/bin/cuobjdump"
+ROOT = Path(__file__).resolve().parent.parent
+KERNELS = ROOT / "tests/kernels"
+CACHE = Path(os.environ.get("SASS2MLIR_CACHE", ROOT / "build"))
+
+
+def output_of(*command: str | Path, cwd: Path | None = None) -> str:
+    return subprocess.run(command, cwd=cwd, check=True, capture_output=True, text=True).stdout
+
+
+def compile_cubin(source: str | Path, *options: str, abi: int = 8) -> Path:
+    """Compile CUDA C++ (text, or a file) for sm_90a into a cached cubin of the given ELF ABI."""
+    name, text = (source.name, source.read_text()) if isinstance(source, Path) else ("snippet.cu", source)
+    digest = hashlib.sha256(repr((text, options, abi)).encode()).hexdigest()[:12]
+    cubin = CACHE / "compiled" / f"{Path(name).stem}-{digest}.cubin"
+    if not cubin.exists():
+        cubin.parent.mkdir(parents=True, exist_ok=True)
+        partial = cubin.with_suffix(f".{os.getpid()}")
+        includes = (f"-I{_WHEELS / folder}" for folder in _INCLUDES_BY_ABI[abi])
+        partial.write_bytes(_compile(_nvrtc(abi), name, text, ("-arch=sm_90a", *includes, *options)))
+        partial.replace(cubin)
+    return cubin
+
+
+@functools.cache
+def _nvrtc(abi: int) -> ctypes.CDLL:
+    # cuda-bindings binds one major version, and each ABI needs its own.
+    library = _NVRTC_BY_ABI[abi]
+    ctypes.CDLL(str(next(library.parent.glob("libnvrtc-builtins.so.*"))))
+    return ctypes.CDLL(str(library))
+
+
+def _compile(nvrtc: ctypes.CDLL, name: str, text: str, options: tuple[str, ...]) -> bytes:
+    flags = [option.encode() for option in options]
+    program = ctypes.c_void_p()
+    nvrtc.nvrtcCreateProgram(ctypes.byref(program), text.encode(), name.encode(), 0, None, None)
+
+    def fetch(what: str) -> bytes:
+        size = ctypes.c_size_t()
+        getattr(nvrtc, f"nvrtcGet{what}Size")(program, ctypes.byref(size))
+        buffer = ctypes.create_string_buffer(size.value)
+        getattr(nvrtc, f"nvrtcGet{what}")(program, buffer)
+        return buffer.raw
+
+    try:
+        if nvrtc.nvrtcCompileProgram(program, len(flags), (ctypes.c_char_p * len(flags))(*flags)):
+            raise RuntimeError(fetch("ProgramLog").decode())
+        return fetch("CUBIN")
+    finally:
+        nvrtc.nvrtcDestroyProgram(ctypes.byref(program))
