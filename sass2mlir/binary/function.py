@@ -29,6 +29,41 @@ class Relocation(NamedTuple):
     addend: int
 
 
+class Pointer(NamedTuple):
+    """A relocation that stores an address of this text in data or in debug information."""
+
+    section: str
+    offset: int  # in the text: the symbol's value plus the addend
+
+
+class Frame(NamedTuple):
+    """An unwind entry of .debug_frame. `binary.frames` reads its program."""
+
+    offset: int
+    size: int
+    scale: int  # bytes of code for each unit of an advance
+    program: bytes
+
+
+class LineFormat(NamedTuple):
+    """What a line program's header says about its opcodes."""
+
+    scale: int
+    is_statement: bool
+    line_base: int
+    line_range: int
+    opcode_base: int
+
+
+class LineSequence(NamedTuple):
+    """One sequence of a DWARF line program, after its first address. `binary.lines` reads it."""
+
+    section: str
+    offset: int
+    format: LineFormat
+    program: bytes
+
+
 @dataclass(frozen=True, slots=True)
 class Function:
     name: str
@@ -39,3 +74,15 @@ class Function:
     symbols: tuple[Symbol, ...]
     relocations: tuple[Relocation, ...]
     constants: bytes  # .nv.constant2.<name>, which holds the jump tables
+    pointers: tuple[Pointer, ...] = ()
+    frames: tuple[Frame, ...] = ()
+    lines: tuple[LineSequence, ...] = ()
+    # Metadata that may name positions in the text and is not modelled, in words. It forbids moving code.
+    obstacles: tuple[str, ...] = ()
+    section: int = 0  # the text's section index, since a linked cubin can repeat a name
+
+    def origin_of(self, symbol: str) -> int | None:
+        """The offset that a relocation's symbol has in this text, or None if it lies elsewhere."""
+        if symbol == f".text.{self.name}":
+            return 0
+        return next((own.offset for own in self.symbols if own.name == symbol), None)
