@@ -1,0 +1,158 @@
+"""Read a launch file. docs/running.md describes the format."""
+
+import math
+import os
+import re
+from pathlib import Path
+
+from sass2mlir.launch.document import Node, read_document
+from sass2mlir.launch.model import POINTER_SIZE, Argument, Buffer, Dimensions, Element, Fill, Launch, Pointer
+from sass2mlir.launch.scalars import integer_range, pack_float
+
+VERSION = 1
+
+# The limits of compute capability 9.0.
+MAX_GRID = (2**31 - 1, 65535, 65535)
+MAX_BLOCK = (1024, 1024, 64)
+MAX_THREADS = 1024
+MAX_CLUSTER_BLOCKS = 16
+MAX_SHARED = 227 << 10
+MAX_PARAMETER_BYTES = 32764
+MAX_BUFFER_SIZE = 256 << 30  # more than any Hopper GPU has
+
+_BUFFER_KEYS = ("name", "buffer", "count")
+_OPTIONAL_BUFFER_KEYS = ("fill", "file", "written_by_previous")
+
+_Mentions = dict[str, tuple[Buffer, str]]  # each name's first mention, and its place
+
+
+def read_launches(path: Path) -> tuple[Launch, ...]:
+    root = read_document(Path(path))
+    # Another version may have other keys, so its number is the first thing to complain about.
+    version = root.members().get("version")
+    if version and (type(version.value) is not int or version.value != VERSION):
+        version.expected(f"{VERSION}, the only version that this release reads")
+    listed = root.fields(("version", "launches"))["launches"]
+    if not listed.items():
+        listed.fail("there is no launch")
+    mentions: _Mentions = {}
+    return tuple(_launch(node, mentions) for node in listed.items())
+
+
+def _launch(node: Node, mentions: _Mentions) -> Launch:
+    fields = node.fields(("kernel", "grid", "block"), ("args", "dynamic_shared", "cluster", "cooperative"))
+    grid = _dimensions(fields["grid"], MAX_GRID)
+    return Launch(
+        kernel=fields["kernel"].text(),
+        grid=grid,
+        block=_group(fields["block"], MAX_BLOCK, MAX_THREADS, "threads"),
+        dynamic_shared=fields["dynamic_shared"].integer(0, MAX_SHARED) if "dynamic_shared" in fields else 0,
+        arguments=_arguments(fields["args"], mentions) if "args" in fields else (),
+        cluster=_cluster(fields["cluster"], grid) if "cluster" in fields else None,
+        cooperative="cooperative" in fields and fields["cooperative"].flag(),
+    )
+
+
+def _dimensions(node: Node, limits: Dimensions) -> Dimensions:
+    if type(node.value) is not list or len(node.value) != len(limits):
+        node.expected("[x, y, z]")
+    x, y, z = (item.integer(1, limit) for item, limit in zip(node.items(), limits, strict=True))
+    return x, y, z
+
+
+def _group(node: Node, limits: Dimensions, most: int, members: str) -> Dimensions:
+    shape = _dimensions(node, limits)
+    if math.prod(shape) > most:
+        node.fail(f"{list(shape)} makes {math.prod(shape)} {members}, and the limit is {most}")
+    return shape
+
+
+def _cluster(node: Node, grid: Dimensions) -> Dimensions:
+    cluster = _group(node, (MAX_CLUSTER_BLOCKS,) * 3, MAX_CLUSTER_BLOCKS, "blocks")
+    if any(blocks % step for blocks, step in zip(grid, cluster, strict=True)):
+        node.fail(f"{list(cluster)} does not divide the grid {list(grid)}")
+    return cluster
+
+
+def _arguments(node: Node, mentions: _Mentions) -> tuple[Argument, ...]:
+    arguments = tuple(_argument(item, mentions) for item in node.items())
+    if (size := sum(len(argument.data) for argument in arguments)) > MAX_PARAMETER_BYTES:
+        node.fail(f"the arguments take {size} bytes, and the limit is {MAX_PARAMETER_BYTES}")
+    return arguments
+
+
+def _argument(node: Node, mentions: _Mentions) -> Argument:
+    match [kind for kind in ("buffer", "scalar", "bytes") if kind in node.members()]:
+        case ["buffer"]:
+            buffer = _buffer(node, node.fields(_BUFFER_KEYS, _OPTIONAL_BUFFER_KEYS), mentions)
+            return Argument(buffer.name, bytes(POINTER_SIZE), (Pointer(0, buffer),))
+        case ["scalar"]:
+            fields = node.fields(("name", "scalar", "value"))
+            return Argument(fields["name"].text(), _scalar(fields["scalar"].choice(Element), fields["value"]))
+        case ["bytes"]:
+            fields = node.fields(("name", "bytes"), ("pointers",))
+            data = _hexadecimal(fields["bytes"])
+            pointers = _pointers(fields["pointers"], len(data), mentions) if "pointers" in fields else ()
+            return Argument(fields["name"].text(), data, pointers)
+        case _:
+            node.fail('an argument has exactly one of the keys "buffer", "scalar" and "bytes"')
+
+
+def _scalar(element: Element, node: Node) -> bytes:
+    if not element.is_float:
+        value = node.integer(*integer_range(element))
+        return value.to_bytes(element.size, "little", signed=element.is_signed)
+    try:
+        return pack_float(element, node.number())
+    except OverflowError:
+        node.expected(f"a number that fits {element}")
+
+
+def _hexadecimal(node: Node) -> bytes:
+    if not re.fullmatch(" *([0-9a-fA-F]{2} *)+", node.text()):
+        node.expected("pairs of hexadecimal digits")
+    return bytes.fromhex(node.text())
+
+
+def _pointers(node: Node, size: int, mentions: _Mentions) -> tuple[Pointer, ...]:
+    pointers = []
+    owners: dict[int, str] = {}
+    for item in node.items():
+        fields = item.fields(("offset", *_BUFFER_KEYS), _OPTIONAL_BUFFER_KEYS)
+        offset = fields["offset"].integer(0, MAX_PARAMETER_BYTES)
+        if offset + POINTER_SIZE > size:
+            fields["offset"].fail(f"a pointer at {offset} ends outside the argument's {size} bytes")
+        buffer = _buffer(item, fields, mentions)
+        for byte in range(offset, offset + POINTER_SIZE):
+            if byte in owners:
+                fields["offset"].fail(f"a pointer at {offset} overlaps the pointer to {owners[byte]!r}")
+            owners[byte] = buffer.name
+        pointers.append(Pointer(offset, buffer))
+    return tuple(pointers)
+
+
+def _buffer(node: Node, fields: dict[str, Node], mentions: _Mentions) -> Buffer:
+    name, element = fields["name"].text(), fields["buffer"].choice(Element)
+    count = fields["count"].integer(1, MAX_BUFFER_SIZE // element.size)
+    source = _source(fields) or (mentions[name][0].source if name in mentions else None)
+    if source is None:
+        node.fail(f'the buffer {name!r} needs a "fill" or a "file"')
+    overlapped = "written_by_previous" in fields and fields["written_by_previous"].flag()
+    buffer = Buffer(name, element, count, source, overlapped)
+    first, place = mentions.setdefault(name, (buffer, node.place))
+    if (first.element, first.count) != (element, count):
+        node.fail(
+            f"the buffer {name!r} is {count} x {element}, but {first.count} x {first.element} at {place}"
+        )
+    return buffer
+
+
+def _source(fields: dict[str, Node]) -> Fill | Path | None:
+    fill = fields["fill"].choice(Fill) if "fill" in fields else None
+    if "file" not in fields:
+        return fill
+    node = fields["file"]
+    path = node.file.parent / node.text()
+    if not os.path.isfile(path):  # unlike Path.is_file, false for a name that is too long
+        node.fail(f"there is no file {path}")
+    return path
