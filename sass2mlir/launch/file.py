@@ -82,20 +82,20 @@ def _arguments(node: Node, mentions: _Mentions) -> tuple[Argument, ...]:
 
 
 def _argument(node: Node, mentions: _Mentions) -> Argument:
-    match [kind for kind in ("buffer", "scalar", "bytes") if kind in node.members()]:
-        case ["buffer"]:
-            buffer = _buffer(node, node.fields(_BUFFER_KEYS, _OPTIONAL_BUFFER_KEYS), mentions)
-            return Argument(buffer.name, bytes(POINTER_SIZE), (Pointer(0, buffer),))
-        case ["scalar"]:
-            fields = node.fields(("name", "scalar", "value"))
-            return Argument(fields["name"].text(), _scalar(fields["scalar"].choice(Element), fields["value"]))
-        case ["bytes"]:
-            fields = node.fields(("name", "bytes"), ("pointers",))
-            data = _hexadecimal(fields["bytes"])
-            pointers = _pointers(fields["pointers"], len(data), mentions) if "pointers" in fields else ()
-            return Argument(fields["name"].text(), data, pointers)
-        case _:
-            node.fail('an argument has exactly one of the keys "buffer", "scalar" and "bytes"')
+    kinds = node.members().keys() & {"buffer", "scalar", "bytes"}
+    if len(kinds) != 1:
+        node.fail('an argument has exactly one of the keys "buffer", "scalar" and "bytes"')
+    if "buffer" in kinds:
+        buffer = _buffer(node, node.fields(_BUFFER_KEYS, _OPTIONAL_BUFFER_KEYS), mentions)
+        return Argument(buffer.name, bytes(POINTER_SIZE), (Pointer(0, buffer),))
+    if "scalar" in kinds:
+        fields = node.fields(("name", "scalar", "value"))
+        element = fields["scalar"].choice(Element)
+        return Argument(fields["name"].text(), _scalar(element, fields["value"]), scalar=element)
+    fields = node.fields(("name", "bytes"), ("pointers",))
+    data = _hexadecimal(fields["bytes"])
+    pointers = _pointers(fields["pointers"], len(data), mentions) if "pointers" in fields else ()
+    return Argument(fields["name"].text(), data, pointers)
 
 
 def _scalar(element: Element, node: Node) -> bytes:

@@ -79,6 +79,7 @@ class Argument:
     name: str
     data: bytes
     pointers: tuple[Pointer, ...] = ()
+    scalar: Element | None = None
 
 
 @dataclass(frozen=True, slots=True)

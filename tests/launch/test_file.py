@@ -79,9 +79,9 @@ def test_every_field_is_read(read):
     x_again = Buffer("x", Element.F32, 8, Fill.UNIFORM, written_by_previous=True)
     arguments = (
         Argument("x", bytes(8), (Pointer(0, x),)),
-        Argument("n", struct.pack("<i", -2)),
+        Argument("n", struct.pack("<i", -2), scalar=Element.I32),
         Argument("params", b"\0\xff" * 8, (Pointer(0, q), Pointer(8, x_again))),
-        Argument("scale", b"\x00\x38"),
+        Argument("scale", b"\x00\x38", scalar=Element.F16),
     )
     (launch,) = read(GOOD)
     assert launch == Launch("k", (4, 1, 1), (256, 1, 1), 64, arguments, (2, 1, 1))

@@ -1,0 +1,60 @@
+"""The launch file's buffers on the GPU."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from cuda.bindings import driver as cuda
+
+from sass2mlir.launch.arrays import Array, storage_type
+from sass2mlir.launch.contents import initial_contents
+from sass2mlir.launch.model import POINTER_SIZE, Argument, Buffer, Fill, Launch, buffers_of
+from sass2mlir.runtime.driver import DriverError, Gpu, call
+
+_CONSTANT_FILLS: dict[object, int] = {Fill.ZERO: 0x00, Fill.POISON: 0xFF}
+
+
+class Memory:
+    """All cubins share it, so they see the same addresses, and the same placement in the cache."""
+
+    def __init__(self, gpu: Gpu, launches: Iterable[Launch]) -> None:
+        self._gpu = gpu
+        self.buffers = buffers_of(launches)
+        needed, (free, _) = sum(buffer.size for buffer in self.buffers), call(cuda.cuMemGetInfo)
+        if needed > free:
+            raise DriverError(f"the buffers take {needed >> 20} MiB, and the GPU has {free >> 20} MiB free")
+        self._addresses = {buffer.name: allocate(buffer.size) for buffer in self.buffers}
+        self._initial = {b: initial_contents(b) for b in self.buffers if b.source not in _CONSTANT_FILLS}
+
+    def address(self, buffer: Buffer) -> int:
+        return self._addresses[buffer.name]
+
+    def bind(self, argument: Argument) -> bytes:
+        """The argument as the kernel receives it."""
+        data = bytearray(argument.data)
+        for pointer in argument.pointers:
+            address = self.address(pointer.buffer).to_bytes(POINTER_SIZE, "little")
+            data[pointer.offset : pointer.offset + POINTER_SIZE] = address
+        return bytes(data)
+
+    def reset(self) -> None:
+        for buffer in self.buffers:
+            if buffer in self._initial:
+                self.write(self.address(buffer), self._initial[buffer])
+            else:
+                byte = _CONSTANT_FILLS[buffer.source]
+                call(cuda.cuMemsetD8Async, self.address(buffer), byte, buffer.size, self._gpu.stream)
+        self._gpu.wait()
+
+    def write(self, address: int, array: Array) -> None:
+        call(cuda.cuMemcpyHtoDAsync, address, array.ctypes.data, array.nbytes, self._gpu.stream)
+        self._gpu.wait()
+
+    def read(self, buffer: Buffer) -> Array:
+        array = np.empty(buffer.count, storage_type(buffer.element))
+        call(cuda.cuMemcpyDtoHAsync, array.ctypes.data, self.address(buffer), buffer.size, self._gpu.stream)
+        self._gpu.wait()
+        return array
+
+
+def allocate(size: int) -> int:
+    return int(call(cuda.cuMemAlloc, size))

@@ -1,0 +1,129 @@
+"""Time the same stage of several cubins side by side. docs/running.md gives the method."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from cuda.bindings import driver as cuda
+
+from sass2mlir.launch.arrays import Array, bits, count_poison
+from sass2mlir.launch.model import Buffer, buffers_of
+from sass2mlir.runtime.driver import Gpu, Handle, blaming, call
+from sass2mlir.runtime.memory import Memory, allocate
+from sass2mlir.runtime.module import Stage
+
+_WARM_UP_ROUNDS = 3
+_BATCH_MILLISECONDS = 5.0  # a thousand times what a pair of events adds
+_LARGEST_BATCH = 200
+_FLUSH_FACTOR = 4  # times the L2's size, because its replacement is not strictly by age
+
+
+@dataclass(frozen=True, slots=True)
+class Samples:
+    milliseconds: tuple[float, ...]  # for one run, a round each
+
+    @property
+    def median(self) -> float:
+        return statistics.median(self.milliseconds)
+
+    @property
+    def quartiles(self) -> tuple[float, float]:
+        low, _, high = statistics.quantiles(self.milliseconds, method="inclusive")
+        return low, high
+
+    @property
+    def spread(self) -> float:
+        low, high = self.quartiles
+        return (high - low) / self.median
+
+    def speedup_over(self, other: "Samples") -> float:
+        return other.median / self.median
+
+    def overlaps(self, other: "Samples") -> bool:
+        """Whether the difference between the two is within the noise."""
+        return self.quartiles[0] <= other.quartiles[1] and other.quartiles[0] <= self.quartiles[1]
+
+
+@dataclass(frozen=True, slots=True)
+class Timing:
+    name: str
+    batch: int  # runs between the two events of a sample
+    restored: tuple[str, ...]  # the buffers that the stage updates in place
+    samples: tuple[Samples, ...]  # by cubin
+
+
+def mean_speedup(timings: Sequence[Timing], cubin: int) -> float:
+    """Geometric, over the first cubin."""
+    return statistics.geometric_mean(each.samples[cubin].speedup_over(each.samples[0]) for each in timings)
+
+
+class Timer:
+    def __init__(self, gpu: Gpu, memory: Memory, rounds: int, cold: bool) -> None:
+        self._gpu, self._memory, self._rounds = gpu, memory, rounds
+        self._flush_size = _FLUSH_FACTOR * gpu.cache_size
+        self._flush_area = allocate(self._flush_size) if cold else None
+        self._start, self._end = (call(cuda.cuEventCreate, 0) for _ in range(2))
+
+    def time(self, rivals: Sequence[Stage]) -> Timing:
+        """The buffers hold what the stage starts from, and are left as one run of it leaves them."""
+        backups = {}
+        for buffer, before in self._updated_in_place(rivals[0]).items():
+            backups[buffer] = allocate(buffer.size)
+            self._memory.write(backups[buffer], before)
+        batch = 1 if backups or self._flush_area else self._batch_size(rivals[0])
+        graphs = [self._record(stage, batch, backups) for stage in rivals]
+        times: list[list[float]] = [[] for _ in rivals]
+        for round_ in range(_WARM_UP_ROUNDS + self._rounds):
+            for turn in range(len(rivals)):
+                index = (round_ + turn) % len(rivals)  # none is always first, so drift falls on all alike
+                times[index].append(self._replay(rivals[index], graphs[index]) / batch)
+        for graph in graphs:
+            call(cuda.cuGraphExecDestroy, graph)
+        for backup in backups.values():
+            call(cuda.cuMemFree, backup)
+        samples = tuple(Samples(tuple(each[_WARM_UP_ROUNDS:])) for each in times)
+        return Timing(rivals[0].name, batch, tuple(buffer.name for buffer in backups), samples)
+
+    def _updated_in_place(self, stage: Stage) -> dict[Buffer, Array]:
+        """Repeating a kernel on its own results would time other inputs, and may never end."""
+        inputs = ((buffer, self._memory.read(buffer)) for buffer in buffers_of(stage.launches))
+        before = {buffer: array for buffer, array in inputs if count_poison(array) < buffer.count}
+        stage.run()
+        return {
+            buffer: array
+            for buffer, array in before.items()
+            if not np.array_equal(bits(array), bits(self._memory.read(buffer)))
+        }
+
+    def _batch_size(self, stage: Stage) -> int:
+        graph = self._record(stage, 1, {})
+        once = min(self._replay(stage, graph) for _ in range(2))
+        call(cuda.cuGraphExecDestroy, graph)
+        return math.ceil(_BATCH_MILLISECONDS / max(once, _BATCH_MILLISECONDS / _LARGEST_BATCH))
+
+    def _record(self, stage: Stage, batch: int, backups: dict[Buffer, int]) -> Handle:
+        """One sample as a graph. Its events are inside it, so the host's pace is never measured."""
+        stream = self._gpu.stream
+        external = cuda.CUevent_record_flags.CU_EVENT_RECORD_EXTERNAL
+        with blaming(stage.place):
+            call(cuda.cuStreamBeginCapture, stream, cuda.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED)
+            for buffer, backup in backups.items():
+                call(cuda.cuMemcpyDtoDAsync, self._memory.address(buffer), backup, buffer.size, stream)
+            if self._flush_area:
+                call(cuda.cuMemsetD8Async, self._flush_area, 0, self._flush_size, stream)
+            call(cuda.cuEventRecordWithFlags, self._start, stream, external)
+            for _ in range(batch):
+                stage.enqueue()
+            call(cuda.cuEventRecordWithFlags, self._end, stream, external)
+            graph = call(cuda.cuStreamEndCapture, stream)
+            executable = call(cuda.cuGraphInstantiate, graph, 0)
+            call(cuda.cuGraphDestroy, graph)
+        return executable
+
+    def _replay(self, stage: Stage, graph: Handle) -> float:
+        with blaming(stage.place):
+            call(cuda.cuGraphLaunch, graph, self._gpu.stream)
+            self._gpu.wait()
+            return float(call(cuda.cuEventElapsedTime, self._start, self._end))

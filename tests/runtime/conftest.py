@@ -1,0 +1,210 @@
+"""A driver that runs Python functions as kernels, and the command line around it."""
+
+import ctypes
+import json
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+import typer
+from cuda.bindings import driver as cuda
+
+from sass2mlir.cli.bench import bench
+from sass2mlir.cli.run import run
+
+SUCCESS = cuda.CUresult.CUDA_SUCCESS
+CACHE_SIZE = 1 << 12
+
+
+@dataclass
+class Launched:
+    kernel: str
+    grid: tuple
+    block: tuple
+    shared: int
+    attributes: dict
+
+
+class FakeDriver:
+    """As on a GPU, work happens only when the host waits for it, and a capture records it instead."""
+
+    def __init__(self):
+        self.kernels = {}  # (image, name) -> (body, milliseconds, parameter types)
+        self.devices = [("Fake H100", 9, 0)]
+        self.failing = {}  # function -> status
+        self.history = []  # of the work done, in order
+        self.launches = []
+        self.allowed = {}
+        self.memory = {}
+        self.clock = 0.0
+        self.stamps = {}
+        self.pending, self.captured = [], None
+        self.contexts = 0
+
+    def define(self, cubin, name, types, body, milliseconds=1.0):
+        """A type such as "f4" is a scalar, and "f4*" a pointer to a whole buffer."""
+        self.kernels[cubin.read_bytes(), name] = body, milliseconds, types.split()
+
+    def install(self, monkeypatch):
+        def bind(name):
+            def function(*arguments):
+                if name in self.failing:
+                    return (self.failing[name],)
+                result = getattr(self, name)(*arguments)
+                return (
+                    SUCCESS,
+                    *(result if isinstance(result, tuple) else [] if result is None else [result]),
+                )
+
+            function.__name__ = name
+            return function
+
+        for name in filter(lambda name: name.startswith("cu"), dir(self)):
+            monkeypatch.setattr(cuda, name, bind(name))
+
+    def enqueue(self, label, work):
+        (self.pending if self.captured is None else self.captured).append((label, work))
+
+    def ignore(self, *_):
+        pass
+
+    cuInit = cuStreamQuery = cuGraphDestroy = cuGraphExecDestroy = ignore
+
+    def cuDeviceGetCount(self):
+        return len(self.devices)
+
+    def cuDeviceGet(self, index):
+        return index
+
+    def cuDeviceGetName(self, length, device):
+        return self.devices[device][0].encode().ljust(length, b"\0")
+
+    def cuDeviceGetAttribute(self, attribute, device):
+        _, major, minor = self.devices[device]
+        return {"MAJOR": major, "MINOR": minor, "SIZE": CACHE_SIZE}[attribute.name.rpartition("_")[2]]
+
+    def cuCtxCreate(self, parameters, flags, device):
+        self.contexts += 1
+        self.device = device
+        return object()
+
+    def cuCtxDestroy(self, context):
+        self.contexts -= 1
+
+    def cuStreamCreate(self, flags):
+        return cuda.CUstream(1)
+
+    def cuStreamSynchronize(self, stream):
+        while self.pending:
+            label, work = self.pending.pop(0)
+            self.history.append(label)
+            work()
+
+    def cuMemGetInfo(self):
+        return 1 << 30, 1 << 30
+
+    def cuMemAlloc(self, size):
+        block = np.full(size, 0xA5, np.uint8)
+        self.memory[block.ctypes.data] = block
+        return block.ctypes.data
+
+    def cuMemFree(self, address):
+        del self.memory[address]
+
+    def cuMemsetD8Async(self, address, byte, size, stream):
+        self.enqueue(f"set {size}", lambda: self.memory[address][:size].fill(byte))
+
+    def copy(self, destination, source, size, stream):
+        self.enqueue("copy", lambda: ctypes.memmove(destination, source, size))
+
+    cuMemcpyHtoDAsync = cuMemcpyDtoHAsync = cuMemcpyDtoDAsync = copy
+
+    def cuModuleLoadData(self, image):
+        return image
+
+    def cuModuleGetFunction(self, module, name):
+        return [module, name.decode()]
+
+    def cuFuncSetAttribute(self, function, attribute, value):
+        self.allowed[function[1], attribute.name.removeprefix("CU_FUNC_ATTRIBUTE_")] = value
+
+    def cuLaunchKernelEx(self, config, function, parameters, extra):
+        body, milliseconds, types = self.kernels[tuple(function)]
+        places = (ctypes.c_void_p * len(types)).from_address(parameters)
+        arguments = [self.argument(kind, place) for kind, place in zip(types, places, strict=True)]
+        grid, block = (tuple(getattr(config, f"{of}Dim{axis}") for axis in "XYZ") for of in ("grid", "block"))
+        attributes = dict(map(describe, config.attrs or ()))
+        assert len(attributes) == config.numAttrs
+        self.launches.append(Launched(function[1], grid, block, config.sharedMemBytes, attributes))
+
+        def work():
+            body(*arguments)
+            self.clock += milliseconds
+
+        self.enqueue(f"{function[1]} {milliseconds:g}", work)
+
+    def argument(self, kind, place):
+        if kind.endswith("*"):
+            return self.memory[ctypes.c_uint64.from_address(place).value].view(kind[:-1])
+        return np.frombuffer(ctypes.string_at(place, np.dtype(kind).itemsize), kind)[0]
+
+    def cuEventCreate(self, flags):
+        return object()
+
+    def cuEventRecordWithFlags(self, event, stream, flags):
+        self.enqueue("event", lambda: self.stamps.update({event: self.clock}))
+
+    def cuEventElapsedTime(self, start, end):
+        return self.stamps[end] - self.stamps[start]
+
+    def cuStreamBeginCapture(self, stream, mode):
+        self.captured = []
+
+    def cuStreamEndCapture(self, stream):
+        graph, self.captured = self.captured, None
+        return graph
+
+    def cuGraphInstantiate(self, graph, flags):
+        return graph
+
+    def cuGraphLaunch(self, graph, stream):
+        self.pending += graph
+
+
+def describe(attribute):
+    name, value = attribute.id.name.removeprefix("CU_LAUNCH_ATTRIBUTE_"), attribute.value
+    if name == "CLUSTER_DIMENSION":
+        return name, (value.clusterDim.x, value.clusterDim.y, value.clusterDim.z)
+    return name, value.cooperative if name == "COOPERATIVE" else value.programmaticStreamSerializationAllowed
+
+
+@pytest.fixture
+def driver(monkeypatch):
+    fake = FakeDriver()
+    fake.install(monkeypatch)
+    return fake
+
+
+@pytest.fixture
+def command(capfd):
+    """Runs `run` or `bench`, and gives its exit status and standard output. Bad input is raised."""
+    app = typer.Typer()
+    app.command()(run)
+    app.command()(bench)
+
+    def command(*arguments):
+        status = app([str(argument) for argument in arguments], standalone_mode=False)
+        return status or 0, capfd.readouterr().out
+
+    return command
+
+
+@pytest.fixture
+def launch_file(tmp_path):
+    def launch_file(*launches):
+        path = tmp_path / "launch.json"
+        defaults = {"grid": [2, 1, 1], "block": [32, 1, 1]}
+        path.write_text(json.dumps({"version": 1, "launches": [defaults | launch for launch in launches]}))
+        return path
+
+    return launch_file
