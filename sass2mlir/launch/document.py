@@ -57,9 +57,13 @@ class Node:
         return [Node(item, self.file, f"{self.place}[{index}]") for index, item in enumerate(self.value)]
 
     def integer(self, lowest: int, highest: int) -> int:
-        if type(self.value) is not int or not lowest <= self.value <= highest:
+        value = self.value
+        # Scripts write 4096 / 256 as 16.0. From 2**53 on, a float may not be the integer that was written.
+        if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+            value = int(value)
+        if type(value) is not int or not lowest <= value <= highest:
             self.expected(f"an integer from {lowest} to {highest}")
-        return self.value
+        return value
 
     def number(self) -> float:
         if isinstance(self.value, bool) or not isinstance(self.value, int | float):

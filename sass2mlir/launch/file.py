@@ -30,7 +30,7 @@ def read_launches(path: Path) -> tuple[Launch, ...]:
     root = read_document(Path(path))
     # Another version may have other keys, so its number is the first thing to complain about.
     version = root.members().get("version")
-    if version and (type(version.value) is not int or version.value != VERSION):
+    if version and (version.value is True or version.value != VERSION):
         version.expected(f"{VERSION}, the only version that this release reads")
     listed = root.fields(("version", "launches"))["launches"]
     if not listed.items():

@@ -96,6 +96,12 @@ def test_encodings_and_line_ends_do_not_matter(read, encoding, newline):
     assert read(text.encode(encoding)) == read(GOOD)
 
 
+def test_whole_numbers_may_have_a_point(read):
+    assert read(json.loads(json.dumps(GOOD), parse_int=float)) == read(GOOD)
+    wide = {"name": "n", "scalar": "u64", "value": 2.0**53}
+    assert "expected an integer" in complaint(read, changed(["launches", 0, "args", 1], wide))
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
