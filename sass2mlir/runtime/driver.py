@@ -68,7 +68,7 @@ class Gpu:
                 raise DriverError(f"still running after {self._time_limit:g} s (--timeout allows more)")
             time.sleep(min(waited / 16, 0.01))
         self._is_busy = False
-        call(cuda.cuStreamSynchronize, self.stream)  # reports a fault, and hands printf's text to the host
+        call(cuda.cuCtxSynchronize)  # reports a fault, and hands printf's text to the host
 
 
 def _find_hopper() -> Handle:

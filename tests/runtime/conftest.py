@@ -94,7 +94,7 @@ class FakeDriver:
     def cuStreamCreate(self, flags):
         return cuda.CUstream(1)
 
-    def cuStreamSynchronize(self, stream):
+    def cuCtxSynchronize(self):
         while self.pending:
             label, work = self.pending.pop(0)
             self.history.append(label)
