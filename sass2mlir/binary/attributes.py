@@ -37,6 +37,7 @@ class Id(IntEnum):
     ATOM16_EMUL_INSTR_REG_MAP = 0x2E
     REGCOUNT = 0x2F
     INT_WARP_WIDE_INSTR_OFFSETS = 0x31
+    SHARED_SCRATCH = 0x32
     INDIRECT_BRANCH_TARGETS = 0x34
     SW_WAR = 0x36
     CUDA_API_VERSION = 0x37
@@ -50,6 +51,12 @@ class Id(IntEnum):
     SYSCALL_OFFSETS = 0x46
     SW_WAR_MEMBAR_SYS_INSTR_OFFSETS = 0x47
     ANNOTATIONS = 0x55
+    STACK_CANARY_TRAP_OFFSETS = 0x57
+    LOCAL_CTA_ASYNC_STORE_OFFSETS = 0x59
+    CUDA_REQ = 0x5E
+    MIN_PER_CTA_MEMORY_SIZE = 0x64
+    IGNOREOOB_CP_ASYNC_BULK_INSTR_OFFSETS = 0x65
+    LANGUAGE = 0x66
 
 
 class _Shape(NamedTuple):
@@ -57,6 +64,7 @@ class _Shape(NamedTuple):
     position: int = 0  # the word that holds the offset of an instruction
 
 
+# nvdisasm prints a label for each of these words, and for no other word of the attributes above.
 _POSITIONAL: dict[int, _Shape] = {
     Id.EXIT_INSTR_OFFSETS: _Shape(1),
     Id.S2RCTAID_INSTR_OFFSETS: _Shape(1),
@@ -73,6 +81,9 @@ _POSITIONAL: dict[int, _Shape] = {
     Id.SYSCALL_OFFSETS: _Shape(1),
     Id.SW_WAR_MEMBAR_SYS_INSTR_OFFSETS: _Shape(1),
     Id.ANNOTATIONS: _Shape(2, position=1),
+    Id.STACK_CANARY_TRAP_OFFSETS: _Shape(1),
+    Id.LOCAL_CTA_ASYNC_STORE_OFFSETS: _Shape(1),
+    Id.IGNOREOOB_CP_ASYNC_BULK_INSTR_OFFSETS: _Shape(1),
 }
 _PAYLOAD_BYTES: dict[int, int] = {
     Id.MAX_THREADS: 12,
@@ -83,6 +94,11 @@ _PAYLOAD_BYTES: dict[int, int] = {
     Id.PARAM_CBANK: 8,
     Id.REGCOUNT: 8,
 }
+# These repeat their instruction's registers, immediate or width, so they go stale if it is edited.
+DESCRIBING_OPERANDS = frozenset(
+    (Id.ATOM16_EMUL_INSTR_REG_MAP, Id.MBARRIER_INSTR_OFFSETS, Id.INSTR_REG_MAP, Id.UNUSED_LOAD_BYTE_OFFSET)
+)
+MAX_PAYLOAD_BYTES = 0xFFFF
 _KNOWN = frozenset(Id)
 _SPILL_OR_REFILL = 1  # the one kind of annotation that is known to be a bare offset
 _HEADER = struct.Struct("<BBH")
@@ -186,6 +202,12 @@ def marks(function: Function) -> Iterator[tuple[int, int]]:
         column = position_column(attribute.id)
         for entry in entries_of(attribute):
             yield attribute.id, entry[column]
+
+
+def group_masks(function: Function) -> Entry:
+    """One word for each entry of EIATTR_COOP_GROUP_INSTR_OFFSETS: the register that holds its lane mask."""
+    payloads = (payload for _, id, payload in function.attributes if id == Id.COOP_GROUP_MASK_REGIDS)
+    return words_of(b"".join(payloads))
 
 
 def pinned_offsets(function: Function) -> frozenset[int]:

@@ -35,6 +35,10 @@ class Pointer(NamedTuple):
     section: str
     offset: int  # in the text: the symbol's value plus the addend
 
+    @property
+    def is_debug(self) -> bool:
+        return self.section.startswith((".debug", ".nv_debug"))
+
 
 class Frame(NamedTuple):
     """An unwind entry of .debug_frame. `binary.frames` reads its program."""

@@ -1,1 +1,1 @@
-"""Lays an intent out as an image again, with one fix-up module for each kind of metadata."""
+"""Lays an intent out as a function again: the text, then one fix-up for each kind of metadata."""
