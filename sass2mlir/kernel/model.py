@@ -34,6 +34,13 @@ class Kernel:
         return cast(_T, self._analyses[compute])
 
 
+class Pin(NamedTuple):
+    """A reason why code may not move, and the instructions that give it."""
+
+    reason: str
+    indices: tuple[int, ...]
+
+
 class References(NamedTuple):
     """The instructions that name a code position inside their own function."""
 
@@ -43,3 +50,9 @@ class References(NamedTuple):
     tables: Mapping[int, tuple[int, ...]]
     # RET.REL, BRX and indirect CALL.REL: their field aims at offset 0, wherever they stand.
     anchored: frozenset[int]
+    # Indirect branches, to the byte offset of their table in `Function.constants`. Two may share one.
+    table_offsets: Mapping[int, int]
+    # Instructions whose relocation names a position in this function. They are not among `targets`.
+    relocated: Mapping[int, int]
+    # Where a position is named in a way that cannot be fixed up. The graph is known all the same.
+    pins: tuple[Pin, ...]
