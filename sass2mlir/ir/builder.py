@@ -1,0 +1,111 @@
+"""Makes the dialect's ops, in an MLIR context of its own."""
+
+import functools
+import itertools
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+from torch_mlir import ir
+
+from sass2mlir.ir.attributes import spell_control, spell_operation
+from sass2mlir.ir.dialect import TYPE_OF, Sass
+from sass2mlir.ir.grouping import grouping_of
+from sass2mlir.isa.control import Control
+from sass2mlir.isa.operation import Effects, Operation
+from sass2mlir.isa.registers import FILE_OF, NAME_OF, Register
+
+Handle: TypeAlias = Any  # an MLIR op, block, value, type or attribute: the bindings have no type stubs
+Attributes: TypeAlias = dict[str, Handle]
+
+
+def operand_registers(effects: Effects) -> tuple[Register, ...]:
+    """What an instruction reads, and then the registers whose old value it may keep."""
+    return effects.reads + effects.writes if effects.keeps_old else effects.reads
+
+
+class Builder:
+    """A context keeps each attribute until it dies, so every routine has its own. One costs about 1 ms."""
+
+    def __init__(self) -> None:
+        self.context = context = ir.Context(load_on_create_dialects=["irdl"])
+        context.enable_multithreading(False)
+        with context:
+            Sass.load()
+            self._unknown = ir.Location.unknown()
+            self.unit = ir.UnitAttr.get()
+            self._i64 = ir.IntegerType.get_signless(64)
+            types = {file: kind.get() for file, kind in TYPE_OF.items()}
+        self._serials = itertools.count(1)
+        self._type_of = [types[file] for file in FILE_OF]
+        # These caches do not refer to the builder: a cycle would keep the context until a collection.
+        self._sizes = functools.cache(lambda sizes: ir.DenseI32ArrayAttr.get(sizes, context))
+        self._control = functools.cache(lambda control: ir.StringAttr.get(spell_control(control), context))
+
+    def parse(self, text: str) -> Handle:
+        """The module lives as long as the builder does: its ops do not keep it."""
+        self._module = ir.Module.parse(text, self.context)
+        return self._module
+
+    def string(self, text: str) -> Handle:
+        return ir.StringAttr.get(text, self.context)
+
+    def strings(self, texts: Sequence[str]) -> Handle:
+        return ir.ArrayAttr.get([self.string(text) for text in texts], self.context)
+
+    def integer(self, number: int) -> Handle:
+        return ir.IntegerAttr.get(self._i64, number)
+
+    def control(self, control: Control) -> Handle:
+        return self._control(control)
+
+    def holds(self, registers: Sequence[Register]) -> Handle:
+        return self.string(" ".join([NAME_OF[register] for register in registers]))
+
+    def kernel(self, attributes: Attributes) -> Handle:
+        return ir.Operation.create("sass.kernel", attributes=attributes, regions=1, loc=self._unknown)
+
+    def block(self, kernel: Handle, registers: Sequence[Register], label: Attributes) -> Handle:
+        """Append a block, with an argument for each register."""
+        types = [self._type_of[register] for register in registers]
+        block = kernel.regions[0].blocks.append(*types, arg_locs=[self._unknown] * len(types))
+        label["holds"] = self.holds(registers)
+        ir.Operation.create("sass.label", attributes=label, loc=self._unknown, ip=ir.InsertionPoint(block))
+        return block
+
+    def instruction(
+        self, operation: Operation, operands: Sequence[Handle], attributes: Attributes, place: Handle
+    ) -> Handle:
+        """A `sass.inst`. `operands` come in the order of `operand_registers`."""
+        effects = operation.effects
+        uses, defs = grouping_of(operand_registers(effects)), grouping_of(effects.writes)
+        attributes["asm"] = ir.StringAttr.get(spell_operation(operation), self.context)
+        attributes["operandSegmentSizes"] = self._sizes(uses.sizes)
+        attributes["resultSegmentSizes"] = self._sizes(defs.sizes)
+        types = defs.group([self._type_of[register] for register in effects.writes])
+        return ir.Operation.create(
+            "sass.inst", types, uses.group(operands), attributes, None, 0, self._numbered(), place
+        )
+
+    def terminator(
+        self,
+        name: str,
+        operation: Operation | None,
+        operands: Sequence[Handle],
+        successors: Sequence[Handle],
+        passed: Sequence[tuple[Register, Handle]],
+        attributes: Attributes,
+        place: Handle,
+    ) -> Handle:
+        """`passed` holds the arguments of each successor in turn."""
+        edges = grouping_of(tuple([register for register, _ in passed]))
+        values, sizes = edges.group([value for _, value in passed]), edges.sizes
+        if operation is not None:
+            uses = grouping_of(operand_registers(operation.effects))
+            values, sizes = [*uses.group(operands), *values], uses.sizes + sizes
+            attributes["asm"] = self.string(spell_operation(operation))
+        attributes["operandSegmentSizes"] = self._sizes(sizes)
+        return ir.Operation.create(name, [], values, attributes, successors, 0, self._numbered(), place)
+
+    def _numbered(self) -> Handle:
+        """MLIR hashes an op by its contents, so the line of its location serves as its identity."""
+        return ir.Location.file("", next(self._serials), 0, self.context)

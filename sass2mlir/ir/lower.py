@@ -1,0 +1,150 @@
+"""From a `sass.kernel` to the plain data that the emitter and the contracts take. It reads nothing else."""
+
+import re
+from collections.abc import Sequence
+
+from sass2mlir.errors import BadInputError
+from sass2mlir.ir.attributes import parse_control, parse_operation
+from sass2mlir.ir.builder import Handle, operand_registers
+from sass2mlir.ir.grouping import grouping_of
+from sass2mlir.ir.reading import held_by, label_of, split_operands
+from sass2mlir.ir.reconcile import reconcile
+from sass2mlir.ir.routine import Routine
+from sass2mlir.isa.operation import WORD_BYTES, Operation
+from sass2mlir.isa.registers import RZ, Register
+from sass2mlir.kernel.intent import Edge, Intent, IntentBlock, Step, Value
+
+_AIMED_AT_FIRST_SUCCESSOR = ("sass.branch", "sass.call")
+
+
+def lower(routine: Routine, by_hand: bool = False) -> Intent:
+    """Raw words and SSA operands pass through as they stand, for the contracts to judge.
+
+    With `by_hand`, an op whose fields disagree with its raw word loses the word, and reads and writes
+    what its registers say. Raises BadInputError for text that says two things at once.
+    """
+    lowering = _Lowering(routine.handle)
+    intent = lowering.intent()
+    return reconcile(intent, lambda index: line_of(lowering.ops[index])) if by_hand else intent
+
+
+def line_of(subject: Handle) -> str:
+    """Where a parsed op, or the cause of a diagnostic, stands in its file."""
+    place = re.search(r'":(\d+):', str(subject.location))
+    return f"line {place[1]}" if place else "an unknown line"
+
+
+class _Lowering:
+    """Numbers every value and position first, since a use may stand before its definition."""
+
+    def __init__(self, kernel: Handle) -> None:
+        self.size = kernel.attributes["size"].value
+        self.blocks = {block: number for number, block in enumerate(kernel.regions[0].blocks)}
+        self.held = {block: held_by(block) for block in self.blocks}
+        self.values: dict[Handle, Value] = {}
+        self.registers: list[Register] = []
+        self.ops: list[Handle] = []  # by step
+        self.operations: list[Operation] = []
+        self.results: list[tuple[Value, ...]] = []
+        self.starts: list[int] = []  # by block
+        self.arguments: list[tuple[Value, ...]] = []
+        self.terminators: list[Handle] = []
+        self.labels: dict[str, int] = {}
+        self.block_starts: dict[int, int] = {}
+        self.tables: dict[int, tuple[int, ...]] = {}
+        for block in self.blocks:
+            self._number(block)
+
+    def _number(self, block: Handle) -> None:
+        start = len(self.ops)
+        self.starts.append(start)
+        self.arguments.append(self._define(block.arguments, self.held[block]))
+        op, *ops = block
+        self.terminators.append(ops[-1])
+        try:
+            label = label_of(block)
+            self.labels[label["id"].value] = start
+            if (origin := self._origin(label)) is not None:
+                self.block_starts[origin] = start
+            for op in ops:
+                if (asm := op.attributes.get("asm")) is not None:
+                    self._number_results(op, parse_operation(asm.value))
+        except BadInputError as error:
+            raise BadInputError(f"{line_of(op)}: {error}") from None
+
+    def _number_results(self, op: Handle, operation: Operation) -> None:
+        writes, results = operation.effects.writes, op.results
+        if len(results) == len(writes) == 1:
+            values = self._define((results[0],), writes)  # indexing is five times faster than iterating
+        elif len(results) == len(writes):
+            values = self._define(grouping_of(writes).ungroup(results), writes) if writes else ()
+        else:
+            values = self._define(results, (*writes, *[RZ] * len(results))[: len(results)])
+        self.ops.append(op)
+        self.operations.append(operation)
+        self.results.append(values)
+
+    def _define(self, handles: Sequence[Handle], registers: Sequence[Register]) -> tuple[Value, ...]:
+        first = len(self.registers)
+        self.registers += registers
+        values = tuple(range(first, len(self.registers)))
+        self.values.update(zip(handles, values, strict=True))
+        return values
+
+    def intent(self) -> Intent:
+        steps: list[Step] = []
+        blocks = []
+        for number, end in enumerate([*self.starts[1:], len(self.ops)]):
+            terminator = self.terminators[number]
+            successors = list(terminator.successors)
+            own, passed = split_operands(self._operands(terminator), successors, self.held.__getitem__)
+            edges = tuple(
+                Edge(self.blocks[to], tuple(values)) for to, values in zip(successors, passed, strict=True)
+            )
+            jumps = "asm" in terminator.attributes
+            for index in range(len(steps), end - jumps):
+                steps.append(self._step(index, self._operands(self.ops[index]), None))
+            if jumps:
+                aimed = terminator.operation.name in _AIMED_AT_FIRST_SUCCESSOR
+                steps.append(self._step(end - 1, own, self.starts[edges[0].block] if aimed else None))
+            blocks.append(IntentBlock(self.starts[number], end, self.arguments[number], edges))
+        return Intent(tuple(steps), tuple(blocks), tuple(self.registers), self.tables, self.block_starts)
+
+    def _operands(self, op: Handle) -> list[Value]:
+        return list(map(self.values.__getitem__, op.operands))
+
+    def _step(self, index: int, operands: Sequence[Value], target: int | None) -> Step:
+        operation, attributes = self.operations[index], self.ops[index].attributes
+        effects = operation.effects
+        values = tuple(grouping_of(operand_registers(effects)).ungroup(operands))
+        reads = len(effects.reads)
+        try:
+            if (control := attributes.get("control")) is not None:
+                control = parse_control(control.value)
+            if (word := attributes.get("word")) is not None:
+                word = int(word.value, 16)
+            if "target" in attributes:
+                target = self._position(attributes["target"])
+            if "table" in attributes:
+                self.tables[index] = tuple(map(self._position, attributes["table"]))
+            origin = self._origin(attributes)
+        except BadInputError as error:
+            raise BadInputError(f"{line_of(self.ops[index])}: {error}") from None
+        return Step(
+            operation, control, word, origin, target, values[:reads], values[reads:], self.results[index]
+        )
+
+    def _origin(self, attributes: Handle) -> int | None:
+        if (at := attributes.get("at")) is None:
+            return None
+        offset: int = at.value
+        if offset % WORD_BYTES or not 0 <= offset < self.size:
+            raise BadInputError(f"no instruction was lifted from {offset:#x}: leave `at` out of a new op")
+        return offset // WORD_BYTES
+
+    def _position(self, label: Handle) -> int:
+        if label.value not in self.labels:
+            raise BadInputError(f"no label has the id {label.value}")
+        if self.labels[label.value] == len(self.ops):
+            raise BadInputError(f"no instruction follows the label {label.value}")
+        return self.labels[label.value]
