@@ -1,0 +1,57 @@
+"""What must hold of guards themselves."""
+
+from sass2mlir.contracts.verdict import Edit, Verdict, violated
+from sass2mlir.isa.operation import Operation
+from sass2mlir.isa.registers import ALL_REGISTERS, NAME_OF
+from sass2mlir.kernel.flow import control_flow
+from sass2mlir.kernel.model import Kernel
+
+
+def changed_guard(kernel: Kernel, edit: Edit) -> Verdict | None:
+    """An instruction with an origin runs under the guard that it had."""
+    originals = edit.original.instructions
+    for index, (step, instruction) in enumerate(zip(edit.intent.steps, kernel.instructions, strict=False)):
+        if step.origin is None:
+            continue
+        if not 0 <= step.origin < len(originals):
+            return violated("the instruction's origin lies outside the original", index)
+        was, now = originals[step.origin].operation, instruction.operation
+        if was.guard != now.guard and (was.guarded or now.guarded):
+            return violated(f"{was.opcode} had {_describe(was)} and now has {_describe(now)}", index)
+    return None
+
+
+def _describe(operation: Operation) -> str:
+    guard = operation.guard
+    return (
+        f"the guard @{''.join(guard.marks)}{NAME_OF[guard.registers[0]]}" if operation.guarded else "no guard"
+    )
+
+
+def unwritten_guard(kernel: Kernel) -> Verdict | None:
+    """A guard that no path has written. A caller outside the graph may have written any."""
+    flow = kernel.analysis(control_flow)
+    # By block: what it writes, and where it first tests each predicate that it has not written by then.
+    writes, tests = {}, {}
+    for number in flow.order:
+        written, first_tests = ~ALL_REGISTERS, dict[int, int]()  # PT and UPT count as written
+        for index in range(*flow.blocks[number][:2]):
+            operation = kernel.instructions[index].operation
+            if not written >> (guard := operation.guard.registers[0]) & 1:
+                first_tests.setdefault(guard, index)
+            written |= operation.effects.write_mask
+        writes[number], tests[number] = written, first_tests
+
+    called = flow.entries[1:] if kernel.function.is_entry else flow.entries
+    before = {number: ALL_REGISTERS if number in called else 0 for number in flow.order}
+    previous = None
+    while before != previous:
+        previous = before.copy()
+        for number in flow.order:
+            for successor in flow.blocks[number].successors:
+                before[successor] |= before[number] | writes[number]
+    for number in flow.order:
+        for guard, index in tests[number].items():
+            if not before[number] >> guard & 1:
+                return violated(f"no path to this instruction writes its guard {NAME_OF[guard]}", index)
+    return None
