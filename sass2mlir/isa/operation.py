@@ -1,12 +1,20 @@
 """What one instruction does, apart from where it stands and when it issues."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from sass2mlir.isa.registers import PT, UPT, Register
 
+if TYPE_CHECKING:
+    from sass2mlir.isa.forms import Form
+
 WORD_BYTES = 16
+
+
+class EncodingError(ValueError):
+    """No sm_90 word has these fields, or this text."""
 
 
 class Kind(Enum):
@@ -16,9 +24,12 @@ class Kind(Enum):
     BF16 = "bf16"
     F32 = "f32"
     F64 = "f64"  # the high 32 bits; the low ones are zero
-    CONSTANT = "constant"  # c[bank][register + value], or cx[uniform register][...]
+    CONSTANT = "constant"  # c[bank][register + value]
+    BINDLESS = "bindless"  # cx[uniform register][register + value]
     ADDRESS = "address"  # [register + uniform register + value]
     DESCRIBED = "described"  # desc[uniform register][register + value]
+    DESCRIPTOR = "descriptor"  # desc[uniform register]
+    MATRICES = "matrices"  # gdesc[uniform register]: the descriptors of A and B
     OFFSET = "offset"  # a code position: `value` is in bytes from the next instruction
     NAME = "name"  # SR_TID.X, gsb0, PR, SB0, 2D: the name is marks[0]
 
@@ -33,8 +44,12 @@ class Operand(NamedTuple):
     marks: tuple[str, ...] = ()  # "-", "|", "~" and "!", then suffixes such as ".H0_H0" and ".64"
 
 
+def sorted_marks(marks: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted(marks, key=lambda mark: (mark.startswith("."), mark)))
+
+
 def register(which: Register, *marks: str) -> Operand:
-    return Operand(Kind.REGISTER, (which,), marks=marks)
+    return Operand(Kind.REGISTER, (which,), marks=sorted_marks(marks))
 
 
 ALWAYS = register(PT)
@@ -71,6 +86,7 @@ class Operation:
     guard: Operand
     spare: int  # bits that no field owns, where they differ from ptxas's; all of an opaque word's bits
     effects: Effects = field(compare=False, repr=False)  # an opaque word may read and write anything
+    form: "Form | None" = field(compare=False, repr=False)
     _hash: int = field(compare=False, repr=False)
 
     def __hash__(self) -> int:

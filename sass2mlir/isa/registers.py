@@ -21,6 +21,8 @@ class File(Enum):
         self.size = size
         self.mask = ((1 << size) - 1) << first
 
+    __hash__ = object.__hash__
+
     def __call__(self, number: int) -> Register:
         return self.first + number
 

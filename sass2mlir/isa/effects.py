@@ -1,0 +1,64 @@
+"""The registers that an instruction reads and writes.
+
+The tables give each operand's role and width. The rules here add what depends on an operand's
+value and what no operand names, which is also where `nvdisasm -plr` is wrong or silent.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from sass2mlir.isa.operation import IMPLICIT, Access, Effects, Kind, Operand
+from sass2mlir.isa.registers import CONSTANT_REGISTERS, FILE_OF, File, Register, mask_of
+
+_EVERYTHING = tuple(Access(file.first, file.size - (file is not File.B), IMPLICIT) for file in File)
+_PREDICATE_MOVES = {"P2R": File.P, "R2P": File.P, "UP2UR": File.UP, "UR2UP": File.UP}
+HAS_IMPLICIT_EFFECTS = frozenset((*_PREDICATE_MOVES, "CALL"))
+
+
+class Accesses(NamedTuple):
+    """Some accesses with their registers spelled out, ready to be concatenated."""
+
+    runs: tuple[Access, ...]
+    registers: tuple[Register, ...]
+    mask: int
+
+
+def spell_out(accesses: Iterable[Access]) -> Accesses:
+    runs = tuple(access for access in accesses if access.width and access.first not in CONSTANT_REGISTERS)
+    # A tuple that runs off the end of its file keeps its width, for the `registers` contract to reject.
+    registers = tuple(
+        register
+        for first, width, _ in runs
+        for register in range(first, min(first + width, FILE_OF[first].first + FILE_OF[first].size))
+        if register not in CONSTANT_REGISTERS
+    )
+    return Accesses(runs, registers, mask_of(registers))
+
+
+def _effects(uses: Iterable[Access], defs: Iterable[Access], keeps_old: bool) -> Effects:
+    read, written = spell_out(uses), spell_out(defs)
+    return Effects(
+        read.runs, written.runs, read.registers, written.registers, read.mask, written.mask, keeps_old
+    )
+
+
+UNKNOWN_EFFECTS = _effects(_EVERYTHING, _EVERYTHING, keeps_old=True)
+
+
+def with_implicit_effects(
+    opcode: str, modifiers: tuple[str, ...], operands: tuple[Operand, ...], explicit: Effects
+) -> Effects:
+    uses, defs, keeps_old = explicit.uses, explicit.defs, explicit.keeps_old
+    if opcode == "CALL":
+        # A relative call's callee is in view and has its own effects. Any other may touch everything.
+        return explicit if "REL" in modifiers else _effects(uses + _EVERYTHING, _EVERYTHING, keeps_old=True)
+    file, selector = _PREDICATE_MOVES[opcode], operands[-1]
+    is_constant = selector.kind is Kind.INTEGER
+    selected = tuple(
+        Access(file(bit), 1, IMPLICIT)
+        for bit in range(file.size)
+        if not is_constant or selector.value >> bit & 1
+    )
+    if operands[0].kind is Kind.NAME:
+        return _effects(uses, selected, keeps_old or not is_constant)
+    return _effects(uses + selected, defs, keeps_old)

@@ -1,0 +1,1 @@
+"""Learns the instruction tables by probing nvdisasm: `python -m tools.learn`."""
