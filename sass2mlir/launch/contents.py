@@ -37,7 +37,7 @@ def check_source(buffer: Buffer) -> None:
 
 def _uniform(random: np.random.Generator, element: Element, count: int) -> Array:
     if not element.is_float:
-        return random.integers(0, 128, count, np.uint8)
+        return np.frombuffer(random.bytes(count), np.uint8) & np.uint8(0x7F)  # far quicker than integers()
     if element is Element.F64:
         return random.random(count) * 2 - 1
     numbers = random.random(count, np.float32) * np.float32(2) - np.float32(1)
