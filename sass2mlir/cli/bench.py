@@ -11,9 +11,7 @@ from sass2mlir.errors import BadInputError
 
 
 def bench(
-    cubins: Annotated[
-        list[Path], typer.Argument(metavar="A B...", help="The cubins. The first is the baseline.")
-    ],
+    cubins: Annotated[list[Path], typer.Argument(metavar="CUBIN", help="The first is the baseline.")],
     launch: LaunchFile,
     kernel: LaunchGlob = "*",
     cold: Annotated[bool, typer.Option("--cold", help="Flush the L2 cache before each timed run.")] = False,

@@ -15,7 +15,7 @@ from sass2mlir.runtime.memory import Memory, allocate
 from sass2mlir.runtime.module import Stage
 
 _WARM_UP_ROUNDS = 3
-_BATCH_MILLISECONDS = 5.0  # a thousand times what a pair of events adds
+_BATCH_MILLISECONDS = 5.0  # long enough that the events themselves hardly count
 _LARGEST_BATCH = 200
 _FLUSH_FACTOR = 4  # times the L2's size, because its replacement is not strictly by age
 
