@@ -4,12 +4,15 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from sass2mlir.isa.operation import IMPLICIT, WORD_BYTES, Operand, Operation
-from sass2mlir.isa.registers import Register
+from sass2mlir.isa.registers import mask_of
 from sass2mlir.kernel.model import Pin
 from sass2mlir.kernel.moves import moved_integer, stack_step
 from sass2mlir.kernel.outline import Outline
 from sass2mlir.kernel.tracing import Place, Sources, Tracer, copies_of, is_slot, moves_stack, overwrites
 from sass2mlir.kernel.transfers import Way, refusal
+
+# ptxas fills part of a fresh register with these, and lets them carry along whatever the rest of it held.
+_INSERTS = ("PRMT", "P2R")
 
 
 def return_addresses(tracer: Tracer) -> dict[int, int]:
@@ -50,26 +53,28 @@ def _require_address(outline: Outline, index: int, call: int) -> None:
 
 
 class _Holder(NamedTuple):
-    """A place that holds a return address just before an instruction."""
+    """A place that holds a return address just before the instruction `at`."""
 
-    index: int
+    at: int
     place: Place
-    hidden: Operand | None  # while this guard is true, the place has been overwritten
+    # The guards that are false, or the place would have been overwritten. Without these, every pair of
+    # opposite guards would seem to let a stale address through.
+    false: frozenset[Operand] = frozenset()
 
 
 def use_as_data(tracer: Tracer, addresses: dict[int, int]) -> Pin | None:
     """The first instruction found that computes with a return address, which moving code would change."""
     outline = tracer.outline
-    pending = [
-        (_Holder(index + 1, outline.operations[index].effects.writes[0], None), index) for index in addresses
-    ]
-    seen = set()
+    pending = [(_Holder(at + 1, outline.operations[at].effects.writes[0]), at) for at in addresses]
+    seen: dict[tuple[int, Place], frozenset[Operand]] = {}
     while pending:
         holder, source = pending.pop()
-        if holder in seen or holder.index == len(outline.operations):
+        earlier = seen.get(holder[:2])
+        if holder.at == len(outline.operations) or (earlier is not None and earlier <= holder.false):
             continue
-        seen.add(holder)
-        block = outline.block_of[holder.index]
+        seen[holder[:2]] = holder.false if earlier is None else holder.false & earlier
+        holder = holder._replace(false=seen[holder[:2]])
+        block = outline.block_of[holder.at]
         index = _next_touch(tracer, block, holder)
         if index is None:
             following = list(_leaving(tracer, block, holder))
@@ -77,7 +82,7 @@ def use_as_data(tracer: Tracer, addresses: dict[int, int]) -> Pin | None:
             return Pin("a return address is also used as an ordinary value", (source, index))
         else:
             following = []
-            for after in _after(outline.operations[index], holder._replace(index=index + 1)):
+            for after in _after(outline.operations[index], holder._replace(at=index + 1)):
                 following += _leaving(tracer, block, after) if index == outline.last(block) else [after]
         pending += [(after, source) for after in following]
     return None
@@ -85,12 +90,11 @@ def use_as_data(tracer: Tracer, addresses: dict[int, int]) -> Pin | None:
 
 def _next_touch(tracer: Tracer, block: int, holder: _Holder) -> int | None:
     operations = tracer.outline.operations
-    indices = range(holder.index, tracer.outline.spans[block][1])
+    indices = range(holder.at, tracer.outline.spans[block][1])
     if is_slot(holder.place):
-        return next(
-            (i for i in indices if operations[i].opcode in ("LDL", "STL") or moves_stack(operations[i])), None
-        )
-    mask = 1 << holder.place | (1 << holder.hidden.registers[0] if holder.hidden else 0)
+        touches = (i for i in indices if operations[i].opcode in ("LDL", "STL") or moves_stack(operations[i]))
+        return next(touches, None)
+    mask = mask_of([holder.place, *(guard.registers[0] for guard in holder.false)])
     for index in indices:
         effects = operations[index].effects
         if effects.read_mask & mask or effects.write_mask & mask:
@@ -99,47 +103,49 @@ def _next_touch(tracer: Tracer, block: int, holder: _Holder) -> int | None:
 
 
 def _computes_with(operation: Operation, holder: _Holder) -> bool:
-    if operation.guard == holder.hidden or operation.opcode == "RET":
+    if operation.guard in holder.false or operation.opcode == "RET":
+        return False
+    if operation.opcode in _INSERTS and overwrites(operation, holder.place):
         return False
     if any(source == holder.place for _, source in copies_of(operation)):
         return False
-    return any(
-        use.operand != IMPLICIT and 0 <= holder.place - use.first < use.width
-        for use in operation.effects.uses
-    )
+    uses = operation.effects.uses
+    return any(use.operand != IMPLICIT and 0 <= holder.place - use.first < use.width for use in uses)
 
 
 def _after(operation: Operation, holder: _Holder) -> Iterator[_Holder]:
-    index, place, hidden = holder
-    if operation.guard != hidden:
-        yield from (_Holder(index, copy, hidden) for copy, source in copies_of(operation) if source == place)
+    at, place, false = holder
+    if operation.guard in false:
+        yield holder
+        return
+    yield from (_Holder(at, copy, false) for copy, source in copies_of(operation) if source == place)
     if is_slot(place) and moves_stack(operation):
         step = stack_step(operation)
         if step is not None and step < 0:  # a frame that is given back takes its slots with it
-            yield _Holder(index, place - step, hidden)
+            yield _Holder(at, place - step, false)
         return
     if overwrites(operation, place):
-        if not operation.guarded or _opposite(operation.guard) == hidden:
+        if not operation.guarded or _opposite(operation.guard) in false:
             return
-        hidden = operation.guard
-    if hidden and _writes(operation, hidden.registers[0]):
-        hidden = None
-    yield _Holder(index, place, hidden)
+        false |= {operation.guard}
+    written = operation.effects.write_mask
+    yield _Holder(at, place, frozenset(guard for guard in false if not written >> guard.registers[0] & 1))
 
 
 def _leaving(tracer: Tracer, block: int, holder: _Holder) -> Iterator[_Holder]:
     outline = tracer.outline
-    callees = outline.callees.get(block, ())
+    callees, successors = outline.callees.get(block, ()), outline.successors[block]
     if not is_slot(holder.place):
-        yield from (holder._replace(index=outline.spans[callee][0]) for callee in callees)
-    if callees and not any(tracer.may_keep(callee, holder.place) for callee in callees):
-        return
-    for successor in outline.successors[block]:
-        yield holder._replace(index=outline.spans[successor][0])
-
-
-def _writes(operation: Operation, register: Register) -> bool:
-    return bool(operation.effects.write_mask >> register & 1)
+        yield from (holder._replace(at=outline.spans[callee][0]) for callee in callees)
+    if callees:
+        kept = outline.falls_through(block) or any(
+            tracer.may_keep(callee, holder.place) for callee in callees
+        )
+        holder, successors = holder._replace(false=frozenset()), successors if kept else ()
+    elif outline.operations[outline.last(block)].guard in holder.false:
+        successors = successors[len(outline.jumps[block]) :]
+    for successor in successors:
+        yield holder._replace(at=outline.spans[successor][0])
 
 
 def _opposite(guard: Operand) -> Operand:

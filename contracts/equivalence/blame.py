@@ -1,0 +1,128 @@
+"""Follows two values that should be equal back to where they part, and says how sure the difference is.
+
+It is a violation when the candidate is wired differently: a producer, a guard or a rounding is gone, or
+another of the original's values takes its place. Where it computes in a new way, an identity that
+uninterpreted functions cannot see may hold, so the answer is unknown.
+"""
+
+import functools
+from typing import TYPE_CHECKING, cast
+
+from sass2mlir.contracts.equivalence.execution import Guard
+from sass2mlir.contracts.equivalence.relation import Relation
+from sass2mlir.contracts.equivalence.rules import FUSED
+from sass2mlir.contracts.equivalence.terms import Sort, Term
+from sass2mlir.contracts.verdict import Verdict, unknown, violated
+from sass2mlir.isa.operation import WORD_BYTES, Operation
+
+if TYPE_CHECKING:
+    from sass2mlir.contracts.equivalence.solver import Solver
+
+
+class Blame:
+    def __init__(self, relation: Relation) -> None:
+        self._relation, self._terms = relation, relation.terms
+        self._before, self._after = relation.original, relation.candidate
+
+    def difference(self, old: Term, new: Term, guard: Guard | None, use: str, index: int) -> Verdict | None:
+        """None if they are equal after all. `use` describes the candidate's instruction `index`."""
+        equal = old == new or self._solver.equal(old, new, guard)
+        if equal:
+            return None
+        if equal is None:
+            return unknown(f"z3 reached its resource limit on what {use} reads", index)
+        pending, seen = [(old, new)], set()
+        while pending:
+            pair = pending.pop()
+            if pair[0] == pair[1] or pair in seen:
+                continue
+            seen.add(pair)
+            if (causes := self._causes(*pair)) is not None:
+                pending += reversed(causes)
+            elif not self._solver.equal(*pair, None):
+                return self._judge(*pair, use, index)
+        return unknown(f"what {use} reads could not be matched across a join of control flow", index)
+
+    @functools.cached_property
+    def _solver(self) -> "Solver":
+        from sass2mlir.contracts.equivalence.solver import Solver  # z3 is slow to load, and seldom needed
+
+        return Solver(self._terms, self._before.makers.keys() & self._after.makers.keys())
+
+    def _causes(self, old: Term, new: Term) -> list[tuple[Term, Term]] | None:
+        """The earlier pairs that account for this one, or None if the two part here."""
+        terms = self._terms
+        if Sort.JOIN in (terms.head(old).sort, terms.head(new).sort):
+            return self._arrivals(old, new)
+        source, maker = self._makers(old, new)
+        before, after = terms.arguments(old), terms.arguments(new)
+        if terms.head(old) != terms.head(new) or terms.head(old).sort is Sort.OUTCOME:
+            return None
+        if len(before) != len(after) or (
+            source and maker and source.opcode != maker.opcode and len(before) == 1
+        ):
+            return None
+        lost, gained = set(before) - set(after), set(after) - set(before)
+        if len(lost) == len(gained) == 1:  # wherever it stands, since commutation may have sorted them
+            return [(lost.pop(), gained.pop())]
+        pairs = [pair for pair in zip(before, after, strict=True) if pair[0] != pair[1]]
+        return pairs if len(pairs) == 1 or source == maker else None
+
+    def _arrivals(self, old: Term, new: Term) -> list[tuple[Term, Term]]:
+        """What each path brings to the later of the joins at which the two were made."""
+        heads = {term: self._terms.head(term) for term in (old, new)}
+        joins = {
+            term: cast(tuple[int, int], head.detail) for term, head in heads.items() if head.sort is Sort.JOIN
+        }
+        block = max((block for block, _ in joins.values()), key=self._relation.rank.__getitem__)
+        slots = {term: slot for term, (at, slot) in joins.items() if at == block}
+        return [
+            (state[slots[old]] if old in slots else old, state[slots[new]] if new in slots else new)
+            for state in self._relation.arrivals(block)
+        ]
+
+    def _makers(self, old: Term, new: Term) -> list[Operation | None]:
+        return [
+            executor.side.operations[executor.makers[term]] if term in executor.makers else None
+            for executor, term in ((self._before, old), (self._after, new))
+        ]
+
+    def _judge(self, old: Term, new: Term, use: str, index: int) -> Verdict:
+        source, maker = self._makers(old, new)
+        indices = (index, self._after.makers[new]) if maker else (index,)
+        wanted = "a value that reaches it unchanged in the original"
+        if source:
+            wanted = f"the {source.opcode} at {self._before.makers[old] * WORD_BYTES:#x} of the original"
+        if fault := self._fault(old, new):
+            return violated(f"{use} depends on {wanted}, and {fault}", *indices)
+        how = maker.opcode if maker else "arithmetic"
+        return unknown(
+            f"{use} depends on {wanted}, and no rule shows that the new {how} is equal to it", *indices
+        )
+
+    def _fault(self, old: Term, new: Term) -> str | None:
+        terms = self._terms
+        sorts = terms.head(old).sort, terms.head(new).sort
+        source, maker = self._makers(old, new)
+        if sorts == (Sort.EPOCH, Sort.EPOCH):
+            return "a load or a collective has moved across an effect"
+        if sorts == (Sort.INTEGER, Sort.INTEGER):
+            return "the candidate has another constant"
+        if (
+            source
+            and maker
+            and source.opcode == maker.opcode
+            and source.guard != maker.guard
+            and Sort.CHOICE in sorts
+        ):
+            return "its guard has been dropped or changed"
+        if source and maker and source.opcode != maker.opcode and new not in self._before.makers:
+            if source.opcode in FUSED.get(maker.opcode, ()):
+                return "rounding once needs `--numerics contract` and modifiers that agree"
+            if maker.opcode in FUSED.get(source.opcode, ()):
+                return "the candidate rounds twice where it rounds once"
+        if new in self._before.makers or sorts[1] in (Sort.INITIAL, Sort.JOIN, Sort.OUTCOME):
+            return "the candidate has another value in its place"
+        if sorts[1] is Sort.CHOICE and old in terms.arguments(new)[1:]:
+            return "the candidate may overwrite it or leave it out"
+        return None

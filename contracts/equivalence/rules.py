@@ -1,0 +1,189 @@
+"""The named rules: the only things that are believed of an instruction beyond "same inputs, same results"."""
+
+from collections.abc import Callable, Sequence
+from enum import StrEnum
+from typing import NamedTuple, TypeAlias
+
+from sass2mlir.contracts.equivalence.terms import Sort, Term, Terms
+from sass2mlir.isa.operation import Kind, Operand, Operation
+from sass2mlir.isa.registers import CONSTANT_REGISTERS
+from sass2mlir.kernel.moves import data_operands, moved
+
+# From the values of an instruction's source registers, in the order of its operands, to its results.
+Meaning: TypeAlias = Callable[[Sequence[Term]], Sequence[Term]]
+
+
+class Rule(StrEnum):
+    COPY = "copy"
+    COMMUTATION = "commutation"
+    SIGN = "sign placement"
+    CONTRACT = "contract"
+    DEAD_LOAD = "dead load"
+
+
+class Arithmetic(NamedTuple):
+    """The head of a sum or a product."""
+
+    opcode: str
+    modifiers: frozenset[str]
+    signs: tuple[tuple[bool, bool], ...]  # for each operand: negated, absolute
+
+
+class _Signed(NamedTuple):
+    value: Term
+    negated: bool
+    absolute: bool
+
+
+FUSED = {"FFMA": ("FMUL", "FADD"), "DFMA": ("DMUL", "DADD")}
+_SOURCES = {"FADD": 2, "FMUL": 2, "FFMA": 3, "DADD": 2, "DMUL": 2, "DFMA": 3, "IADD3": 3, "IMAD": 3}
+_ROUNDINGS = frozenset(("RN", "RZ", "RM", "RP"))
+_FUSED_MODIFIERS = _ROUNDINGS | {"FTZ", "FMZ", "SAT"}
+# With only these, the product of a negated factor is the negated product. RM and RP round one way,
+# SAT clamps at zero, and FMZ makes every zero product positive.
+_ODD_PRODUCT = frozenset(("RN", "RZ", "FTZ"))
+_FLOAT_KINDS = (Kind.F32, Kind.F64)
+_SIGN_BIT = 1 << 31
+_WORD_BYTES = 4
+
+
+class Rules:
+    """Gives meanings by the rules that are allowed, and notes those that changed a term."""
+
+    def __init__(self, terms: Terms, allowed: frozenset[Rule]) -> None:
+        self.terms = terms
+        self.allowed = allowed
+        self.used: set[Rule] = set()
+
+    def meaning(self, operation: Operation, contracted: bool) -> Meaning | None:
+        """`contracted`: read a fused multiply-add as the two operations that it replaces."""
+        if Rule.COPY in self.allowed and (source := moved(operation)) and _is_simple(source):
+            self.used.add(Rule.COPY)
+            return lambda inputs: [self._word(source, list(inputs[-1:]), 0)]
+        if Rule.COMMUTATION in self.allowed and (sources := self._sources(operation)):
+            return lambda inputs: self._arithmetic(operation, sources, list(inputs), contracted)
+        return None
+
+    def _sources(self, operation: Operation) -> list[Operand] | None:
+        opcode, effects = operation.opcode, operation.effects
+        if opcode not in _SOURCES or operation.spare or len(effects.defs) != 1:
+            return None
+        if sum(access.width for access in effects.uses + effects.defs) != len(effects.reads + effects.writes):
+            return None  # a pair that runs off the end of its file
+        if opcode.startswith("D") and Rule.CONTRACT not in self.allowed:
+            return None  # FP64 passes a NaN's sign and payload on, so the order of operands shows in the bits
+        if opcode.startswith("I") and (operation.modifiers or not _has_no_carry(operation)):
+            return None
+        sources = data_operands(operation)[1:]
+        return sources if len(sources) == _SOURCES[opcode] and all(map(_is_simple, sources)) else None
+
+    def _arithmetic(
+        self, operation: Operation, sources: list[Operand], inputs: list[Term], contracted: bool
+    ) -> list[Term]:
+        opcode, modifiers = operation.opcode, frozenset(operation.modifiers)
+        operands = [self._operand(source, inputs, opcode) for source in sources]
+        if contracted and Rule.CONTRACT in self.allowed and modifiers <= _FUSED_MODIFIERS:
+            self.used.add(Rule.CONTRACT)
+            multiply, add = FUSED[opcode]
+            product = self._product(multiply, modifiers - {"SAT"}, operands[:2])
+            modifiers = frozenset("FTZ" if modifier == "FMZ" else modifier for modifier in modifiers)
+            result = self._sum(add, modifiers, [_Signed(product, False, False), operands[2]])
+        elif "ADD" in opcode:
+            result = self._sum(opcode, modifiers, operands)
+        else:
+            result = self._product(opcode, modifiers, operands)
+        if opcode.startswith("D"):
+            return [self.terms.make(Sort.FUNCTION, ("half", half), result) for half in range(2)]
+        return [result]
+
+    def _sum(self, opcode: str, modifiers: frozenset[str], addends: list[_Signed]) -> Term:
+        return self._node(
+            opcode, modifiers, self._ordered([self._absorb_sign(opcode, addend) for addend in addends])
+        )
+
+    def _product(self, opcode: str, modifiers: frozenset[str], operands: list[_Signed]) -> Term:
+        """Both factors' signs go to the first. A third operand is the addend."""
+        left, right, *addend = operands
+        first, second = self._ordered([left._replace(negated=False), right._replace(negated=False)])
+        if left.negated or right.negated:
+            self.used.add(Rule.SIGN)
+        return self._node(
+            opcode, modifiers, [first._replace(negated=left.negated != right.negated), second, *addend]
+        )
+
+    def _absorb_sign(self, add: str, addend: _Signed) -> _Signed:
+        """-(a * b) is (-a) * b, and |a * b| is |a| * |b|."""
+        product = self.terms.head(addend.value).detail
+        if not (addend.negated or addend.absolute) or not isinstance(product, Arithmetic):
+            return addend
+        if (product.opcode, add) not in FUSED.values() or not product.modifiers <= _ODD_PRODUCT:
+            return addend
+        self.used.add(Rule.SIGN)
+        values = self.terms.arguments(addend.value)
+        left, right = (
+            self._signed(value, False, True) if addend.absolute else _Signed(value, *signs)
+            for value, signs in zip(values, product.signs, strict=True)
+        )
+        left = left._replace(negated=left.negated != addend.negated)
+        return _Signed(self._product(product.opcode, product.modifiers, [left, right]), False, False)
+
+    def _ordered(self, operands: list[_Signed]) -> list[_Signed]:
+        ordered = sorted(operands)
+        if ordered != operands:
+            self.used.add(Rule.COMMUTATION)
+        return ordered
+
+    def _node(self, opcode: str, modifiers: frozenset[str], operands: list[_Signed]) -> Term:
+        head = Arithmetic(opcode, modifiers, tuple([operand[1:] for operand in operands]))
+        return self.terms.make(Sort.FUNCTION, head, *[operand.value for operand in operands])
+
+    def _operand(self, source: Operand, inputs: list[Term], opcode: str) -> _Signed:
+        """Takes the source's registers off the front of `inputs`."""
+        negated, absolute = "-" in source.marks, "|" in source.marks
+        if source.kind in _FLOAT_KINDS:
+            negated ^= source.value >= _SIGN_BIT and not absolute
+            source = source._replace(value=source.value & ~_SIGN_BIT)
+        if not opcode.startswith("D"):
+            return self._signed(self._word(source, inputs, 0), negated, absolute)
+        words = [self._word(source, inputs, word) for word in range(2)]
+        if source.kind is Kind.F64:
+            words[0] = self.terms.make(Sort.INTEGER, 0)
+        return self._signed(self._double(*words), negated, absolute)
+
+    def _signed(self, value: Term, negated: bool, absolute: bool) -> _Signed:
+        return _Signed(value, negated, absolute and not self._is_positive(value))
+
+    def _is_positive(self, value: Term) -> bool:
+        sort, detail = self.terms.head(value)
+        if detail == "double":
+            return self._is_positive(self.terms.arguments(value)[1])
+        return sort is Sort.INTEGER and isinstance(detail, int) and detail < _SIGN_BIT
+
+    def _double(self, low: Term, high: Term) -> Term:
+        terms = self.terms
+        halves = terms.head(low).detail == ("half", 0) and terms.head(high).detail == ("half", 1)
+        if halves and terms.arguments(low) == terms.arguments(high):
+            return terms.arguments(low)[0]
+        return terms.make(Sort.FUNCTION, "double", low, high)
+
+    def _word(self, source: Operand, inputs: list[Term], word: int) -> Term:
+        if source.kind is Kind.CONSTANT:
+            return self.terms.make(Sort.FUNCTION, ("bank", source.bank, source.value + _WORD_BYTES * word))
+        if source.kind is Kind.REGISTER and source.registers[0] not in CONSTANT_REGISTERS:
+            return inputs.pop(0)
+        return self.terms.make(Sort.INTEGER, source.value % (2 * _SIGN_BIT))
+
+
+def _is_simple(source: Operand) -> bool:
+    """A register, an immediate or a constant at a fixed address, perhaps negated or absolute."""
+    if source.kind is Kind.CONSTANT and not CONSTANT_REGISTERS.issuperset(source.registers):
+        return False
+    known = source.kind in (Kind.REGISTER, Kind.CONSTANT, Kind.INTEGER, *_FLOAT_KINDS)
+    return known and set(source.marks) <= {"-", "|"}
+
+
+def _has_no_carry(operation: Operation) -> bool:
+    """Without .X there is no carry in, and the one result must be the sum and not a carry out."""
+    data = data_operands(operation)
+    accesses = [access for access in operation.effects.uses + operation.effects.defs if access.operand >= 0]
+    return all(operation.operands[access.operand] in data for access in accesses)

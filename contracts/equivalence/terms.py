@@ -1,0 +1,68 @@
+"""Symbolic 32-bit values. They are hash-consed, so two terms are the same value if they are the same int."""
+
+from collections.abc import Hashable
+from enum import Enum, auto
+from typing import NamedTuple, TypeAlias
+
+Term: TypeAlias = int
+
+
+class Sort(Enum):
+    INTEGER = auto()  # detail: its value
+    INITIAL = auto()  # detail: the entry block and the register
+    JOIN = auto()  # what arrives where paths meet; detail: the block and a slot that holds it
+    EPOCH = auto()  # memory, or the active mask, between two effects of a block
+    OUTCOME = auto()  # what an effect gives back
+    CHOICE = auto()  # arguments: a predicate, the value if it is true, the value if not
+    FUNCTION = auto()  # uninterpreted; detail: whatever tells it from every other
+
+    __hash__ = object.__hash__
+
+
+class Head(NamedTuple):
+    sort: Sort
+    detail: Hashable = None
+
+
+class Terms:
+    def __init__(self) -> None:
+        self._heads: list[Head] = []
+        self._head_numbers: dict[Head, int] = {}
+        self._nodes: list[tuple[int, ...]] = []
+        self._numbers: dict[tuple[int, ...], Term] = {}
+        self._choice = self.intern(Sort.CHOICE)
+
+    def intern(self, sort: Sort, detail: Hashable = None) -> int:
+        """A head's number, for `apply`. A head is slow to hash, so its number is worth keeping."""
+        head = Head(sort, detail)
+        number = self._head_numbers.setdefault(head, len(self._heads))
+        if number == len(self._heads):
+            self._heads.append(head)
+        return number
+
+    def apply(self, *node: int) -> Term:
+        """The term with this head's number and these arguments."""
+        term = self._numbers.setdefault(node, len(self._nodes))
+        if term == len(self._nodes):
+            self._nodes.append(node)
+        return term
+
+    def make(self, sort: Sort, detail: Hashable, *arguments: Term) -> Term:
+        return self.apply(self.intern(sort, detail), *arguments)
+
+    def head(self, term: Term) -> Head:
+        return self._heads[self._nodes[term][0]]
+
+    def arguments(self, term: Term) -> tuple[Term, ...]:
+        return self._nodes[term][1:]
+
+    def choose(self, predicate: Term, if_true: Term, if_false: Term) -> Term:
+        if_true, if_false = self.given(predicate, True, if_true), self.given(predicate, False, if_false)
+        return if_true if if_true == if_false else self.apply(self._choice, predicate, if_true, if_false)
+
+    def given(self, predicate: Term, truth: bool, term: Term) -> Term:
+        """The term, simplified for a thread in which the predicate has this truth."""
+        node = self._nodes[term]
+        if node[0] == self._choice and node[1] == predicate:
+            return node[2] if truth else node[3]
+        return term

@@ -1,0 +1,39 @@
+"""`registers`: each register that the code names exists, is aligned, and is the thread's to use just then."""
+
+from collections.abc import Iterator
+
+from sass2mlir.contracts.registers.roles import role_faults
+from sass2mlir.contracts.registers.stack import stack_faults
+from sass2mlir.contracts.registers.tuples import MAX_REGISTERS, usage
+from sass2mlir.contracts.verdict import Outcome, Subject, Verdict, proved, unknown, violated
+from sass2mlir.isa.operation import Operation
+
+
+def check(subject: Subject) -> Verdict:
+    operations = [instruction.operation for instruction in subject.kernel.instructions]
+    needs, faults = zip(*map(usage, operations), strict=True) if operations else ((), ())
+    doubt = None
+    for verdict in _findings(subject, operations, needs, faults):
+        if verdict.outcome is Outcome.VIOLATED:
+            return verdict
+        doubt = doubt or verdict
+    count = subject.kernel.function.register_count
+    return doubt or proved(f"the code needs {max(needs, default=0)} registers, and {count} are declared")
+
+
+def _findings(
+    subject: Subject, operations: list[Operation], needs: tuple[int, ...], faults: tuple[str | None, ...]
+) -> Iterator[Verdict]:
+    count = subject.kernel.function.register_count
+    if any(faults):
+        yield next(violated(fault, index) for index, fault in enumerate(faults) if fault)
+    if count > MAX_REGISTERS:
+        yield violated(f"{count} registers are declared, and a thread can have {MAX_REGISTERS}")
+    if subject.edit and count > (budget := subject.edit.original.function.register_count):
+        yield violated(f"{count} registers are declared, and the source's launches were sized for {budget}")
+    yield from role_faults(subject, operations, needs)
+    opcodes = [operation.opcode for operation in operations]
+    if "" in opcodes:
+        yield unknown("an instruction that is not understood may name any register", opcodes.index(""))
+    else:
+        yield from stack_faults(subject.kernel, operations)

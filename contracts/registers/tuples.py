@@ -1,0 +1,35 @@
+"""What can be told from one instruction: whether its tuples are legal, and how many registers it needs."""
+
+import functools
+
+from sass2mlir.isa.operation import IMPLICIT, Access, Operation
+from sass2mlir.isa.registers import FILE_OF, NAME_OF, File
+
+MAX_REGISTERS = 255
+RESERVED = 2  # the top two of a thread's registers are never named, so R(n) needs a count of n + 3
+_MAX_ALIGNMENT = 4
+
+
+@functools.lru_cache(maxsize=1 << 17)
+def usage(operation: Operation) -> tuple[int, str | None]:
+    """The register count that the instruction needs, and what is wrong with its tuples."""
+    need, fault = 0, None
+    for access in operation.effects.uses + operation.effects.defs:
+        if access.operand == IMPLICIT:
+            continue
+        if FILE_OF[access.first] is File.R:
+            need = max(need, access.first - File.R.first + access.width + RESERVED)
+        if access.width > 1 and not fault and (problem := _problem(access)):
+            fault = f"{operation.opcode}'s {access.width} registers from {NAME_OF[access.first]} {problem}"
+    return need, fault
+
+
+def _problem(access: Access) -> str | None:
+    file = FILE_OF[access.first]
+    number = access.first - file.first
+    alignment = 2 if access.width == 2 else _MAX_ALIGNMENT
+    if number % alignment:
+        return f"must start at a multiple of {alignment}"
+    if number + access.width >= file.size:  # the last of a file is its zero register
+        return "run past the end of their file"
+    return None
