@@ -53,7 +53,8 @@ def compare(before, after, numerics=EXACT, ending=STORE, **options):
     )
 
 
-LOOP = "MOV {0}, RZ; loop: IADD3 {0}, {0}, R4, RZ; ISETP.LT.AND P0, PT, {0}, R5, PT; @P0 BRA `loop; FADD R0, {0}, R6"
+LOOP = """MOV {0}, RZ; loop: IADD3 {0}, {0}, R4, RZ; ISETP.LT.AND P0, PT, {0}, R5, PT
+    @P0 BRA `loop; FADD R0, {0}, R6"""
 SWAP = "loop: MOV R7, R2; MOV R2, R3; MOV R3, R4; MOV R4, R7; @P0 BRA `loop; FADD R0, R2, R2"
 CALL = (
     "MOV R4, `back; CALL.REL.NOINC `f; back: STS [R2], R0; EXIT; f: FADD R0, R0, R0; RET.REL.NODEC R4 `start"
@@ -64,10 +65,18 @@ EQUAL = {
     "dead code": ("FMUL R9, R2, R2; FADD R0, R2, R3", "FADD R0, R2, R3", ()),
     "dead code in a loop": ("a: NOP; IADD3 R9, R9, 0x1, RZ; @P0 BRA `a", "a: NOP; @P0 BRA `a", ()),
     "a dead load": ("LDS R9, [R2]; FADD R0, R2, R3", "FADD R0, R2, R3", ("dead load",)),
-    "reordered loads": ("LDS R4, [R2]; LDS R5, [R3]; FADD R0, R4, R5", "LDS R5, [R3]; LDS R4, [R2]; FADD R0, R4, R5", ()),
+    "reordered loads": (
+        "LDS R4, [R2]; LDS R5, [R3]; FADD R0, R4, R5",
+        "LDS R5, [R3]; LDS R4, [R2]; FADD R0, R4, R5",
+        (),
+    ),
     "renaming round a loop": (LOOP.format("R8"), LOOP.format("R9"), ()),
     "hoisting": ("@P0 BRA `a; NOP; a: FADD R0, R2, R3", "FADD R0, R2, R3; @P0 BRA `a; NOP; a: NOP", ()),
-    "a guarded temporary": ("@P0 FMUL R8, R2, R2; @P0 FADD R0, R8, R3", "@P0 FMUL R9, R2, R2; @P0 FADD R0, R9, R3", ()),
+    "a guarded temporary": (
+        "@P0 FMUL R8, R2, R2; @P0 FADD R0, R8, R3",
+        "@P0 FMUL R9, R2, R2; @P0 FADD R0, R9, R3",
+        (),
+    ),
     "opposite guards": (
         "@P0 FMUL R8, R2, R2; @!P0 FADD R8, R2, R2; FADD R0, R8, R3",
         "@!P0 FADD R9, R2, R2; @P0 FMUL R9, R2, R2; FADD R0, R9, R3",
@@ -79,10 +88,14 @@ EQUAL = {
         (),
     ),
     "a copy": ("MOV R8, R2; MUFU.EX2 R0, R8", "MUFU.EX2 R0, R2", ("copy",)),
-    "another way to copy": ("HFMA2.MMA R0, -RZ, RZ, 1.875, 0", "IMAD.MOV.U32 R0, RZ, RZ, 0x3f800000", ("copy",)),
+    "another way to copy": (
+        "HFMA2.MMA R0, -RZ, RZ, 1.875, 0",
+        "IMAD.MOV.U32 R0, RZ, RZ, 0x3f800000",
+        ("copy",),
+    ),
     "commutation": ("FADD R0, R2, R3", "FADD R0, R3, R2", ("commutation",)),
     "sign placement": ("FMUL R0, -R2, R3", "FMUL R0, R2, -R3", ("sign placement",)),
-}  # fmt: skip
+}
 
 DIFFERENT = {
     "a dropped guard": ("@P0 FADD R0, R2, R3", "FADD R0, R2, R3", "guard"),
@@ -96,21 +109,39 @@ DIFFERENT = {
         "IMAD at 0x10",
     ),
     "a producer deleted in another block": (
-        "@P0 BRA `a; NOP; FADD R0, R2, R3; a: NOP", "@P0 BRA `a; NOP; a: NOP", "FADD at 0x20"
+        "@P0 BRA `a; NOP; FADD R0, R2, R3; a: NOP",
+        "@P0 BRA `a; NOP; a: NOP",
+        "FADD at 0x20",
     ),
     "a difference that takes three trips": (f"FADD R4, R5, R5; {SWAP}", f"NOP; {SWAP}", "FADD at 0x0"),
     "a wrong operand": ("FADD R0, R2, R3", "FADD R0, R2, R4", "another value"),
-    "a deleted store": ("STS [R2], R3; BAR.SYNC.DEFER_BLOCKING 0x0", "BAR.SYNC.DEFER_BLOCKING 0x0", "STS at 0x0"),
+    "a deleted store": (
+        "STS [R2], R3; BAR.SYNC.DEFER_BLOCKING 0x0",
+        "BAR.SYNC.DEFER_BLOCKING 0x0",
+        "STS at 0x0",
+    ),
     "reordered stores": ("STS [R2], R3; STS [R4], R5", "STS [R4], R5; STS [R2], R3", "another value"),
     "another address": ("STS [R2], R3", "STS [R2+0x4], R3", "another operand"),
     "a load across a store": ("LDS R0, [R2]; STS [R3], R4", "STS [R3], R4; LDS R0, [R2]", "moved across"),
     "a new load": ("NOP", "LDS R9, [R2]", "a load that the original lacks"),
     "a dead volatile load": ("LDG.E.STRONG.SYS R9, desc[UR4][R2.64]", "NOP", "LDG at 0x0"),
     "a dead clock": ("CS2R R8, SR_CLOCKLO", "NOP", "CS2R at 0x0"),
-    "a vote across a reconvergence": ("VOTE.ANY R0, PT, P0; BSYNC B0", "BSYNC B0; VOTE.ANY R0, PT, P0", "moved across"),
-    "another branch target": ("@P0 BRA `a; @P1 BRA `b; a: NOP; b: NOP", "@P0 BRA `b; @P1 BRA `a; a: NOP; b: NOP", "BRA"),
-    "contraction without leave": ("FMUL R8, R2, R3; FADD R0, R8, R4", "FFMA R0, R2, R3, R4", "--numerics contract"),
-}  # fmt: skip
+    "a vote across a reconvergence": (
+        "VOTE.ANY R0, PT, P0; BSYNC B0",
+        "BSYNC B0; VOTE.ANY R0, PT, P0",
+        "moved across",
+    ),
+    "another branch target": (
+        "@P0 BRA `a; @P1 BRA `b; a: NOP; b: NOP",
+        "@P0 BRA `b; @P1 BRA `a; a: NOP; b: NOP",
+        "BRA",
+    ),
+    "contraction without leave": (
+        "FMUL R8, R2, R3; FADD R0, R8, R4",
+        "FFMA R0, R2, R3, R4",
+        "--numerics contract",
+    ),
+}
 
 
 @pytest.mark.parametrize(("before", "after", "trusted"), EQUAL.values(), ids=EQUAL)
@@ -152,12 +183,15 @@ def test_what_may_be_equal_is_unknown_and_not_violated(before, after):
         ("FMUL R8, R2, R2; FADD R0, -RZ, R8", "FFMA R0, R2, R2, -RZ"),
         ("FMUL.FTZ.RZ R8, R2, R3; FADD.FTZ.RZ.SAT R0, R8, R4", "FFMA.FTZ.RZ.SAT R0, R2, R3, R4"),
         ("FMUL R8, R2, R3; FMUL R9, R4, R5; FADD R0, R8, -R9", "FMUL R8, R2, R3; FFMA R0, -R4, R5, R8"),
-        ("FMUL R8, R2, R3; FFMA R9, R2, R3, R4; FADD R0, R8, R9", "FFMA R9, R2, R3, R4; NOP; FFMA R0, R2, R3, R9"),
+        (
+            "FMUL R8, R2, R3; FFMA R9, R2, R3, R4; FADD R0, R8, R9",
+            "FFMA R9, R2, R3, R4; NOP; FFMA R0, R2, R3, R9",
+        ),
         ("DMUL R8, R2, R4; DADD R0, -R8, R6", "DFMA R0, -R2, R4, R6"),
         ("DMUL R8, R2, -3; DADD R0, R6, |R8|", "DFMA R0, |R2|, 3, R6"),
         ("DMUL R8, R2, R4; DADD R0, R8, UR4", "DFMA R0, R2, R4, UR4"),
     ],
-)  # fmt: skip
+)
 def test_contraction_is_proved_under_its_grant_alone(pair, fused):
     verdict = compare(pair, fused, CONTRACT, STORE64)
     assert verdict.outcome == "proved", verdict.reason
@@ -264,7 +298,13 @@ def _needed(kernel):
                 pending += [(at, source) for source in effects.reads]
             if register not in effects.writes or effects.keeps_old:
                 pending.append((at, register))
-    return sorted(index for index in needed if Trait.JUMPS not in traits_of(operations[index]))
+    # An instruction that reads no register may write what its register held already.
+    return sorted(
+        index
+        for index in needed
+        if Trait.JUMPS not in traits_of(operations[index])
+        and operations[index].effects.read_mask & File.R.mask
+    )
 
 
 def _mutate(operation, rng):

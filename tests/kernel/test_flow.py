@@ -35,10 +35,16 @@ def kernels_of(cubin):
         ("LEPC R20, `a; CALL.ABS.NOINC R2; a: EXIT", [(1,), ()]),
         (".word 0xfff; EXIT", [(1,), ()]),
         ("a: @P0 CALL.REL.NOINC `b; BRA `a; b: EXIT", [(2, 1), (0,), ()]),
-        (f"MOV R4, `a; CALL.REL.NOINC `f; a: MOV R4, `b; CALL.REL.NOINC `f; b: EXIT; {CALLEE}", [(3,), (3,), (), (1, 2)]),
-        ("MOV R4, `a; CALL.REL.NOINC `f; a: EXIT; f: CALL.REL.NOINC `g; EXIT; g: RET.REL.NODEC R4 `start", [(2,), (), (4,), (), (1,)]),
+        (
+            f"MOV R4, `a; CALL.REL.NOINC `f; a: MOV R4, `b; CALL.REL.NOINC `f; b: EXIT; {CALLEE}",
+            [(3,), (3,), (), (1, 2)],
+        ),
+        (
+            "MOV R4, `a; CALL.REL.NOINC `f; a: EXIT; f: CALL.REL.NOINC `g; EXIT; g: RET.REL.NODEC R4 `start",
+            [(2,), (), (4,), (), (1,)],
+        ),
     ],
-)  # fmt: skip
+)
 def test_edges(source, expected):
     assert successors(source) == expected
 
@@ -49,13 +55,19 @@ def test_edges(source, expected):
         (f"MOV R5, `a; MOV R4, `a; MOV R6, `a; CALL.REL.NOINC `f; a: STS [R6], R6; EXIT; {CALLEE}", 1),
         (f"UMOV UR4, `a; IMAD.U32 R4, RZ, RZ, UR4; CALL.REL.NOINC `f; a: EXIT; {CALLEE}", 0),
         ("CALL.REL.NOINC `f; a: EXIT; f: MOV R4, `a; RET.REL.NODEC R4 `start", 2),
-        ("""MOV R4, `a; CALL.REL.NOINC `f; a: EXIT
+        (
+            """MOV R4, `a; CALL.REL.NOINC `f; a: EXIT
             f: VIADD R1, R1, 0xfffffff0; STL.64 [R1+0x8], R4; MOV R4, RZ; STL [R1+0x4], R4
-            IADD3 R1, R1, 0x8, RZ; LDL R6, [R1]; IADD3 R1, R1, 0x8, RZ; RET.REL.NODEC R6 `start""", 0),
-        (f"""MOV R4, `a; CALL.REL.NOINC `f; a: @P0 MOV R4, R8; @P1 MOV R4, R9; @P0 BRA `b; @!P0 MOV R4, R7
-            b: STS [R2], R4; EXIT; {CALLEE}""", 0),
+            IADD3 R1, R1, 0x8, RZ; LDL R6, [R1]; IADD3 R1, R1, 0x8, RZ; RET.REL.NODEC R6 `start""",
+            0,
+        ),
+        (
+            f"""MOV R4, `a; CALL.REL.NOINC `f; a: @P0 MOV R4, R8; @P1 MOV R4, R9; @P0 BRA `b; @!P0 MOV R4, R7
+            b: STS [R2], R4; EXIT; {CALLEE}""",
+            0,
+        ),
     ],
-)  # fmt: skip
+)
 def test_only_the_constant_that_reaches_the_ret_is_a_return_address(source, address):
     kernel = assemble(source)
     targets = kernel.analysis(references).targets
@@ -87,12 +99,18 @@ def test_what_is_not_understood_is_refused(source, words):
     ("source", "words"),
     [
         (f"MOV R4, `a; STS [R2], R4; CALL.REL.NOINC `f; a: EXIT; {CALLEE}", "ordinary value"),
-        (f"MOV R4, `a; MOV R6, R4; CALL.REL.NOINC `f; a: @P0 MOV R6, RZ; STS [R2], R6; EXIT; {CALLEE}", "ordinary value"),
-        ("MOV R4, `a; CALL.REL.NOINC `f; a: EXIT; f: FADD R0, R4, R4; RET.REL.NODEC R4 `start", "ordinary value"),
+        (
+            f"MOV R4, `a; MOV R6, R4; CALL.REL.NOINC `f; a: @P0 MOV R6, RZ; STS [R2], R6; EXIT; {CALLEE}",
+            "ordinary value",
+        ),
+        (
+            "MOV R4, `a; CALL.REL.NOINC `f; a: EXIT; f: FADD R0, R4, R4; RET.REL.NODEC R4 `start",
+            "ordinary value",
+        ),
         ("LEPC R2, `a; a: EXIT", "program counter"),
         (".word 0xfff; EXIT", "not understood"),
     ],
-)  # fmt: skip
+)
 def test_a_known_graph_may_still_forbid_moving_code(source, words):
     kernel = assemble(source)
     assert kernel.analysis(control_flow).order

@@ -69,7 +69,8 @@ def test_where_the_warp_may_be_apart(changes, apart):
 
 def test_a_value_set_on_one_side_makes_a_later_branch_diverge():
     later = "BSYNC B0; after: ISETP.NE.AND P1, PT, R3, RZ, PT; @P1 BRA `end; NOP; end: EXIT"
-    source = "S2R R2, SR_TID.X; MOV R3, RZ; ISETP.NE.AND P0, PT, R2, RZ, PT; BSSY B0, `after; @P0 BRA `join; {}; join: "
+    source = """S2R R2, SR_TID.X; MOV R3, RZ; ISETP.NE.AND P0, PT, R2, RZ, PT
+        BSSY B0, `after; @P0 BRA `join; {}; join: """
     for side, count in (("NOP", 1), ("MOV R3, 0x1", 2)):
         assert len(assemble(source.format(side) + later).analysis(warp_graph).regions) == count
 
