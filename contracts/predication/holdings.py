@@ -3,6 +3,7 @@
 Each block is walked once, for what it needs on entry and what it leaves. Only those summaries are iterated.
 """
 
+import heapq
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -32,9 +33,9 @@ def value_fault(kernel: Kernel, intent: Intent) -> Verdict | None:
         # The emitter makes the padding at the end afresh. `edge_fault` shows that nothing reaches it.
         operations = [instruction.operation for instruction in kernel.instructions]
         summaries = [_Walk(intent, operations).summarize(block) for block in intent.blocks]
-        for summary, holds in zip(summaries, _holdings(intent.blocks, summaries), strict=True):
-            for register, (value, index) in summary.needs.items():
-                if holds is not None and holds[register] != value:
+        for number, holds in _holdings(intent.blocks, summaries).items():
+            for register, (value, index) in summaries[number].needs.items():
+                if holds[register] != value:
                     raise _FaultError(
                         f"on some path, {NAME_OF[register]} does not hold the value needed", index
                     )
@@ -118,25 +119,21 @@ def _names(registers: Sequence[Register]) -> str:
     return (", ".join(names) or "no register") if len(names) <= 8 else f"{len(names)} registers"
 
 
-def _holdings(blocks: Sequence[IntentBlock], summaries: Sequence[_Summary]) -> list[list[Value] | None]:
-    """By block, what the registers hold as it is entered. None where the root does not reach."""
-    entering: list[list[Value] | None] = [None] * len(blocks)
-    entering[0] = [_NOTHING] * len(FILE_OF)
-    stale = [True] + [False] * (len(blocks) - 1)
-    while any(stale):
-        for number, block in enumerate(blocks):
-            before = entering[number]
-            if not stale[number] or before is None:
-                continue
-            stale[number] = False
-            after = before.copy()
-            for register, value in summaries[number].leaves.items():
-                after[register] = value
-            for edge in block.edges:
-                known = entering[edge.block]
-                merged = after if known is None or known == after else _meet(known, after)
-                if merged != known:
-                    entering[edge.block], stale[edge.block] = merged, True
+def _holdings(blocks: Sequence[IntentBlock], summaries: Sequence[_Summary]) -> dict[int, list[Value]]:
+    """What the registers hold on entering each block that the root reaches."""
+    entering = {0: [_NOTHING] * len(FILE_OF)}
+    queue, stale = [0], {0}  # earliest first, so that a loop settles before the code after it is visited
+    while queue:
+        stale.remove(number := heapq.heappop(queue))
+        after = entering[number].copy()
+        for register, value in summaries[number].leaves.items():
+            after[register] = value
+        for target, _ in blocks[number].edges:
+            known = entering.get(target)
+            entering[target] = after if known is None or known == after else _meet(known, after)
+            if entering[target] != known and target not in stale:
+                stale.add(target)
+                heapq.heappush(queue, target)
     return entering
 
 

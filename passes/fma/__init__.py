@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from sass2mlir.errors import RefusalError
@@ -41,7 +42,7 @@ class Fma(Pass):
 
 def _pairs(ops: "list[Op]") -> tuple[list[Pair], dict[int, str]]:
     """The pairs that lack only a place, and for each add of a product, why it stays if none is found."""
-    slots: dict[object, int] = {op: slot for slot, op in enumerate(ops)}
+    slots = {op: slot for slot, op in enumerate(ops)}
     pairs, reasons = [], {}
     for slot, add in enumerate(ops):
         for multiply, operand in _products(add):
@@ -56,20 +57,18 @@ def _pairs(ops: "list[Op]") -> tuple[list[Pair], dict[int, str]]:
 
 def _products(add: "Op") -> "Iterator[tuple[Op, int]]":
     """Each multiply whose whole result is an operand of this add, and which operand that is."""
-    from sass2mlir.ir.ops import Op  # here, so that listing the passes does not load MLIR
-
-    if add.operation.opcode not in MULTIPLY_OF:
+    opcode = MULTIPLY_OF.get(add.operation.opcode)
+    if opcode is None:
         return
     values = iter(add.operands)
     for access in add.operation.effects.uses:
-        used = [next(values) for _ in range(access.width)]
-        source = used[0].definition
-        is_product = isinstance(source, Op) and source.operation.opcode == MULTIPLY_OF[add.operation.opcode]
-        if is_product and isinstance(source, Op) and source.results == used:
+        used = list(islice(values, access.width))
+        source = used[0].op
+        if source is not None and source.operation.opcode == opcode and source.results == used:
             yield source, access.operand
 
 
-def _fused(multiply: "Op", add: "Op", operand: int, slots: Mapping[object, int]) -> Operation:
+def _fused(multiply: "Op", add: "Op", operand: int, slots: "Mapping[Op, int]") -> Operation:
     if multiply.operation.guarded or add.operation.guarded:
         raise RefusalError("the pair is guarded")
     if multiply.observed or any(value.users != [add] for value in multiply.results):

@@ -8,6 +8,7 @@ from sass2mlir.isa.operation import EncodingError, Kind, Operand, Operation
 
 MULTIPLY_OF = {"FADD": "FMUL", "DADD": "DMUL"}
 _FUSED_OF = {"FADD": "FFMA", "DADD": "DFMA"}
+_DIRECTED = frozenset(("RM", "RP"))
 _SIGN_BIT = 1 << 31  # of an F32 immediate, and of the high half that an F64 one holds
 
 
@@ -20,6 +21,10 @@ def fuse(multiply: Operation, add: Operation, product: int) -> Operation:
     if multiply.spare or add.spare:
         raise RefusalError("one of the pair sets bits whose meaning is not known")
     result, addend, marks = add.operands[0], add.operands[3 - product], add.operands[product].marks
+    if marks and _DIRECTED.intersection(add.modifiers):
+        raise RefusalError(
+            f"the modifiers differ in meaning: {_name(multiply)} rounds before its sign changes"
+        )
     first, second = multiply.operands[1:3]
     if "|" in marks:
         first, second = _absolute(first), _absolute(second)

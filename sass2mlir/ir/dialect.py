@@ -75,6 +75,8 @@ class LabelOp(Sass.Operation, name="label"):
         block = self.operation.block
         if block.operations[0] != self:
             return _fail(self, "a label must be the first op of its block")
+        if not _has(self, "holds", ir.StringAttr):
+            return True
         names = self.holds.value.split()
         if unknown := [name for name in names if name not in REGISTER_NAMED]:
             return _fail(self, f"unknown register {unknown[0]}")
@@ -119,6 +121,8 @@ class _Terminator(_Using):
         # Ops defined in Python have no BranchOpInterface, so MLIR does not check their edges.
         if not self.least_successors <= len(self.successors) <= self.most_successors:
             return _fail(self, f"{self.OPERATION_NAME} cannot have {len(self.successors)} successors")
+        if not _has(self, "operandSegmentSizes", ir.DenseI32ArrayAttr):
+            return True
         wanted = Counter(kind for block in self.successors for kind in _classes(block.arguments))
         passed = list(self.attributes["operandSegmentSizes"])[-len(TYPE_OF) :]
         if passed != [wanted[kind] for kind in TYPE_OF.values()]:
@@ -186,6 +190,11 @@ class ExitOp(_Jump, name="exit", traits=_TERMINATOR):
     """Ends the thread. Leads to the next block if it is predicated."""
 
     most_successors = 1
+
+
+def _has(op: Any, name: str, kind: type) -> bool:
+    """These verifiers run before IRDL's, which is left to report a required attribute that is wrong."""
+    return isinstance(op.attributes.get(name), kind)
 
 
 def _classes(values: Any) -> list[type]:

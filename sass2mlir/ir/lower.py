@@ -78,7 +78,7 @@ class _Lowering:
             values = self._define((results[0],), writes)  # indexing is five times faster than iterating
         elif len(results) == len(writes):
             values = self._define(grouping_of(writes).ungroup(results), writes) if writes else ()
-        else:
+        else:  # the fields were edited: a result that they do not write is in no register
             values = self._define(results, (*writes, *[RZ] * len(results))[: len(results)])
         self.ops.append(op)
         self.operations.append(operation)

@@ -31,6 +31,11 @@ class Value(NamedTuple):
     register: Register
 
     @property
+    def op(self) -> "Op | None":
+        """The instruction that defines it. None for a block argument."""
+        return self.definition if isinstance(self.definition, Op) else None
+
+    @property
     def users(self) -> "list[Op | Block]":
         """One entry for each use: the instruction that reads the value, or the block that passes it on."""
         body = self.definition.body

@@ -14,6 +14,7 @@ from sass2mlir.ir.routine import Routine
 
 _KERNEL_START = re.compile(r'^"sass\.kernel"', re.MULTILINE)
 _VERSION = re.compile(r"\bversion = (\d+)")
+_ESCAPES = re.compile(r"\\[0-9a-fA-F]{2}(?:\\[0-9a-fA-F]{2})*")
 _WORD = re.compile(r"[0-9a-fA-F]{32}")
 _KINDS = {
     "control": ir.StringAttr,
@@ -60,13 +61,18 @@ def _pieces(text: str) -> Iterator[str]:
 
 
 def _parse(text: str, builder: Builder) -> Handle:
+    for escapes in _ESCAPES.findall(text):  # MLIR takes any bytes in a string, and its bindings do not
+        if "\ufffd" in bytes.fromhex(escapes.replace("\\", "")).decode(errors="replace"):
+            raise BadInputError(f"the escapes {escapes} are not UTF-8")
     try:
         return builder.parse(text)
     except ir.MLIRError as error:
         if version := _VERSION.search(text):  # another version may not even parse
             _check_version(int(version[1]))
         first = error.error_diagnostics[0]
-        message = " ".join(first.message.split())
+        message = " ".join(first.message.partition(", has ")[0].split())  # the rest reprints a whole op
+        if "SegmentSizes" in message:
+            message += ': a new instruction needs no values if it is a "sass.asm"'
         raise BadInputError(f"{line_of(first)}: {message}") from None
 
 

@@ -18,7 +18,7 @@ from sass2mlir.kernel.model import Kernel
 
 _HEADER = """\
 // Edit `asm` and `control` in place; without `control`, one is assigned. Add an instruction as
-//   "sass.asm"() {asm = "MOV R2, 0x5"} : () -> ()
+//   "sass.asm"() {asm = "..."} : () -> ()
 // A code position follows the op's first successor or its `target`, never the number in `asm`.
 """
 _ALIAS_OF = {file: f"!{file.name.lower()}" for file in FILES}

@@ -14,7 +14,7 @@ from sass2mlir.ir.builder import operand_registers
 from sass2mlir.isa import codec
 from sass2mlir.isa.control import control_of
 from sass2mlir.isa.operation import Kind, Operation
-from sass2mlir.isa.registers import NAME_OF, Register
+from sass2mlir.isa.registers import NAME_OF, RZ, Register
 from sass2mlir.kernel.intent import Intent, Step, Value
 
 
@@ -99,6 +99,8 @@ class _Comparison:
         if source == self.stated_sources[named] or (kind == "result" and number in self.edited):
             return
         subject = f"{self.place(index)}: {use} {NAME_OF[register]}"
+        if self.stated.registers[named] == RZ:
+            raise BadInputError(f"{subject}, but the value that it names is no longer written")
         if self.stated.registers[named] != register:
             other = NAME_OF[self.stated.registers[named]]
             raise BadInputError(

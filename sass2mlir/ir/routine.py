@@ -2,7 +2,8 @@
 
 import functools
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from graphlib import TopologicalSorter
 
 from torch_mlir import ir
 
@@ -82,7 +83,7 @@ class Routine:
         dead = {value for block in self.blocks for value in block.arguments if value not in needed}
         for block in self.blocks:
             self._stop_passing(block, dead)
-        _discard(list(doomed))
+        _discard(doomed)
         for block in self.blocks:
             self._drop_arguments(block, dead)
 
@@ -122,13 +123,9 @@ def _handle_of(value: Value) -> Handle:
     return value.definition.value_handle(value.register)
 
 
-def _discard(ops: list[Op]) -> None:
+def _discard(ops: Collection[Op]) -> None:
     """Users go first. Once no edge passes their results, the ops form no cycle."""
-    while ops:
-        used = []
-        for op in reversed(ops):
-            if any(value.users for value in op.results):
-                used.append(op)
-            else:
-                op.discard()
-        ops = used[::-1]
+    sources = {op: [value.op for value in op.operands if value.op is not None] for op in ops}
+    for op in reversed(list(TopologicalSorter(sources).static_order())):
+        if op in ops:
+            op.discard()

@@ -1,3 +1,4 @@
+import random
 import re
 
 import pytest
@@ -127,6 +128,7 @@ def test_a_register_renamed_at_its_definition_and_all_its_uses():
     [
         ("FADD R2", "FOOD R2", r"line \d+: .*FOOD"),
         ("FADD R2", "FADD R300", r"line \d+: .*R300"),
+        ("FADD", r"\FF", "not UTF-8"),
         ("stall=4", "stall=16", "between 0 and 15"),
         ("stall=4", "stale=4", "unknown control field"),
         ("stall=4 ", "", "must give a stall"),
@@ -140,6 +142,10 @@ def test_a_register_renamed_at_its_definition_and_all_its_uses():
         ('holds = "R2"', 'holds = "Q2"', "unknown register Q2"),
         ('holds = "R2"', 'holds = "P2"', "right file"),
         ("[^L0080, ^L0070]", "[^L0070, ^L0070]", "do not match the arguments"),
+        ('holds = "R2"', "holds = 2", "builtin.string"),
+        (', holds = "R2"', "", '"holds" is expected'),
+        ("{operandSegmentSizes = array<i32: 0, 0, 0, 0, 0>}", "", 'if it is a "sass.asm"'),
+        ("MOV R3, 0x2", "NOP", "reads R3, but the value that it names is no longer written"),
         ('"sass.exit"', '"sass.leave"', "sass.leave"),
         ("^L0070:", "^L0070", r"line \d+: expected"),
         ("@P0 BRA 0x10", "@P0 BRA 0x20", "this number is a code position"),
@@ -166,6 +172,20 @@ def test_a_wrong_edit_gets_one_clear_line(old, new, message):
 def test_deleting_a_definition_that_is_used_names_the_line():
     with pytest.raises(BadInputError, match=r"line \d+: use of undeclared SSA value"):
         by_hand(with_line("MOV R3", lambda row: ""))
+
+
+def test_scrambled_text_lowers_or_is_bad_input():
+    rng, text = random.Random(0), printed()
+    tokens = list(re.finditer(r'[%^!]?[\w.]+|"[^"]*"', text))
+    outcomes = set()
+    for _ in range(400):
+        token = rng.choice(tokens)
+        try:
+            by_hand(text[: token.start()] + rng.choice(tokens)[0] + text[token.end() :])
+            outcomes.add("lowered")
+        except BadInputError as error:
+            outcomes.add(f"{len(str(error).splitlines())} line")
+    assert outcomes == {"lowered", "1 line"}
 
 
 def test_a_fault_in_a_later_kernel_has_its_line_in_the_file():

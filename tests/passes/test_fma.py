@@ -65,6 +65,7 @@ def test_contracts(before, expected):
         ("FMUL.FTZ R6, R2, R3; FADD R8, R6, R4", "modifiers differ"),
         ("FMUL R6, R2, R3; FADD.RM R8, R6, R4", "modifiers differ"),
         ("FMUL.SAT R6, R2, R3; FADD.SAT R8, R6, R4", "modifiers differ"),
+        ("FMUL.RM R6, R2, R3; FADD.RM R8, -R6, R4", "modifiers differ"),
         ("FMUL.M2 R6, R2, R3; FADD R8, R6, R4", "modifiers differ"),
         ("FMUL R6, R2, 1.5; FADD R8, R6, UR4", "only one operand that is not a register"),
         ("FMUL R6, R2, R3; @P0 EXIT; FADD R8, R6, R4", "another block"),
