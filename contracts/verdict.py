@@ -1,5 +1,7 @@
 """What a contract is given and what it answers."""
 
+import itertools
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -32,6 +34,9 @@ class Outcome(StrEnum):
     UNKNOWN = "unknown"
 
 
+GRAVEST_FIRST = (Outcome.VIOLATED, Outcome.UNKNOWN, Outcome.PROVED)
+
+
 @dataclass(frozen=True, slots=True)
 class Verdict:
     outcome: Outcome
@@ -50,3 +55,13 @@ def violated(reason: str, *indices: int) -> Verdict:
 
 def unknown(reason: str, *indices: int) -> Verdict:
     return Verdict(Outcome.UNKNOWN, reason, tuple(index * WORD_BYTES for index in indices))
+
+
+def conclude(claim: Verdict, *searches: Iterable[Verdict]) -> Verdict:
+    """The first violation that the searches find, or else their first doubt, or else the claim."""
+    doubt = None
+    for finding in itertools.chain(*searches):
+        if finding.outcome is Outcome.VIOLATED:
+            return finding
+        doubt = doubt or finding
+    return doubt or claim

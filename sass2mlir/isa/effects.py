@@ -12,7 +12,8 @@ from sass2mlir.isa.registers import CONSTANT_REGISTERS, FILE_OF, File, Register,
 
 _EVERYTHING = tuple(Access(file.first, file.size - (file is not File.B), IMPLICIT) for file in File)
 _PREDICATE_MOVES = {"P2R": File.P, "R2P": File.P, "UP2UR": File.UP, "UR2UP": File.UP}
-HAS_IMPLICIT_EFFECTS = frozenset((*_PREDICATE_MOVES, "CALL"))
+_WARPGROUP_PRODUCTS = ("BGMMA", "HGMMA", "IGMMA", "QGMMA")
+HAS_IMPLICIT_EFFECTS = frozenset((*_PREDICATE_MOVES, *_WARPGROUP_PRODUCTS, "CALL"))
 
 
 class Accesses(NamedTuple):
@@ -52,6 +53,11 @@ def with_implicit_effects(
     if opcode == "CALL":
         # A relative call's callee is in view and has its own effects. Any other may touch everything.
         return explicit if "REL" in modifiers else _effects(uses + _EVERYTHING, _EVERYTHING, keeps_old=True)
+    if opcode in _WARPGROUP_PRODUCTS:
+        if operands[1].kind is Kind.MATRICES:
+            return explicit
+        # With A in registers only B's descriptor, the upper pair, is read: ptxas keeps other values below it.
+        return _effects((Access(a.first + 2, 2, 2) if a.operand == 2 else a for a in uses), defs, keeps_old)
     file, selector = _PREDICATE_MOVES[opcode], operands[-1]
     is_constant = selector.kind is Kind.INTEGER
     selected = tuple(

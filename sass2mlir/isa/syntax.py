@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from sass2mlir.isa.floats import FLOAT_KINDS, render_float, spell_float
 from sass2mlir.isa.operation import EncodingError, Kind, Operand, sorted_marks
-from sass2mlir.isa.registers import FILE_OF, NAME_OF, REGISTER_NAMED, URZ, File, Register
+from sass2mlir.isa.registers import FILE_OF, NAME_OF, REGISTER_NAMED, RZ, URZ, File, Register
 
 GAP = "gap"  # c[0x0] [0x8]
 HIDES_URZ = "hides URZ"  # [R2.64], where other forms print [R2.64+URZ]
+HIDES_URZ_AFTER_PAIR = "hides URZ after a pair"  # but prints [R2.U32+URZ]
 
 _INTEGER = re.compile(r"-?0x[0-9a-fA-F]+")
 _FLOAT = re.compile(r"([-+]?(?:\d+(?:\.\d+)?(?:e[-+]?\d+)?|INF|[QS]NAN)|NAN\(0x[0-9a-f]+\)) ?((?:\.\D.*)?)")
@@ -80,7 +81,7 @@ def _parse_brackets(prefix: str, brackets: str) -> Operand:
 
 
 def format_operand(operand: Operand, exact: bool = False, reuse: bool = False, style: str = "") -> str:
-    """`exact` keeps NaN payloads and every register. `style` is GAP, HIDES_URZ or empty, as the form says."""
+    """`exact` keeps NaN payloads and every register. `style` is the form's quirk, if it has one."""
     kind, registers, value, _, marks = operand
     if kind is Kind.NAME:
         return marks[0]
@@ -95,7 +96,7 @@ def format_operand(operand: Operand, exact: bool = False, reuse: bool = False, s
     bar = "|" * ("|" in marks)
     if kind is not Kind.REGISTER:
         return f"{sign}{bar}{_format_brackets(operand, '', exact, style)}{suffix}{bar}"
-    if FILE_OF[registers[0]] is File.R:
+    if FILE_OF[registers[0]] is File.R and not (bar and suffix == ".H1"):
         return f"{sign}{bar}{NAME_OF[registers[0]]}{bar}{'.reuse' * reuse}{suffix}"
     return f"{sign}{bar}{NAME_OF[registers[0]]}{suffix}{bar}"
 
@@ -107,7 +108,10 @@ def _format_brackets(operand: Operand, suffix: str, exact: bool, style: str) -> 
         head = f"[{bank:#x}]"
     elif kind is Kind.BINDLESS or kind is Kind.DESCRIBED:
         head, registers = f"[{NAME_OF[registers[0]]}]", registers[1:]
-    terms = [NAME_OF[which] for which in registers if which != URZ or style != HIDES_URZ]
+    hides_urz = style == HIDES_URZ or (style == HIDES_URZ_AFTER_PAIR and suffix == ".64")
+    if suffix.startswith(".X") and registers == (RZ,) and not exact:
+        suffix = ""
+    terms = [NAME_OF[which] for which in registers if which != URZ or not hides_urz]
     if suffix:
         terms[0] += suffix
     if value or not terms:

@@ -47,12 +47,7 @@ def _render(operation: Operation, reuse: int, offset: int) -> str:
     for layout, operand in zip(layouts, operands, strict=True):
         if operand == layout.default and _is_hidden(operation, layout, layouts):
             continue
-        if (
-            operand.value < 0
-            and operand.kind is Kind.ADDRESS
-            and operand.registers == (RZ,)
-            and not operand.marks
-        ):
+        if operand.value < 0 and _is_absolute_address(operation.opcode, operand):
             operand = operand._replace(value=operand.value % (1 << layout.value.width))
         if operand.kind is Kind.OFFSET and prints_target(operation.opcode, operation.modifiers):
             texts.append(hex(offset + WORD_BYTES + operand.value))
@@ -66,6 +61,13 @@ def _render(operation: Operation, reuse: int, offset: int) -> str:
 def _is_hidden(operation: Operation, layout: OperandLayout, layouts: tuple[OperandLayout, ...]) -> bool:
     together = all(operation.operands[index] == layouts[index].default for index in layout.hidden_with)
     return together and layout.shown_with.isdisjoint(operation.modifiers)
+
+
+def _is_absolute_address(opcode: str, operand: Operand) -> bool:
+    """With no base register, most opcodes print their offset unsigned."""
+    base = {Kind.ADDRESS: operand.registers, Kind.BINDLESS: operand.registers[1:]}.get(operand.kind)
+    has_no_base = base == (RZ,) or (opcode == "ULDC" and base == (URZ,))
+    return has_no_base and opcode not in ("LDGSTS", "LDSM", "STSM")
 
 
 def _alias(operation: Operation) -> tuple[str, ...]:
@@ -179,7 +181,7 @@ def _misfit(outline: _Outline, layout: OperandLayout) -> float:
     missing = [file for file in files if file not in outline]
     if outline != (kind, *(file for file in files if file not in missing)):
         return math.inf
-    return math.inf if File.UR in missing and layout.style != HIDES_URZ else len(missing)
+    return math.inf if File.UR in missing and not layout.style.startswith(HIDES_URZ) else len(missing)
 
 
 def _fit(given: Operand | FloatLiteral, layout: OperandLayout) -> Operand:

@@ -1,4 +1,4 @@
-"""Write sass2mlir/isa/data/forms.json afresh. It takes about ten minutes."""
+"""Write sass2mlir/isa/data/forms.json afresh. It takes about three minutes."""
 
 import json
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 from sass2mlir.isa.forms import FORMS_PATH, Record
 from tools.corpus import cubins, libraries
 from tools.learn.explore import explore, sweep
+from tools.learn.fuzz import disagreements
 from tools.learn.habits import adopt_habits, emitted_words
 from tools.learn.probing import PLAIN_CONTROL, run_together
 from tools.learn.widths import learn_widths
@@ -48,6 +49,11 @@ def main() -> None:
     emitted = emitted_words(ptxas_output())
     records = explore([word for word, _ in emitted.most_common()] + sweep(), print)
     write_tables(with_widths(adopt_habits(records, emitted)))
+    wrong = dict(disagreements(trials=100, seed=0))
+    if wrong:
+        raise SystemExit(
+            "\n".join(["the text of these forms needs a rule in sass2mlir.isa:", *wrong.values()])
+        )
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from sass2mlir.isa.fields import Field
 from sass2mlir.isa.forms import GUARD_FIELD, OPCODE_MASK, Choice, Option, Record
 from sass2mlir.isa.operation import Kind, Operand
 from sass2mlir.isa.registers import FILE_OF, NAME_OF, File
-from sass2mlir.isa.syntax import GAP, HIDES_URZ, split_operands
+from sass2mlir.isa.syntax import GAP, HIDES_URZ, HIDES_URZ_AFTER_PAIR, split_operands
 from tools.learn.choices import Chooser
 from tools.learn.layout import Layout, UnlearnableError, find_layout, with_field
 from tools.learn.probing import Experiment, Reading, is_reserved
@@ -34,7 +34,7 @@ def learn_form(seed: int, reading: Reading) -> Experiment[Learned]:
         for choice in choices:
             typical = with_field(typical, choice.field, next(iter(choice.options)))
         yield from _add_defaults(record, layout, typical, choices)
-        yield from _add_hidden_urz(record, layout, typical)
+        yield from _add_hidden_urz(record, layout, typical, choices)
         yield from _add_controls(record, typical)
         return Learned(record, chooser.strangers())
     except UnlearnableError as error:
@@ -126,9 +126,13 @@ def _add_defaults(record: Record, layout: Layout, word: int, choices: list[Choic
                 operand["shown_with"] = modifiers
 
 
+def _single_changes(word: int, choices: list[Choice]) -> list[int]:
+    return [with_field(word, field, value) for field, options in choices for value in options]
+
+
 def _modifiers_that_show(word: int, operand_count: int, choices: list[Choice]) -> Experiment[list[str]]:
     """BAR.SYNC leaves out a count of zero, and BAR.ARV prints it."""
-    readings = yield [with_field(word, field, value) for field, options in choices for value in options]
+    readings = yield _single_changes(word, choices)
     showing = {m for r in readings if r and len(r.operands) > operand_count for m in r.modifiers}
     hiding = {m for r in readings if r and len(r.operands) == operand_count for m in r.modifiers}
     return sorted(showing - hiding)
@@ -152,12 +156,13 @@ def _possible_defaults(layout: Layout, choices: list[Choice]) -> Iterator[tuple[
                     yield index, mark + name, mask | field.mask, bits | field.place(chosen)
 
 
-def _add_hidden_urz(record: Record, layout: Layout, word: int) -> Experiment[None]:
+def _add_hidden_urz(record: Record, layout: Layout, word: int, choices: list[Choice]) -> Experiment[None]:
     for index, (operand, registers, _, _) in enumerate(_operand_fields(layout)):
         if operand.kind is Kind.ADDRESS and registers and FILE_OF[operand.registers[-1]] is File.UR:
-            (reading,) = yield [word | registers[-1].mask]
-            if reading and len(reading.operands[index].registers) < len(registers):
-                record["operands"][index]["style"] = HIDES_URZ
+            readings = yield [variant | registers[-1].mask for variant in _single_changes(word, choices)]
+            hidden = [len(r.operands[index].registers) < len(registers) for r in readings if r]
+            if any(hidden):
+                record["operands"][index]["style"] = HIDES_URZ if all(hidden) else HIDES_URZ_AFTER_PAIR
 
 
 def _add_controls(record: Record, word: int) -> Experiment[None]:

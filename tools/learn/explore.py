@@ -11,8 +11,9 @@ from tools.learn.probing import Reading, is_reserved, read_all, run_together
 _MOST_WAVES = 14
 _MOST_FAILURES = 2
 # These belong to the graphics pipeline or to the trap handler, and no CUDA program holds them.
-_NOT_COMPUTE = frozenset(
-    ["AL2P", "ALD", "AST", "CCTLT", "CSMTEST", "FOOTPRINT", "IPA", "ISBERD", "ISBEWR", "LDTRAM", "OUT", "PIXLD", "SETCTAID", "SUQUERY"]
+_NOT_COMPUTE = (
+    *("AL2P", "ALD", "AST", "CCTLT", "CSMTEST", "FOOTPRINT", "IPA", "ISBERD", "ISBEWR", "LDTRAM"),
+    *("OUT", "PIXLD", "SETCTAID", "SUQUERY"),
 )
 
 

@@ -12,7 +12,7 @@ from tools.learn.probing import body_of
 
 
 def emitted_words(cubins: Iterable[Path]) -> Counter[int]:
-    """From each cubin, one word for each combination of opcode and modifier bits, with how often it occurs."""
+    """From each cubin, one word for each combination of opcode and modifier bits, with its count."""
     words: Counter[int] = Counter()
     for cubin in cubins:
         text = b"".join(function.text for function in read_cubin(cubin).functions)

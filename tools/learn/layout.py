@@ -92,14 +92,16 @@ def _roles(reading: Reading) -> list[File | Kind | None]:
 
 def _with_typical_operands(word: int, reading: Reading, steps: list[dict[int, int]]) -> int:
     """Move every number at least two flips away from zero and from all ones, where operands vanish."""
+    distinct: dict[int, int] = {}  # equal registers would let two layouts pass for one
     for role, step in zip(_roles(reading), steps, strict=True):
         if not step or role in FLOAT_KINDS:
             continue
+        turn = distinct.setdefault(min(step), len(distinct))
         top = max(abs(weight) for weight in step.values())
         if role in (File.P, File.UP, None):
             typical = 1
         elif isinstance(role, File):
-            typical = 24 if top >= 32 else 6
+            typical = (24, 40, 48, 20, 36, 12)[turn % 6] if top >= 32 else 6
         elif len(step) <= 2:
             typical = sum(map(abs, step.values()))
         else:

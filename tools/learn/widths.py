@@ -44,6 +44,7 @@ def learn_widths(record: Record) -> Generator[list[int], list[Touched | None], s
     except UnlearnableError as error:
         return f"{record['opcode']} {record['blank']}: {error}"
     _describe_barriers(record)
+    _correct_fill_predicate(record)
     return ""
 
 
@@ -67,14 +68,21 @@ def _describe_barriers(record: Record) -> None:
                 )
 
 
+def _correct_fill_predicate(record: Record) -> None:
+    """`-plr` takes the predicate after a load's address for a result. It is read: it selects zeros."""
+    if record["opcode"] in ("LD", "LDG", "LDGSTS"):
+        for slot in record["operands"][-1]["registers"]:
+            if slot["file"] == "P" and "writes" in slot:
+                slot["reads"] = slot.pop("writes")
+
+
 class _Survey:
     """One form's registers, set far enough apart that each tuple stands out."""
 
     def __init__(self, form: Form) -> None:
         self._form = form
         slots = [slot for layout in form.operands for slot in layout.registers]
-        distinct = {slot.field: slot.file for slot in slots}
-        firsts = dict(zip(distinct, _spread(list(distinct.values())), strict=True))
+        firsts = _spread({slot.field: slot.file for slot in slots})
         self._firsts = [firsts[slot.field] for slot in slots]
         self._factors = [_Factor(choice.field, list(choice.options)) for choice in form.choices]
         # A texture's channel mask is an operand, and decides how wide the results are.
@@ -146,21 +154,20 @@ def _set(word: int, settings: Iterable[tuple[_Factor, int]]) -> int:
     return word
 
 
-def _spread(files: list[File]) -> list[Register]:
-    """The first and last general tuples can hold 128 registers each; only their roles tell them apart."""
-    general = files.count(File.R)
-    numbers = {
-        File.R: iter([96, *range(8, 8 + 16 * (general - 2), 16), 120]),
-        File.UR: iter(range(4, 64, 12)),
-        **{file: itertools.count() for file in (File.P, File.UP, File.B)},
+def _spread(slots: dict[Field, File]) -> dict[Field, Register]:
+    """An accumulator and its result can hold 128 registers each; only their roles tell them apart."""
+    numbers = {File.R: itertools.count(8, 24), File.UR: itertools.count(4, 12)}
+    numbers |= {file: itertools.count() for file in (File.P, File.UP, File.B)}
+    large = {("16-23", File.R): 96, ("64-71", File.R): 120}
+    return {
+        field: file(large.get((str(field), file)) or next(numbers[file])) for field, file in slots.items()
     }
-    return [file(next(numbers[file])) for file in files]
 
 
 def _run(first: Register, names: frozenset[str]) -> int:
     """How many registers from `first` on are among `names`, unless they continue an earlier tuple."""
     if NAME_OF[first].startswith(("P", "UP")):
-        return NAME_OF[first] in names
+        return int(NAME_OF[first] in names)
     if NAME_OF[first - 1] in names:
         return 0
     return sum(1 for _ in itertools.takewhile(names.__contains__, NAME_OF[first:]))

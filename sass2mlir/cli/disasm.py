@@ -1,0 +1,28 @@
+"""`sass2mlir disasm`."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from sass2mlir.cli.options import AsJson, CubinPath, KernelGlob, with_progress
+
+
+def disasm(
+    source: CubinPath,
+    kernel: KernelGlob = None,
+    controls: Annotated[bool, typer.Option("--controls", help="Show each control code too.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Print a cubin's instructions; with --json, also the registers that each reads and writes.
+
+    Example: sass2mlir disasm kernels.cubin --kernel 'sgemm*' --controls
+    """
+    from sass2mlir.binary.cubin import read_cubin
+    from sass2mlir.kernel.load import decode_kernel
+    from sass2mlir.pipeline import files, listing
+
+    functions = files.select(read_cubin(source), kernel)
+    # On a terminal the listing shows its own progress.
+    kernels = map(decode_kernel, functions if sys.stdout.isatty() else with_progress(functions, functions))
+    sys.stdout.writelines(listing.as_json(kernels) if as_json else listing.as_text(kernels, controls))

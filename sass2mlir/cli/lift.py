@@ -1,0 +1,45 @@
+"""`sass2mlir lift`."""
+
+import sys
+
+from sass2mlir.cli.options import CubinPath, ExitStatus, KernelGlob, OutputPath, with_progress
+from sass2mlir.errors import BadInputError, RefusalError
+
+
+def lift(source: CubinPath, output: OutputPath, kernel: KernelGlob = None) -> ExitStatus:
+    """Write a cubin's kernels as MLIR, in the `sass` dialect. `emit` reads it back.
+
+    Example: sass2mlir lift kernels.cubin -o kernels.mlir --kernel sgemm
+    """
+    from sass2mlir.binary.cubin import read_cubin
+    from sass2mlir.binary.publish import require_writable, write_atomically
+    from sass2mlir.pipeline import files
+
+    functions = files.select(read_cubin(source), kernel)
+    if output.exists() and output.samefile(source):
+        raise BadInputError(
+            f"{output} is the input, which `emit` will need as its base: choose another output"
+        )
+    require_writable(output)
+
+    from sass2mlir.ir.printer import print_module
+    from sass2mlir.kernel.flow import control_flow
+    from sass2mlir.kernel.load import decode_kernel
+    from sass2mlir.kernel.model import Kernel
+    from sass2mlir.pipeline.tables import printable
+
+    refused = []
+
+    def is_liftable(decoded: Kernel) -> bool:
+        try:
+            decoded.analysis(control_flow)
+        except RefusalError as refusal:
+            refused.append(f"sass2mlir: {printable(decoded.name)} is left out: {refusal}")
+            return False
+        return True
+
+    kernels = filter(is_liftable, map(decode_kernel, with_progress(functions, functions)))
+    write_atomically(output, (chunk.encode() for chunk in print_module(kernels)))
+    for line in refused:
+        print(line, file=sys.stderr)
+    return ExitStatus.UNKNOWN if refused else ExitStatus.DONE

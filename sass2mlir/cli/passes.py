@@ -1,0 +1,20 @@
+"""`sass2mlir passes`."""
+
+import dataclasses
+import inspect
+
+
+def passes() -> None:
+    """List the passes and their options.
+
+    Example: sass2mlir passes
+    """
+    from sass2mlir.pipeline.registry import DEFAULT_PIPELINE, PASSES
+
+    for name, kind in PASSES.items():
+        print(f"{name:<10}{' '.join((inspect.getdoc(kind) or '').split())}")
+        if kind.needs:
+            print(f"{'':<10}needs --numerics {kind.needs}")
+        for field in dataclasses.fields(kind):
+            print(f"{'':<10}{field.name}={field.default}: {field.metadata['doc']}")
+    print(f"\ndefault: {','.join(step.name for step in DEFAULT_PIPELINE)}, so far as --numerics allows")

@@ -1,0 +1,66 @@
+"""The passes by name, and how a command line names them."""
+
+import dataclasses
+import re
+
+from sass2mlir.errors import BadInputError
+from sass2mlir.ir.passes import Pass
+from sass2mlir.kernel.numerics import Grant, Numerics
+from sass2mlir.passes.dce import Dce
+from sass2mlir.passes.fma import Fma
+from sass2mlir.passes.identity import Identity
+from sass2mlir.passes.pad import Pad
+from sass2mlir.passes.reencode import Reencode
+
+PASSES: dict[str, type[Pass]] = {kind.name: kind for kind in (Fma, Dce, Identity, Reencode, Pad)}
+
+# What `rewrite` applies unless told otherwise, so far as the policy allows.
+DEFAULT_PIPELINE: tuple[Pass, ...] = (
+    Fma(),
+    Dce(),  # last, to take what the others leave unused
+)
+
+_PASS = re.compile(r"\s*([\w-]+)\s*(?:\{([^{}]*)\})?\s*")
+
+
+def parse_passes(text: str) -> tuple[Pass, ...]:
+    """Read `pad{seed=3 every=5},dce`."""
+    return tuple(_parse_pass(item) for item in re.split(r",(?![^{}]*\})", text))
+
+
+def _parse_pass(text: str) -> Pass:
+    match = _PASS.fullmatch(text)
+    if not match:
+        raise BadInputError(f"cannot read the pass '{text}': write NAME or NAME{{OPTION=VALUE ...}}")
+    name, settings = match[1], (match[2] or "").replace(",", " ").split()
+    if name not in PASSES:
+        raise BadInputError(f"unknown pass '{name}': choose from {', '.join(PASSES)}")
+    known = [field.name for field in dataclasses.fields(PASSES[name])]
+    options: dict[str, int] = {}
+    for key, _, value in (setting.partition("=") for setting in settings):
+        if key not in known:
+            raise BadInputError(f"pass {name} has no option '{key}': it has {', '.join(known) or 'none'}")
+        if key in options:
+            raise BadInputError(f"pass {name} is given the option '{key}' twice")
+        try:
+            options[key] = int(value, 0)
+        except ValueError:
+            raise BadInputError(f"option '{key}' of pass {name} takes an integer, not '{value}'") from None
+    return PASSES[name](**options)
+
+
+def parse_numerics(text: str) -> Numerics:
+    names = [name.strip() for name in text.split(",")]
+    choices = ["exact", *Grant]
+    for name in names:
+        if name not in choices:
+            raise BadInputError(f"unknown numerical policy '{name}': choose from {', '.join(choices)}")
+    if "exact" in names and len(set(names)) > 1:
+        raise BadInputError("the policy 'exact' grants nothing, so it cannot stand beside another")
+    return frozenset(Grant(name) for name in names if name != "exact")
+
+
+def default_passes(numerics: Numerics) -> tuple[tuple[Pass, ...], tuple[Pass, ...]]:
+    """The default passes that the policy allows, and those that it withholds."""
+    allowed = tuple(step for step in DEFAULT_PIPELINE if step.needs is None or step.needs in numerics)
+    return allowed, tuple(step for step in DEFAULT_PIPELINE if step not in allowed)

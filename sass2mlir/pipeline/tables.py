@@ -1,0 +1,88 @@
+"""Reports as text for a person."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from sass2mlir.contracts.verdict import Outcome
+from sass2mlir.pipeline.documents import not_run
+from sass2mlir.pipeline.results import CheckReport, KernelReport, Place, Status, gravest
+
+_MOST_QUIET_ROWS = 30  # beyond this many, the kernels with nothing to report are only counted
+
+
+def printable(name: str) -> str:
+    """A name from a binary, with nothing in it that a terminal would obey."""
+    return name if name.isprintable() else ascii(name)
+
+
+def check_table(reports: Sequence[CheckReport], contracts: tuple[str, ...]) -> Iterator[str]:
+    failures = [gravest(report.findings) for report in reports]
+    outcomes = [failed.verdict.outcome if failed else Outcome.PROVED for failed in failures]
+    for report, outcome in zip(reports, outcomes, strict=True):
+        if outcome is not Outcome.PROVED or len(reports) <= _MOST_QUIET_ROWS:
+            yield f"{outcome:<9} {printable(report.name)}"
+        for contract, verdict, places in report.findings:
+            if verdict.outcome is not Outcome.PROVED:
+                yield from _explanation(f"{contract} is {verdict.outcome}: {verdict.reason}", places)
+    yield _tally(outcomes)
+    yield f"run: {', '.join(contracts)}"
+    if skipped := not_run(contracts):
+        yield "not run: " + ", ".join(f"{name} ({reason})" for name, reason in skipped.items())
+    yield from _trusted(rule for report in reports for f in report.findings for rule in f.verdict.trusted)
+
+
+def rewrite_table(reports: Sequence[KernelReport]) -> Iterator[str]:
+    rows = [r for r in reports if r.status is not Status.UNCHANGED or len(reports) <= _MOST_QUIET_ROWS]
+    edits = [", ".join(f"{p.name} {p.edits}" for p in report.passes if p.edits) or "-" for report in rows]
+    width = max(map(len, ["edits", *edits]))
+    if rows:
+        yield f"{'status':<9}  {'instructions':^16}  {'edits':<{width}}  kernel"
+    for report, made in zip(rows, edits, strict=True):
+        before, after = report.sizes
+        yield f"{report.status:<9}  {before:>6} -> {after:<6}  {made:<{width}}  {printable(report.name)}"
+        for step in report.passes:
+            if step.refusal:
+                yield from _explanation(
+                    f"{step.name} was refused: {step.refusal.reason}", step.refusal.places
+                )
+    yield _tally([report.status for report in reports])
+    yield from _evidence(reports)
+    yield from _left_undone(reports)
+
+
+def _explanation(reason: str, places: tuple[Place, ...]) -> Iterator[str]:
+    yield f"    {printable(reason)}"
+    yield from (f"        /*{offset:04x}*/  {text}" for offset, text in places)
+
+
+def _tally(states: Sequence[str]) -> str:
+    counts = ", ".join(f"{count} {state}" for state, count in Counter(states).most_common())
+    return f"{_counted(len(states), 'kernel')}: {counts}" if states else "the cubin has no kernel"
+
+
+def _evidence(reports: Sequence[KernelReport]) -> Iterator[str]:
+    accepted = [step for report in reports for step in report.passes if step.status is Status.REWRITTEN]
+    findings = [finding for step in accepted for finding in step.findings]
+    counts = Counter(finding.contract for finding in findings)
+    if everywhere := [contract for contract, count in counts.items() if count == len(accepted)]:
+        yield f"proved for every rewrite: {', '.join(everywhere)}"
+    yield from _trusted(rule for finding in findings for rule in finding.verdict.trusted)
+
+
+def _trusted(rules: Iterable[str]) -> Iterator[str]:
+    yield from (f"trusted: {printable(rule)}" for rule in dict.fromkeys(rules))
+
+
+def _left_undone(reports: Sequence[KernelReport]) -> Iterator[str]:
+    declined = Counter((step.name, why) for r in reports for step in r.passes for _, why in step.declined)
+    for (name, why), count in declined.most_common():
+        yield f"{name} left {_counted(count, 'place')} alone: {why}"
+    unlocks = [unlock for report in reports for unlock in report.unlocks]
+    for grant, name in dict.fromkeys(unlock[:2] for unlock in unlocks):
+        edits = [unlock.edits for unlock in unlocks if unlock.pass_name == name]
+        gain = f"{_counted(sum(edits), 'edit')} in {_counted(len(edits), 'kernel')}"
+        yield f"--numerics {grant} would let {name} make {gain}"
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"

@@ -1,0 +1,123 @@
+"""One kernel through the passes: admit, prepare a candidate, check its obligations, commit."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from sass2mlir.binary.function import Function
+from sass2mlir.codegen.controls import assign_controls
+from sass2mlir.contracts.registry import CONTRACTS, READ_THE_INTENT, STANDALONE, judge
+from sass2mlir.contracts.verdict import Edit, Subject
+from sass2mlir.emit.emitter import emit
+from sass2mlir.errors import BadInputError, RefusalError
+from sass2mlir.ir.lift import lift
+from sass2mlir.ir.lower import lower
+from sass2mlir.ir.passes import Pass
+from sass2mlir.ir.routine import Routine
+from sass2mlir.kernel.load import decode_kernel
+from sass2mlir.kernel.model import Kernel
+from sass2mlir.kernel.numerics import EXACT, Numerics
+from sass2mlir.launch.model import Dimensions
+from sass2mlir.pipeline.results import (
+    KernelReport,
+    PassReport,
+    Refusal,
+    Status,
+    Unlock,
+    findings_in,
+    gravest,
+    places_in,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    passes: tuple[Pass, ...]
+    numerics: Numerics = EXACT
+    withheld: tuple[Pass, ...] = ()  # not allowed by the policy: only tried, to say what they would do
+
+
+def rewrite_kernel(plan: Plan, function: Function, blocks: tuple[Dimensions, ...] = ()) -> KernelReport:
+    """A refused pass changes nothing, and the next goes on from what the earlier ones left."""
+    original = accepted = decode_kernel(function)
+    reports = []
+    for step in plan.passes:
+        accepted, report = _attempt(step.name, accepted, _apply, step, plan.numerics, blocks)
+        reports.append(report)
+    unlocks = tuple(unlock for step in plan.withheld if (unlock := _preview(step, accepted)))
+    return replace(_summary(original, accepted, reports), unlocks=unlocks)
+
+
+def emit_kernel(routine: Routine, function: Function) -> KernelReport:
+    """Take a routine that a person may have edited. It may mean something new, but must run soundly."""
+    original = decode_kernel(function)
+    accepted, report = _attempt("emit", original, _apply_by_hand, routine)
+    return _summary(original, accepted, [report])
+
+
+def _attempt(
+    name: str, kernel: Kernel, work: Callable[..., tuple[Kernel, PassReport]], *arguments: object
+) -> tuple[Kernel, PassReport]:
+    try:
+        return work(kernel, *arguments)
+    except RefusalError as error:
+        refusal = Refusal(error.reason, places_in(kernel, error.offsets))
+    except BadInputError:
+        raise
+    except Exception as error:  # a fault in one pass must cost neither this kernel nor the others
+        refusal = Refusal(f"internal error: {error!r}")
+    return kernel, PassReport(name, Status.REFUSED, refusal=refusal)
+
+
+def _apply(
+    kernel: Kernel, step: Pass, numerics: Numerics, blocks: tuple[Dimensions, ...]
+) -> tuple[Kernel, PassReport]:
+    if step.needs and step.needs not in numerics:
+        raise RefusalError(f"it changes rounding, which only `--numerics {step.needs}` allows")
+    routine = lift(kernel)
+    result = step.run(routine)
+    report = PassReport(step.name, Status.UNCHANGED, result.edits, declined=result.declined)
+    return _settle(Edit(kernel, lower(routine), numerics), report, CONTRACTS, blocks)
+
+
+def _apply_by_hand(kernel: Kernel, routine: Routine) -> tuple[Kernel, PassReport]:
+    edit = Edit(kernel, lower(routine, by_hand=True), by_hand=True)
+    return _settle(edit, PassReport("emit", Status.UNCHANGED), STANDALONE, ())
+
+
+def _settle(
+    edit: Edit, report: PassReport, contracts: tuple[str, ...], blocks: tuple[Dimensions, ...]
+) -> tuple[Kernel, PassReport]:
+    """Emit the intent, decode those bytes afresh, and take them only if every contract is proved."""
+    source = edit.original
+    edit = replace(edit, intent=assign_controls(source, edit.intent))
+    function = emit(source, edit.intent)
+    is_new = function != source.function
+    candidate = decode_kernel(function) if is_new else source
+    verdicts = judge(Subject(candidate, edit), contracts if is_new else READ_THE_INTENT, blocks)
+    report = replace(report, findings=findings_in(candidate, verdicts))
+    if failed := gravest(report.findings):
+        refusal = Refusal(
+            f"{failed.contract} is {failed.verdict.outcome}: {failed.verdict.reason}", failed.places
+        )
+        return source, replace(report, status=Status.REFUSED, edits=0, refusal=refusal)
+    return candidate, replace(report, status=Status.REWRITTEN) if is_new or report.edits else report
+
+
+def _preview(step: Pass, kernel: Kernel) -> Unlock | None:
+    try:
+        edits = step.run(lift(kernel)).edits
+    except RefusalError:
+        return None
+    return Unlock(step.needs, step.name, edits) if step.needs and edits else None
+
+
+def _summary(original: Kernel, accepted: Kernel, reports: list[PassReport]) -> KernelReport:
+    changed = accepted.function if accepted.function != original.function else None
+    return KernelReport(original.name, tuple(reports), (_length(original), _length(accepted)), changed)
+
+
+def _length(kernel: Kernel) -> int:
+    count = len(kernel.instructions)
+    while count and kernel.instructions[count - 1].operation.opcode == "NOP":
+        count -= 1
+    return count
