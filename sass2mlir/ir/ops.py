@@ -2,6 +2,7 @@
 
 A view stays valid while its instruction is replaced or moved. An edit that would break the IR raises
 RefusalError and changes nothing. Whether an edit keeps the kernel's meaning is for the contracts to say.
+Handles, `bind` and `discard` are for this package alone.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,7 +14,7 @@ from torch_mlir import ir
 
 from sass2mlir.errors import RefusalError
 from sass2mlir.ir.attributes import parse_control, parse_operation
-from sass2mlir.ir.builder import Attributes, Builder, Handle, operand_registers
+from sass2mlir.ir.builder import Builder, Handle, operand_registers
 from sass2mlir.ir.grouping import grouping_of
 from sass2mlir.ir.observers import observed_writes
 from sass2mlir.ir.reading import held_by, split_operands
@@ -38,8 +39,11 @@ class Value(NamedTuple):
     @property
     def users(self) -> "list[Op | Block]":
         """One entry for each use: the instruction that reads the value, or the block that passes it on."""
-        body = self.definition.body
-        return [body.user(use) for use in self.definition.value_handle(self.register).uses]
+        return list(map(self.definition.body.user, self.handle.uses))
+
+    @property
+    def handle(self) -> Handle:
+        return self.definition.value_handle(self.register)
 
 
 class Body:
@@ -211,7 +215,7 @@ class Op:
         self, operation: Operation, *, reading: Iterable[Value] = (), control: Control | None = None
     ) -> "Op":
         """Its operands are those of `reading` that lie in its registers, and else what the registers hold."""
-        return Op(self.body, self._build(operation, reading, self._attributes(control)))
+        return self._build(operation, self._find_operands(operation, reading), control)
 
     def replace(
         self,
@@ -236,17 +240,18 @@ class Op:
                 op.require_erasable()
         self._require_unpinned()
         known = [value for op in reversed(gone) for value in op.operands if value.definition not in gone]
+        operands = self._find_operands(operation, [*known, *reading])
+        if any(value.definition in gone for value in operands):
+            raise self.refusal("a replacement cannot read a result of what it replaces")
 
-        attributes = self._attributes(control)
+        new = self._build(operation, operands, control)
         if (at := self.handle.attributes.get("at")) is not None:
-            attributes["at"] = at
-        handle = self._build(operation, [*known, *reading], attributes)
-        new = Op(self.body, handle)
+            new.handle.attributes["at"] = at
         for register, value in kept.items():
-            value.definition.value_handle(register).replace_all_uses_with(new.value_handle(register))
+            value.handle.replace_all_uses_with(new.value_handle(register))
         for op in reversed(gone):
             op.discard()
-        self.bind(handle)
+        self.bind(new.handle)
 
     def move_before(self, other: "Op") -> None:
         if self._ends_block():
@@ -257,7 +262,6 @@ class Op:
     def erase(self) -> None:
         """Refuses an instruction that is pinned, observed or still used."""
         self.require_erasable()
-        self._require_unused((), ())
         self.discard()
 
     def require_erasable(self) -> None:
@@ -275,6 +279,8 @@ class Op:
                 raise self.refusal(f"a result of this {self.operation.opcode} is still used")
 
     def discard(self) -> None:
+        """Erase it, pinned or not. MLIR would crash later on a use that is left."""
+        self._require_unused((), ())
         self.handle.erase()
         self.bind(None)
 
@@ -289,16 +295,14 @@ class Op:
             raise self.refusal("only another instruction of the same block can be absorbed")
         return [self, other] if self.handle.is_before_in_block(other.handle) else [other, self]
 
-    def _attributes(self, control: Control | None) -> Attributes:
-        return {} if control is None else {"control": self.body.builder.control(control)}
-
-    def _build(self, operation: Operation, known: Iterable[Value], attributes: Attributes) -> Handle:
+    def _find_operands(self, operation: Operation, known: Iterable[Value]) -> list[Value]:
         if Trait.JUMPS in traits_of(operation):
             raise self.refusal("an edit cannot add an instruction that jumps")
         given = {value.register: value for value in known}
-        values = [
-            given.get(register) or self.value_in(register)
-            for register in operand_registers(operation.effects)
-        ]
-        operands = [value.definition.value_handle(value.register) for value in values]
-        return self.body.builder.instruction(operation, operands, attributes, ir.InsertionPoint(self.handle))
+        return [given.get(each) or self.value_in(each) for each in operand_registers(operation.effects)]
+
+    def _build(self, operation: Operation, operands: list[Value], control: Control | None) -> "Op":
+        builder, place = self.body.builder, ir.InsertionPoint(self.handle)
+        attributes = {} if control is None else {"control": builder.control(control)}
+        handles = [value.handle for value in operands]
+        return Op(self.body, builder.instruction(operation, handles, attributes, place))

@@ -90,7 +90,7 @@ class Routine:
     def _stop_passing(self, block: Block, dead: set[Value]) -> None:
         """MLIR cannot take an operand from an op, so the terminator is built again."""
         pairs = [pair for to, values in block.edges() for pair in zip(to.arguments, values, strict=True)]
-        passed = [(to.register, _handle_of(value)) for to, value in pairs if to not in dead]
+        passed = [(to.register, value.handle) for to, value in pairs if to not in dead]
         if len(passed) == len(pairs):
             return
         old = block.terminator
@@ -98,7 +98,7 @@ class Routine:
         new = self._builder.terminator(
             old.operation.name,
             None if op is None else op.operation,
-            [] if op is None else list(map(_handle_of, op.operands)),
+            [] if op is None else [value.handle for value in op.operands],
             list(old.successors),
             passed,
             dict(old.attributes.items()),
@@ -117,10 +117,6 @@ class Routine:
             value.register for value in arguments if value not in dead
         )
         label_of(block.handle)["holds"] = self._builder.holds(held)
-
-
-def _handle_of(value: Value) -> Handle:
-    return value.definition.value_handle(value.register)
 
 
 def _discard(ops: Collection[Op]) -> None:

@@ -88,6 +88,7 @@ def test_move_and_erase():
         (lambda routine, ops: ops[2].replace(parse("FADD R5, R2, R2")), "still used"),
         (lambda routine, ops: ops[2].replace(parse("MOV R4, 0x2"), absorbing=ops[0]), "still used"),
         (lambda routine, ops: ops[2].replace(parse("MOV R4, 0x2"), absorbing=ops[2]), "absorbed"),
+        (lambda routine, ops: ops[2].replace(parse("MOV R4, R3"), absorbing=ops[1]), "cannot read a result"),
         (lambda routine, ops: ops[2].insert_before(parse("EXIT")), "jumps"),
         (lambda routine, ops: ops[4].erase(), "pinned"),
         (lambda routine, ops: ops[4].replace(parse("NOP")), "pinned"),
