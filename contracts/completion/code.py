@@ -1,0 +1,61 @@
+"""A kernel in the form that every rule of this contract reads."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from sass2mlir.isa.control import Control
+from sass2mlir.isa.operation import Operation
+from sass2mlir.isa.registers import ALL_REGISTERS, NAME_OF, registers_in
+from sass2mlir.isa.timing.profile import Profile, profiles_of
+from sass2mlir.kernel.flow import Block, Flow, control_flow
+from sass2mlir.kernel.model import Kernel
+
+
+class Code(NamedTuple):
+    operations: list[Operation]
+    controls: list[Control]
+    profiles: list[Profile]
+    flow: Flow
+    jumps: dict[int, tuple[int, ...]]  # for the last instruction of each block, those that can come next
+    reachable: list[int]
+
+    def after(self, index: int) -> tuple[int, ...]:
+        return self.jumps.get(index, (index + 1,))
+
+
+def code_of(kernel: Kernel) -> Code:
+    """Use as `kernel.analysis(code_of)`."""
+    operations = [instruction.operation for instruction in kernel.instructions]
+    profiles = profiles_of(operations)
+    flow = kernel.analysis(control_flow)
+    blocks = flow.blocks
+    return Code(
+        operations,
+        [instruction.control for instruction in kernel.instructions],
+        profiles,
+        flow,
+        {block.end - 1: tuple(blocks[next_].start for next_ in block.successors) for block in blocks},
+        [index for block in sorted(flow.order) for index in range(blocks[block].start, blocks[block].end)],
+    )
+
+
+def names(registers: int) -> str:
+    listed = [NAME_OF[register] for register in registers_in(registers & ALL_REGISTERS)]
+    return ", ".join(listed) if len(listed) <= 4 else f"{listed[0]} to {listed[-1]}"
+
+
+def merge_forward(code: Code, through: Callable[[Block, int], int]) -> dict[int, int]:
+    """The mask that enters each block, where it starts empty, paths merge by union and `through` crosses a block."""
+    blocks = code.flow.blocks
+    entering = dict.fromkeys(code.flow.order, 0)
+    stale = set(entering)
+    while stale:
+        for number in entering:
+            if number in stale:
+                stale.remove(number)
+                leaving = through(blocks[number], entering[number])
+                for successor in blocks[number].successors:
+                    if leaving & ~entering[successor]:
+                        entering[successor] |= leaving
+                        stale.add(successor)
+    return entering

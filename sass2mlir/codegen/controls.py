@@ -1,0 +1,46 @@
+"""Control codes for edited code. The `completion` contract judges the result, and shares none of this code."""
+
+import dataclasses
+
+from sass2mlir.codegen.draft import Draft
+from sass2mlir.codegen.hints import assign_hints
+from sass2mlir.codegen.scoreboards import assign_scoreboards
+from sass2mlir.codegen.stalls import assign_stalls
+from sass2mlir.isa.control import Control
+from sass2mlir.kernel.intent import Intent, Step
+from sass2mlir.kernel.model import Kernel
+
+# It does not yield, so that the reuse flags before it still pay.
+_PADDING = Control(stall=1, yields=False)
+
+
+def assign_controls(source: Kernel, intent: Intent) -> Intent:
+    """Give every step a control code, and mend those that an insertion, deletion or move has upset.
+
+    A control that differs from its origin's was set on purpose, and stays. Raises RefusalError where an edit
+    meets an instruction whose timing is not modelled, or needs more delay than stalls can give.
+    """
+    steps = intent.steps
+    kept = [step for step in steps if not _is_padding(step)]
+    if [None if step.control is None else step.origin for step in kept] == list(
+        range(len(source.instructions))
+    ):
+        # Nothing is new but NOPs, which read nothing and can only lengthen a distance.
+        if len(kept) == len(steps):
+            return intent
+        controls = [step.control or _PADDING for step in steps]
+    else:
+        draft = Draft(source, intent)
+        assign_scoreboards(draft)
+        assign_stalls(draft)
+        assign_hints(draft)
+        controls = draft.controls
+    return dataclasses.replace(intent, steps=tuple(map(_with_control, steps, controls)))
+
+
+def _is_padding(step: Step) -> bool:
+    return step.origin is None and step.control is None and step.operation.opcode == "NOP"
+
+
+def _with_control(step: Step, control: Control) -> Step:
+    return step if control == step.control else step._replace(control=control, word=None)

@@ -1,0 +1,137 @@
+"""Scoreboards and waits.
+
+No wait is ever dropped: that of a deleted or moved instruction passes to the next one. So only three sorts of
+pair can be unprotected: a new step after anything in flight, anything after a new step in flight, and anything
+after a member of a queue that lost a scoreboard. Each is found by a search that starts from the change.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from sass2mlir.codegen.draft import Draft
+from sass2mlir.isa.control import SCOREBOARDS
+from sass2mlir.isa.timing.counters import counted_wait, signals
+from sass2mlir.isa.timing.profile import Profile, profile_of
+from sass2mlir.isa.timing.units import WGMMA
+
+
+def assign_scoreboards(draft: Draft) -> None:
+    for origin in draft.vacated:
+        if (heir := draft.heir(origin)) is not None:
+            draft.change(
+                heir, wait=draft.controls[heir].wait | draft.source.instructions[origin].control.wait
+            )
+    for index in draft.new:
+        if not draft.profiles[index].unit.variable:
+            draft.change(index, write_scoreboard=None, read_scoreboard=None)
+    boards = _Boards(draft)
+    needs = dict.fromkeys(draft.new, -1)
+    for holder in _suspect_holders(draft):
+        for user, registers in _first_users(draft, holder):
+            needs[user] = needs.get(user, 0) | registers
+    for user, registers in sorted(needs.items()):
+        for holder, for_result in _in_flight(draft, user, registers):
+            draft.change(user, wait=draft.controls[user].wait | boards.of(holder, for_result=for_result))
+
+
+class _Boards:
+    """Hands out the least used scoreboard. Sharing one is safe, and only makes a wait longer."""
+
+    def __init__(self, draft: Draft) -> None:
+        self._draft = draft
+        self._uses = Counter(board for control in draft.controls for board in control[2:4])
+        for step in draft.steps:
+            if counted := counted_wait(step.operation):
+                self._uses[counted.counter] += len(draft.steps)  # a full wait there would undo a pipeline
+
+    def of(self, holder: int, *, for_result: bool) -> int:
+        """The mask to wait on until the holder has written its result, or else has read its operands."""
+        field = "write_scoreboard" if for_result else "read_scoreboard"
+        board: int | None = getattr(self._draft.controls[holder], field)
+        if board is None:
+            board = min(range(SCOREBOARDS), key=self._uses.__getitem__)
+            self._uses[board] += 1
+            self._draft.change(holder, **{field: board})
+        return 1 << board
+
+
+def _suspect_holders(draft: Draft) -> list[int]:
+    """The variable-latency steps whose registers the source's waits may no longer protect."""
+    origins = [*draft.vacated, *(draft.steps[index].origin for index in draft.new)]
+    changed = (draft.source.instructions[origin] for origin in origins if origin is not None)
+    signalling = (profile_of(old.operation) for old in changed if signals(old.operation, old.control)[0])
+    queues = {profile.unit.read_queue for profile in signalling if profile} - {None}
+    members = (index for index, profile in enumerate(draft.profiles) if profile.unit.read_queue in queues)
+    return sorted(index for index in {*draft.new, *members} if _holds(draft.profiles[index]))
+
+
+def _holds(profile: Profile) -> bool:
+    """wgmma groups are the program's own business: no control code can wait for one."""
+    return profile.unit.variable and profile.unit is not WGMMA
+
+
+def _first_users(draft: Draft, holder: int) -> Iterator[tuple[int, int]]:
+    """The steps that may be the first to touch the holder's registers, with those registers."""
+    held = draft.profiles[holder]
+    when_read, when_written = signals(draft.steps[holder].operation, draft.controls[holder])
+    pending = [(index, held.held_reads, held.held_writes) for index in draft.after(holder)]
+    seen = set(pending)
+    while pending:
+        index, unread, unwritten = pending.pop()
+        user, wait = draft.profiles[index], draft.controls[index].wait
+        unread, unwritten = 0 if wait & when_read else unread, 0 if wait & when_written else unwritten
+        if touched := user.writes & unread | (user.reads | user.writes) & unwritten:
+            yield index, touched
+            if not user.unit.variable:  # which may rely on its queue, and then settles nothing
+                unread, unwritten = unread & ~touched, unwritten & ~touched
+        if held.unit.read_queue and user.unit.read_queue == held.unit.read_queue and not user.guard:
+            unread &= ~user.held_reads  # the later reader's hold outlasts this one
+        for successor in draft.after(index) if unread | unwritten else ():
+            if (place := (successor, unread, unwritten)) not in seen:
+                seen.add(place)
+                pending.append(place)
+
+
+def _in_flight(draft: Draft, user: int, registers: int) -> Iterator[tuple[int, bool]]:
+    """Search back for the steps that the user must wait for, and whether for their results or their reads.
+
+    The caller adds each wait before the search goes on, so one wait serves all that it retires.
+    """
+    needy = draft.profiles[user]
+    used, overwritten = (needy.reads | needy.writes) & registers, needy.writes & registers
+    # Beside the registers: the waits passed so far, and the queues that are known to have read and written.
+    done = frozenset((needy.unit.read_queue,)), frozenset[str | None]()
+    pending = [(index, used, overwritten, 0, *done) for index in draft.before(user)]
+    seen = set(pending)
+    while pending:
+        index, used, overwritten, waited, have_read, have_written = pending.pop()
+        step, unit = draft.profiles[index], draft.profiles[index].unit
+        if _holds(step):
+            in_order = unit.write_queue and unit.write_queue == needy.unit.write_queue
+            if step.held_writes & used & (needy.reads if in_order else -1):
+                retired = _is_awaited(draft, index, user, waited)[1]
+                if not (retired or (unit.write_queue and unit.write_queue in have_written)):
+                    yield index, True
+            if step.held_reads & overwritten:
+                retired = _is_awaited(draft, index, user, waited)[0]
+                if not (retired or (unit.read_queue and unit.read_queue in have_read)):
+                    yield index, False
+            has_read, has_written = _is_awaited(draft, index, user, waited)
+            have_read |= {unit.read_queue} if has_read else set()
+            have_written |= {unit.write_queue} if has_written else set()
+        elif not step.guard:
+            # This step had to wait for the same registers itself.
+            used &= ~(step.reads | step.writes)
+            overwritten &= ~step.writes
+        waited |= draft.controls[index].wait
+        for earlier in draft.before(index) if used | overwritten else ():
+            if (place := (earlier, used, overwritten, waited, have_read, have_written)) not in seen:
+                seen.add(place)
+                pending.append(place)
+
+
+def _is_awaited(draft: Draft, holder: int, user: int, waited: int) -> tuple[bool, bool]:
+    """Whether the waits up to the user's own cover the holder's reads, and its result."""
+    when_read, when_written = signals(draft.steps[holder].operation, draft.controls[holder])
+    waited |= draft.controls[user].wait
+    return bool(when_read & waited), bool(when_written & waited)

@@ -1,0 +1,78 @@
+"""How many cycles each link needs. The figures are in data/distances.txt, from tools/mine_distances.py."""
+
+import functools
+from pathlib import Path
+from typing import NamedTuple
+
+from sass2mlir.isa.control import MAX_STALL, Control
+from sass2mlir.isa.timing.profile import SPEEDS, Link, Profile, links, stall_link
+from sass2mlir.isa.timing.units import Unit
+
+TABLE = Path(__file__).parent.parent / "data/distances.txt"
+# Beyond these, no fixed latency is outstanding. A test holds them above every distance that ptxas insists on.
+HORIZON = 16
+MATRIX_HORIZON = 40
+_VARIABLE_WRITE = 2  # ptxas never lets a load or the like issue right after an arithmetic read of its result
+# Wherever both were seen, the first of these needs no more than the second.
+_READS_NO_SOONER = {
+    "dmma.R": ("mma.R",),
+    "branch.R": ("xu.R",),
+    "xu.R": ("memory.R",),
+    "wide.UR": ("fma.UR",),
+}
+
+
+class Distance(NamedTuple):
+    cycles: int  # the least that ptxas was seen to leave, so this many are enough
+    firm: bool  # ptxas was seen to idle for it alone, so fewer are a fault and not just unproved
+
+
+@functools.cache
+def distance_of(link: Link) -> Distance | None:
+    """None for a link with no evidence, which is safe only at the horizon of its earlier instruction."""
+    table = _table()
+    kind, earlier, later = link
+    own = table.get(link)
+    if own and own.firm:
+        return own
+    keys = [(kind, earlier, port) for port in _stricter_than(kind, later)]
+    floor = _VARIABLE_WRITE if later == "variable" else 0
+    bounds = [max(table[key].cycles, floor) for key in keys if key in table] + ([own.cycles] if own else [])
+    return Distance(min(bounds), False) if bounds else None
+
+
+def _stricter_than(kind: str, port: str) -> tuple[str, ...]:
+    """The later ports whose distance is enough for this one too."""
+    if port in SPEEDS:
+        return SPEEDS[: SPEEDS.index(port)]  # they overwrite the register sooner
+    if port == "variable":
+        return SPEEDS if kind == "war" else ()
+    if port.endswith((".P", ".UP")):
+        return ("guard." + port.partition(".")[2],)  # a guard is read at issue, and nothing sooner
+    return _READS_NO_SOONER.get(port, ())
+
+
+@functools.cache
+def _table() -> dict[Link, Distance]:
+    rows = (line.split() for line in TABLE.read_text().splitlines() if not line.startswith("#"))
+    return {(row[0], row[1], row[2]): Distance(int(row[3]), row[4] == "firm") for row in rows if row}
+
+
+def horizon_of(unit: Unit) -> int:
+    return MATRIX_HORIZON if unit.matrix else HORIZON
+
+
+def cycles_of(control: Control) -> int:
+    """The least time from this issue to the next. A stall of 0 waits for the pipelines to drain."""
+    return control.stall or MATRIX_HORIZON
+
+
+def least_distance(first: Profile, second: Profile, among: int = -1) -> int:
+    """The cycles from the issue of `first` to that of `second` that are known to be enough."""
+    needs = map(distance_of, links(first, second, among))
+    return max((need.cycles if need else horizon_of(first.unit) for need in needs), default=0)
+
+
+def least_stall(profile: Profile) -> int:
+    known = distance_of(stall_link(profile))
+    return known.cycles if known else MAX_STALL

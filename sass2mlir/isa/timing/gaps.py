@@ -1,0 +1,36 @@
+"""Distances that an edit must keep, because the model does not know what else they protect."""
+
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
+
+from sass2mlir.isa.control import MAX_STALL, Control
+from sass2mlir.isa.timing.distances import cycles_of
+from sass2mlir.isa.timing.profile import Profile
+from sass2mlir.isa.timing.units import BRANCH
+
+
+def is_landmark(profile: Profile) -> bool:
+    """Whether the instruction has an effect, or may jump."""
+    return profile.has_effect or (profile.unit is BRANCH and profile.name != "NOP")
+
+
+def kept_gaps(
+    profiles: Sequence[Profile], origins: Sequence[int | None], source: Sequence[Control]
+) -> Iterator[tuple[int, int, int]]:
+    """Yield (earlier, later, cycles) around each barrier, fence or the like of an edited kernel.
+
+    It keeps the source's own stall, and the source's distance from the landmarks on both sides.
+    """
+    clock = [0, *accumulate(map(cycles_of, source))]
+    retained = enumerate(zip(profiles, origins, strict=False))
+    marks = [
+        (index, origin)
+        for index, (profile, origin) in retained
+        if origin is not None and is_landmark(profile)
+    ]
+    for index, origin in marks:
+        if profiles[index].orders:
+            yield index, index + 1, source[origin].stall
+    for (first, start), (second, end) in pairwise(marks):
+        if profiles[first].orders or profiles[second].orders:
+            yield first, second, min(clock[end] - clock[start], MAX_STALL)

@@ -1,0 +1,75 @@
+"""Which execution unit an instruction goes to. Opcodes share a unit where ptxas spaces them alike."""
+
+from typing import NamedTuple
+
+from sass2mlir.isa.operation import Operation
+
+
+class Unit(NamedTuple):
+    name: str  # its name in the table of distances
+    variable: bool = False  # its latency is covered by scoreboards, and not by stalls
+    read_queue: str | None = None  # instructions of one queue read their operands in program order
+    write_queue: str | None = None  # likewise for writing their results
+    matrix: bool = False
+    interval: int = 2  # cycles between issues that ptxas plans for. The hardware interlocks this one
+
+
+WGMMA = Unit("wgmma", True, "wgmma", "wgmma", interval=4)
+BULK = Unit("bulk", True, "bulk")
+BRANCH = Unit("branch", interval=1)
+_OPCODES = {
+    Unit("alu"): """
+        BMSK F2FP F2IP FMNMX FSEL FSET FSETP I2FP I2I I2IP IABS IADD3 IMNMX ISETP LEA LOP3 MOV P2R PLOP3 PRMT
+        R2P SEL SGXT SHF VABSDIFF VABSDIFF4 VHMNMX VIADDMNMX VIMNMX VIMNMX3""",
+    Unit("fma", interval=1): "FADD FFMA FMUL FSWZADD IDP IMAD VIADD",
+    Unit("half"): "HADD2 HFMA2 HMNMX2 HMUL2 HSET2 HSETP2",
+    Unit("double"): "DADD DFMA DMUL DSETP",
+    Unit("vote"): "VOTE",
+    Unit("pair"): "CS2R LEPC",
+    Unit("elect"): "ELECT",
+    Unit("uniform"): """
+        UBMSK UBREV UCLEA UF2FP UFLO UIADD3 UIMAD UISETP ULEA ULEPC ULOP3 UP2UR UPLOP3 UPOPC UPRMT UR2UP USEL
+        USGXT USHF""",
+    Unit("uldc", interval=1): "ULDC",
+    Unit("umov", interval=1): "UMOV",
+    Unit("voteu"): "VOTEU",
+    Unit("r2ur"): "R2UR",
+    BRANCH: """
+        ACQBULK BPT BRA BREAK BRX BRXU BSSY BSYNC CALL CGAERRBAR DEPBAR ENDCOLLECTIVE ERRBAR EXIT JMP JMX JMXU
+        KILL NANOSLEEP NOP PMTRIG PREEXIT RET UCGABAR_ARV UCGABAR_WAIT WARPGROUP WARPSYNC YIELD""",
+    Unit("xu", True, "xu", "xu"): "BREV F2F F2I FCHK FLO FRND I2F MUFU POPC",
+    Unit("dmma", True, "dmma", "dmma"): "DMMA",
+    Unit("memory", True, "memory", "shared", interval=4): "ATOMS LDS LDSM MOVM SHFL STS STSM",
+    Unit("memory", True, "memory", interval=4): """
+        ARRIVES ATOM ATOMG CCTL CCTLL LD LDG LDGDEPBAR LDGMC LDGSTS LDL MEMBAR QSPC RED REDAS REDG ST STAS STG STL""",
+    Unit("xu", True, "texture", "texture"): "TEX TLD TLD4 TMML TXD TXQ",
+    Unit("xu", True, "syncs"): "SYNCS",
+    BULK: "UBLKCP UBLKPF UBLKRED UTMACCTL UTMACMDFLUSH UTMALDG UTMAPF UTMAREDG UTMASTG",
+    Unit("xu", True, "special", "special"): "S2R S2UR",
+    Unit("xu", True, "memory"): "MATCH",
+    Unit("xu", True, "redux", "redux"): "REDUX",
+    Unit("xu", True, None, "b2r"): "B2R",
+    Unit("xu", True): "BAR BMOV FENCE LDC SUATOM SULD SURED SUST USETMAXREG USETSHMSZ",
+    WGMMA: "BGMMA HGMMA IGMMA QGMMA",
+}
+_UNITS = {opcode: unit for unit, opcodes in _OPCODES.items() for opcode in opcodes.split()}
+_BY_MODIFIER = {
+    ("IMAD", "WIDE"): Unit("wide", interval=4),
+    ("IMAD", "HI"): Unit("wide", interval=4),
+    ("HFMA2", "MMA"): Unit("halfmma"),
+    ("HADD2", "F32"): Unit("widen"),
+}
+_MATRIX_OPCODES = ("BMMA", "HMMA", "IMMA")
+
+
+def unit_of(operation: Operation) -> Unit | None:
+    """None for an instruction whose timing is not modelled."""
+    opcode, modifiers = operation.opcode, operation.modifiers
+    if opcode in _MATRIX_OPCODES:
+        # The shape, and the width of the operands, set how many passes the tensor core makes.
+        kept = (m for m in modifiers if m[0].isdigit() or m in ("SP", "F16", "TF32", "S4", "U4"))
+        return Unit("_".join((opcode, *kept)).lower(), matrix=True, interval=6)
+    for modifier in modifiers:
+        if (opcode, modifier) in _BY_MODIFIER:
+            return _BY_MODIFIER[opcode, modifier]
+    return _UNITS.get(opcode)

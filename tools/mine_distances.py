@@ -1,0 +1,133 @@
+"""Mine the distances that ptxas leaves between dependent instructions: `python -m tools.mine_distances`.
+
+For each link, the table gets the least distance seen on any path. That distance is *firm* if ptxas insists on
+it: several times it let the warp idle before an instruction whose only link at its least distance was this one.
+"""
+
+import itertools
+import random
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+
+from sass2mlir.binary.cubin import read_cubin
+from sass2mlir.contracts.completion.code import Code, code_of
+from sass2mlir.contracts.completion.dependencies import dependencies
+from sass2mlir.errors import RefusalError
+from sass2mlir.isa.timing.distances import TABLE
+from sass2mlir.isa.timing.profile import Link
+from sass2mlir.kernel.load import decode_kernel
+from sass2mlir.kernel.model import Kernel
+from tools import dependent_kernels
+from tools.corpus import cubins
+from tools.toolchain import KERNELS, compile_cubin
+
+SEED = 90
+# By library: the instructions to mine, and the most kernels to take from one cubin.
+SAMPLES = {
+    "nvjpeg": (100_000, 1000),
+    "nvjpeg-cu12": (100_000, 1000),
+    "curand": (300_000, 1000),
+    "fa3": (400_000, 1),
+    "npp": (700_000, 8),
+    "cublas": (1_300_000, 2),
+}
+CHAIN_SEEDS = sorted(set(range(12)) - {1, 7, 8})  # ptxas crashes on a kernel of each seed left out
+CHAINS_PER_CUBIN = 200
+OWN_KERNELS = ("control_flow", "mbar_pipeline", "printf_table")  # for calls, which the libraries seldom make
+IDLE_STALL = 3  # a stall of 2 may be no more than the issue rate of a pipe
+FIRM_WITNESSES = 6
+# Idling cannot show that 2 cycles are needed. It takes this many sightings with none at 1.
+FIRM_SIGHTINGS = 200
+HEADER = """\
+# The least issue distances, in cycles, that ptxas leaves. Written by tools/mine_distances.py.
+# firm: ptxas idles to keep this distance. seen: it was never closer, but may only have had no reason to be.
+# kind     earlier                  later                  cycles      sightings at that distance
+"""
+
+
+class Evidence:
+    def __init__(self) -> None:
+        self.sightings: Counter[tuple[Link, int]] = Counter()
+        # For the instructions that ptxas idled before: all their links, with the distance of each.
+        self.idled: Counter[frozenset[tuple[Link, int]]] = Counter()
+
+    def add(self, code: Code) -> None:
+        reasons = defaultdict(set)
+        for link, distance, first, second in dependencies(code):
+            if (
+                link[2] == "dmma.R"
+            ):  # it reads a long operand in stages, so one distance proves nothing of another
+                continue
+            self.sightings[link, distance] += 1
+            reasons[first + 1 if link[0] == "stall" else second].add((link, distance))
+        self.idled.update(frozenset(found) for index, found in reasons.items() if _idled_before(code, index))
+
+    def table(self) -> str:
+        least: dict[Link, int] = {}
+        for link, distance in sorted(self.sightings):
+            least.setdefault(link, distance)
+        witnesses: Counter[Link] = Counter()
+        for reasons, count in self.idled.items():
+            binding = [link for link, distance in reasons if distance == least[link]]
+            if len(binding) == 1:
+                witnesses[binding[0]] += count
+        rows = []
+        for link, cycles in least.items():
+            seen = self.sightings[link, cycles]
+            firm = witnesses[link] >= FIRM_WITNESSES or (cycles == 2 and seen >= FIRM_SIGHTINGS)
+            rows.append(
+                f"{link[0]:10} {link[1]:24} {link[2]:24} {cycles:2} {'firm' if firm else 'seen'} {seen:8}\n"
+            )
+        return HEADER + "".join(rows)
+
+
+def _idled_before(code: Code, index: int) -> bool:
+    """Whether the stall before this instruction must be on its account, and not on a scoreboard's."""
+    if index >= len(code.controls) or code.controls[index].wait:
+        return False
+    return code.controls[index - 1].stall >= IDLE_STALL
+
+
+def mine(kernels: Iterable[Kernel]) -> str:
+    evidence = Evidence()
+    for kernel in kernels:
+        try:
+            evidence.add(code_of(kernel))
+        except RefusalError as refusal:
+            print(f"{kernel.name}: {refusal}", file=sys.stderr)
+    return evidence.table()
+
+
+def sample(library: str, instructions: int, per_cubin: int, seed: int = SEED) -> Iterator[Kernel]:
+    chance = random.Random(seed)
+    paths = cubins(library)
+    for path in chance.sample(paths, len(paths)):
+        functions = read_cubin(path).functions
+        for function in chance.sample(functions, min(per_cubin, len(functions))):
+            kernel = decode_kernel(function)
+            yield kernel
+            instructions -= len(kernel.instructions)
+        if instructions <= 0:
+            return
+
+
+def chains(seeds: Iterable[int], kernels: int = CHAINS_PER_CUBIN) -> Iterator[Kernel]:
+    """Our own kernels, from both compilers in turn."""
+    for seed in seeds:
+        cubin = compile_cubin(dependent_kernels.source(seed, kernels), abi=8 - seed % 2)
+        yield from map(decode_kernel, read_cubin(cubin).functions)
+
+
+def _corpus() -> Iterator[Kernel]:
+    for library, limits in SAMPLES.items():
+        print(f"mining {library}", file=sys.stderr)
+        yield from sample(library, *limits)
+    yield from chains(CHAIN_SEEDS)
+    for name, abi, options in itertools.product(OWN_KERNELS, (7, 8), ((), ("-rdc=true",))):
+        cubin = compile_cubin(KERNELS / f"{name}.cu", *options, abi=abi)
+        yield from map(decode_kernel, read_cubin(cubin).functions)
+
+
+if __name__ == "__main__":
+    TABLE.write_text(mine(_corpus()))
