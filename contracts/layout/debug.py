@@ -62,8 +62,8 @@ def _sequence(origins: Origins, old: LineSequence, new: LineSequence) -> Iterato
 def _locations(table: LineTable, count: int, numbering: dict[tuple[int, ...], int]) -> list[int | None]:
     """By instruction, a number for its source line together with the calls that it was inlined through."""
     numbers = [-1]
-    for _, line, (is_statement, file, column, caller, function) in table.rows:
-        key = (line, is_statement, file, column, numbers[caller], function)
+    for _, line, (is_statement, file, column, caller, function), flags in table.rows:
+        key = (line, is_statement, file, column, numbers[caller], function, *flags)
         numbers.append(numbering.setdefault(key, len(numbering)))
     starting = {row.offset: number for row, number in zip(table.rows, numbers[1:], strict=True)}
     locations: list[int | None] = []

@@ -10,6 +10,7 @@ from sass2mlir.errors import RefusalError
 
 _EXTENDED, _COPY, _ADVANCE_PC, _ADVANCE_LINE, _SET_FILE, _SET_COLUMN, _NEGATE_STATEMENT = range(7)
 _CONST_ADD_PC, _FIXED_ADVANCE_PC = 8, 9
+_ROW_FLAGS = (7, 10, 11)  # a basic block begins, a prologue ends, an epilogue begins
 _INLINED_CALL = 0x90  # an extended opcode of NVIDIA's
 
 
@@ -29,6 +30,7 @@ class Row(NamedTuple):
     offset: int
     line: int
     scope: Scope
+    flags: bytes = b""  # the opcodes that mark this row alone
 
 
 class LineTable(NamedTuple):
@@ -51,16 +53,18 @@ def _run(sequence: LineSequence) -> LineTable | None:
     program = sequence.program
     offset, line, scope = sequence.offset, 1, Scope(is_statement)
     rows: list[Row] = []
-    at = 0
+    at, flags = 0, b""
     while scale:
         opcode = program[at]
         at += 1
         if opcode >= opcode_base:
             steps, lines = divmod(opcode - opcode_base, line_range)
             offset, line = offset + steps * scale, line + line_base + lines
-            rows.append(Row(offset, line, scope))
-        elif opcode == _COPY:
-            rows.append(Row(offset, line, scope))
+        if opcode >= opcode_base or opcode == _COPY:
+            rows.append(Row(offset, line, scope, flags))
+            flags = b""
+        elif opcode in _ROW_FLAGS:
+            flags += bytes((opcode,))
         elif opcode == _ADVANCE_LINE:
             lines, at = leb128.read_signed(program, at)
             line += lines
@@ -102,7 +106,9 @@ def write_lines(sequence: LineSequence, rows: Iterable[Row], end: int) -> LineSe
     for row in rows:
         if row.scope != last.scope:
             program += _scope_change(last.scope, row.scope)
-        program += _advance(format, (row.offset - last.offset) // format.scale, row.line - last.line)
+        program += row.flags + _advance(
+            format, (row.offset - last.offset) // format.scale, row.line - last.line
+        )
         last = row
     if end > last.offset:
         program += bytes((_ADVANCE_PC,)) + leb128.unsigned((end - last.offset) // format.scale)

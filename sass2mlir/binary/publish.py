@@ -3,7 +3,7 @@
 import contextlib
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from sass2mlir.errors import BadInputError
@@ -17,15 +17,18 @@ def require_writable(path: str | Path) -> None:
                 pass
 
 
-def write_atomically(path: str | Path, data: bytes) -> None:
+def write_atomically(path: str | Path, data: bytes | Iterable[bytes]) -> None:
+    """Pieces are written as they come. If making one fails, the old file stays."""
+    pieces = [data] if isinstance(data, bytes) else data
     with _blaming(path):
         if _is_stream(path):
-            Path(path).write_bytes(data)
+            with Path(path).open("wb") as stream:
+                stream.writelines(pieces)
             return
         destination = _destination(path)
         with _scratch_beside(destination) as scratch:
             with scratch.open("wb") as file:
-                file.write(data)
+                file.writelines(pieces)
                 file.flush()
                 with contextlib.suppress(FileNotFoundError):
                     os.fchmod(file.fileno(), stat.S_IMODE(destination.stat().st_mode))

@@ -22,13 +22,13 @@ class _Rows:
     def add(self, numbers: list[int], offset: int) -> None:
         pending = numbers[::-1]
         while pending:
-            _, line, scope = self._old[pending[-1] - 1]
+            _, line, scope, flags = self._old[pending[-1] - 1]
             if scope.caller and scope.caller not in self._numbers:
                 pending.append(scope.caller)
                 continue
             if scope.caller:
                 scope = scope._replace(caller=self._numbers[scope.caller])
-            self.new.append(Row(offset, line, scope))
+            self.new.append(Row(offset, line, scope, flags))
             self._numbers[pending.pop()] = len(self.new)
 
 

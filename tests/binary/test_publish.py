@@ -62,3 +62,15 @@ def test_unwritable_places_are_bad_input(existing, write):
         with pytest.raises(BadInputError, match=f"cannot write .*{cause}"):
             write(path)
     assert sorted(os.listdir(folder)) == ["loop", existing.name]
+
+
+def test_pieces_arrive_whole_or_not_at_all(existing):
+    def failing():
+        yield b"new"
+        raise BadInputError("no second piece")
+
+    with pytest.raises(BadInputError, match="no second piece"):
+        write_atomically(existing, failing())
+    assert existing.read_bytes() == b"old" and os.listdir(existing.parent) == [existing.name]
+    write_atomically(existing, iter((b"ne", b"w")))
+    assert existing.read_bytes() == b"new"

@@ -17,10 +17,10 @@ _LINE = re.compile(
     r"|\s+(?:/\*[0-9a-f]+\*/)?\s*(?P<directive>\.\w+.*))",
     re.MULTILINE,
 )
-_FRAME = re.compile(
-    r"initial_location: +(\w+)\n +address_range: +(\w+)\n +function: +(\S+)\n((?:  .*\n)*)"
-    r"|code align factor: +(\d+)"
-)
+_FRAME_ENTRY = re.compile(r"^ Debug Frame .* Entry\n((?:  .*\n)*)", re.MULTILINE)
+_FIELD = re.compile(r"^  ([\w ]+): +(\S+)", re.MULTILINE)
+_ADDEND = re.compile(r"^(0x\w+) +\S+ +R_CUDA_64 +(0x\w+)", re.MULTILINE)
+_LENGTH_BYTES, _START_AT = 12, 20  # in an entry of 64-bit DWARF
 _ADVANCE = re.compile(r"DW_CFA_advance_loc\d? delta (-?\d+)")
 
 
@@ -88,14 +88,20 @@ def _read_section(listing: Listing, section: str, body: str) -> None:
 
 
 def _read_frames(dump: str) -> list[Frame]:
+    """An entry starts where its relocation says: newer toolkits leave another number in the entry itself."""
+    relocations = dump.partition("\n.section .rela.debug_frame")[2].partition("\n\n")[0]
+    starts = {int(place, 16): int(addend, 16) for place, addend in _ADDEND.findall(relocations)}
     frames = []
-    scale = 1
-    for start, size, symbol, program, factor in _FRAME.findall(dump.partition("\n.section .debug_frame")[2]):
-        if factor:
-            scale = int(factor)
-            continue
-        rows = [int(start, 16)]
-        for delta in _ADVANCE.findall(program):
-            rows.append((rows[-1] + int(delta) * scale) % (1 << 32))
-        frames.append(Frame(symbol, rows[0], rows[0] + int(size, 16), tuple(rows[1:])))
+    at, scale = 0, 1
+    for entry in _FRAME_ENTRY.findall(dump.partition("\n.section .debug_frame")[2]):
+        fields = dict(_FIELD.findall(entry))
+        scale = int(fields.get("code align factor", scale))
+        if "function" in fields:
+            rows = [start := starts[at + _START_AT]]
+            for delta in _ADVANCE.findall(entry):
+                rows.append((rows[-1] + int(delta) * scale) % (1 << 32))
+            frames.append(
+                Frame(fields["function"], start, start + int(fields["address_range"], 16), tuple(rows[1:]))
+            )
+        at += _LENGTH_BYTES + int(fields["length"])
     return frames
