@@ -56,11 +56,8 @@ class Blame:
             return self._arrivals(old, new)
         source, maker = self._makers(old, new)
         before, after = terms.arguments(old), terms.arguments(new)
-        if terms.head(old) != terms.head(new) or terms.head(old).sort is Sort.OUTCOME:
-            return None
-        if len(before) != len(after) or (
-            source and maker and source.opcode != maker.opcode and len(before) == 1
-        ):
+        head = terms.head(old)
+        if head != terms.head(new) or head.sort is Sort.OUTCOME or len(before) != len(after):
             return None
         lost, gained = set(before) - set(after), set(after) - set(before)
         if len(lost) == len(gained) == 1:  # wherever it stands, since commutation may have sorted them
@@ -101,28 +98,30 @@ class Blame:
         )
 
     def _fault(self, old: Term, new: Term) -> str | None:
-        terms = self._terms
-        sorts = terms.head(old).sort, terms.head(new).sort
+        sorts = self._terms.head(old).sort, self._terms.head(new).sort
         source, maker = self._makers(old, new)
+        rewired = new in self._before.makers or self._computes_nothing_new()
         if sorts == (Sort.EPOCH, Sort.EPOCH):
             return "a load or a collective has moved across an effect"
         if sorts == (Sort.INTEGER, Sort.INTEGER):
             return "the candidate has another constant"
-        if (
-            source
-            and maker
-            and source.opcode == maker.opcode
-            and source.guard != maker.guard
-            and Sort.CHOICE in sorts
-        ):
-            return "its guard has been dropped or changed"
-        if source and maker and source.opcode != maker.opcode and new not in self._before.makers:
-            if source.opcode in FUSED.get(maker.opcode, ()):
+        if source and maker:
+            if source.opcode == maker.opcode and source.guard != maker.guard and Sort.CHOICE in sorts:
+                return "its guard has been dropped or changed"
+            if not rewired and source.opcode in FUSED.get(maker.opcode, ()):
                 return "rounding once needs `--numerics contract` and modifiers that agree"
-            if maker.opcode in FUSED.get(source.opcode, ()):
+            if not rewired and maker.opcode in FUSED.get(source.opcode, ()):
                 return "the candidate rounds twice where it rounds once"
-        if new in self._before.makers or sorts[1] in (Sort.INITIAL, Sort.JOIN, Sort.OUTCOME):
-            return "the candidate has another value in its place"
-        if sorts[1] is Sort.CHOICE and old in terms.arguments(new)[1:]:
+        if sorts[1] is Sort.CHOICE and old in self._terms.arguments(new)[1:]:
             return "the candidate may overwrite it or leave it out"
+        if rewired or sorts[1] in (Sort.INITIAL, Sort.OUTCOME):
+            return "the candidate has another value in its place"
         return None
+
+    def _computes_nothing_new(self) -> bool:
+        """Whether the edit only deletes and moves instructions."""
+        before, after = (
+            {step for block in side.spans for step in side.listing(block)}
+            for side in (self._before.side, self._after.side)
+        )
+        return after <= before

@@ -1,5 +1,6 @@
 """Holds the candidate's effects, block by block, to the original's."""
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import zip_longest
 
@@ -38,15 +39,18 @@ class Comparison:
             elif old is None:
                 yield violated(f"{self._new(new)} is an effect that the original lacks", new.instruction)
             elif old.function != new.function:
-                yield self._replaced(old, new)
+                lost = Counter(effect.function for effect in before.effects)
+                lost.subtract(effect.function for effect in after.effects)
+                yield self._replaced(old, new, rewritten=lost[old.function] > 0 > lost[new.function])
         for index in self._after.working(block)[:-1]:
             if Trait.JUMPS in traits_of(self._after.operations[index]):
                 yield unknown("the intent puts instructions after the end of this block", index)
 
-    def _replaced(self, old: Event, new: Event) -> Verdict:
+    def _replaced(self, old: Event, new: Event, rewritten: bool) -> Verdict:
+        """`rewritten`: the one may be a new form of the other, and not a neighbour that has moved up."""
         source, result = self._operations(old, new)
         alike = (source.opcode, source.modifiers, old.shared) == (result.opcode, result.modifiers, new.shared)
-        if not alike:
+        if not (alike and rewritten):
             return violated(f"{self._new(new)} stands where {self._old(old)} should", new.instruction)
         if old.inputs == new.inputs or new.instruction in self._after.symbolic:
             return violated(f"{self._new(new)} has another operand than {self._old(old)}", new.instruction)
@@ -76,7 +80,7 @@ class Comparison:
                 unmatched.remove(old)
                 yield from self._inputs(old, new)
             elif unmatched:
-                yield self._replaced(unmatched[0], new)
+                yield self._replaced(unmatched[0], new, rewritten=True)
             else:
                 yield violated(f"{self._new(new)} is a load that the original lacks", new.instruction)
 

@@ -174,6 +174,8 @@ class Executor:
         guard: Guard | None,
         registers: list[Term],
     ) -> None:
+        if len(results) > 1:  # they are the parts of one term
+            self.makers.setdefault(self._terms.arguments(results[0])[0], index)
         for register, result in zip(writes, results, strict=True):
             self.makers.setdefault(result, index)
             if guard:

@@ -17,8 +17,9 @@ def check(subject: Subject) -> Verdict:
         if verdict.outcome is Outcome.VIOLATED:
             return verdict
         doubt = doubt or verdict
-    count = subject.kernel.function.register_count
-    return doubt or proved(f"the code needs {max(needs, default=0)} registers, and {count} are declared")
+    return doubt or proved(
+        "every register is aligned and within the thread's count, and R1 is the stack pointer"
+    )
 
 
 def _findings(

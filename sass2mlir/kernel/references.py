@@ -10,6 +10,9 @@ from sass2mlir.kernel.tables import TABLE_BANK, find_table, function_pointers, r
 from sass2mlir.kernel.tracing import Tracer
 from sass2mlir.kernel.transfers import ANCHORED_WAYS, Way, refusal
 
+# Separately compiled code adds this to a table's index, and the linker takes it off the load's offset.
+_LINKER_BIAS = 0x8000
+
 
 def references(kernel: Kernel) -> References:
     """Use as `kernel.analysis(references)`. Raises RefusalError where control flow is not understood."""
@@ -60,7 +63,7 @@ def _jump_table(tracer: Tracer, branch: int) -> tuple[int, tuple[int, ...]]:
     outline = tracer.outline
     declared = outline.declared[branch]
     offsets = {
-        find_table(outline.function, declared) if load in outline.patched else word.value
+        find_table(outline.function, declared) if load in outline.patched else word.value % _LINKER_BIAS
         for load, word in _bank_loads(tracer, branch).items()
     }
     if len(offsets) != 1 or (offset := offsets.pop()) is None:

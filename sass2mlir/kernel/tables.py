@@ -35,7 +35,7 @@ def function_pointers(function: Function) -> list[int]:
 
 def read_table(function: Function, offset: int, declared: tuple[int, ...]) -> tuple[int, ...] | None:
     """The table at this offset of the bank, if it has the entries that the attribute lists."""
-    if offset < 0 or offset % _ENTRY_BYTES:
+    if offset % _ENTRY_BYTES:
         return None
     entries = words_of(function.constants[offset : offset + _ENTRY_BYTES * len(declared)])
     if sorted(entries) != sorted(index * WORD_BYTES for index in declared):

@@ -121,6 +121,7 @@ DIFFERENT = {
         "STS at 0x0",
     ),
     "reordered stores": ("STS [R2], R3; STS [R4], R5", "STS [R4], R5; STS [R2], R3", "another value"),
+    "the first of two stores": ("STS [R2], R3; STS [R2+0x4], R4", "STS [R2+0x4], R4", "STS at 0x0"),
     "another address": ("STS [R2], R3", "STS [R2+0x4], R3", "another operand"),
     "a load across a store": ("LDS R0, [R2]; STS [R3], R4", "STS [R3], R4; LDS R0, [R2]", "moved across"),
     "a new load": ("NOP", "LDS R9, [R2]", "a load that the original lacks"),
@@ -346,5 +347,6 @@ def test_no_mutant_of_a_needed_instruction_is_proved(numerics):
                 except (EncodingError, RefusalError):
                     continue
                 judged += 1
-                assert verdict.outcome != "proved", (function.name, spell(operations[index]), spell(mutant))
+                allowed = ("violated",) if mutant.opcode == "NOP" else ("violated", "unknown")
+                assert verdict.outcome in allowed, (function.name, spell(operations[index]), spell(mutant))
     assert judged >= 60

@@ -122,6 +122,7 @@ def test_a_jump_table_must_agree_with_its_attribute():
     tables = {"j": ["b", "a", "b"]}
     named = assemble(SWITCH.format("0x0"), tables=tables).analysis(references)
     assert (named.tables, named.table_offsets, named.anchored) == ({1: (3, 2, 3)}, {1: 0}, {1})
+    assert successors(SWITCH.format("-0x8000"), tables=tables) == [(2, 1), (2,), ()]  # as nvlink leaves it
     with pytest.raises(RefusalError, match="disagrees"):
         successors(SWITCH.format("0x4"), tables=tables)
     with pytest.raises(RefusalError, match="cannot be traced"):
