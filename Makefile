@@ -20,4 +20,5 @@ setup: .venv/installed
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	$(BIN)/python -m compileall -q sass2mlir sass2mlir/contracts/ sass2mlir/passes/
 	touch $@

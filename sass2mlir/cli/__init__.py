@@ -5,36 +5,31 @@ import io
 import os
 import sys
 
-import typer
+import click
 
 from sass2mlir.cli import bench, check, disasm, emit, lift, passes, rewrite, run
-from sass2mlir.cli.options import ExitStatus
+from sass2mlir.cli.status import ExitStatus
 from sass2mlir.errors import BadInputError
 
-_COMMANDS = (
-    rewrite.rewrite,
-    check.check,
-    disasm.disasm,
-    lift.lift,
-    emit.emit,
-    passes.passes,
-    run.run,
-    bench.bench,
-)
 _INTERRUPTED, _BROKEN_PIPE = 130, 141  # as a shell reports SIGINT and SIGPIPE
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
-        from importlib.metadata import version
-
-        print(f"sass2mlir {version('sass2mlir')}")
-        raise typer.Exit
-
-
-def _root(
-    version: bool = typer.Option(False, "--version", callback=_show_version, help="Show the version."),
-) -> None:
+@click.group(
+    commands=[
+        rewrite.rewrite,
+        check.check,
+        disasm.disasm,
+        lift.lift,
+        emit.emit,
+        passes.passes,
+        run.run,
+        bench.bench,
+    ],
+    no_args_is_help=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+@click.version_option(package_name="sass2mlir")
+def _group() -> None:
     """Lift NVIDIA Hopper cubins into MLIR, rewrite them, and check every rewrite.
 
     Exit status: 0 done or proved, 1 violated, 2 bad input or usage, 3 unknown or refused.
@@ -43,16 +38,16 @@ def _root(
 
 def invoke(arguments: list[str]) -> int:
     """Run one command, and return its exit status."""
-    app = typer.Typer(add_completion=False, callback=_root, rich_markup_mode=None)
-    for command in _COMMANDS:
-        app.command()(command)
+    # Not `_group.main`, which would answer a closed pipe with the status that means "violated".
     try:
-        status = typer.main.get_command(app).main(arguments, "sass2mlir", standalone_mode=False)
+        with _group.make_context("sass2mlir", list(arguments)) as context:
+            return int(_group.invoke(context) or ExitStatus.DONE)
+    except click.exceptions.Exit as stop:
+        return stop.exit_code
+    except click.ClickException as error:
+        return _complain(f"{error.format_message()} (see --help)")
     except BadInputError as error:
         return _complain(str(error))
-    except typer.TyperException as error:
-        return _complain(f"{error.format_message()} (see --help)")
-    return int(status or ExitStatus.DONE)
 
 
 def _complain(message: str) -> int:

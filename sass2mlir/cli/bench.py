@@ -2,31 +2,31 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
-from sass2mlir.cli.run import DEFAULT_TIMEOUT, LaunchFile, LaunchGlob, Timeout
+from sass2mlir.cli import options
+from sass2mlir.cli.status import ExitStatus
 from sass2mlir.errors import BadInputError
 
 
+@click.command()
+@click.argument("cubins", type=Path, nargs=-1, required=True, metavar="BASELINE OTHER...")
+@options.launches
+@click.option("--cold", is_flag=True, help="Flush the L2 cache before each timed run.")
+@click.option("--tolerance", type=float, metavar="ERROR", help="Accept this relative error in floats.")
+@click.option("--rounds", type=click.IntRange(3, 100_000), default=21, help="Timed samples of each kernel.")
+@options.as_json
 def bench(
-    cubins: Annotated[list[Path], typer.Argument(metavar="CUBIN", help="The first is the baseline.")],
-    launch: LaunchFile,
-    kernel: LaunchGlob = "*",
-    cold: Annotated[bool, typer.Option("--cold", help="Flush the L2 cache before each timed run.")] = False,
-    tolerance: Annotated[
-        float | None,
-        typer.Option(
-            metavar="ERROR",
-            help="Accept this relative error in floating-point buffers, as after --numerics contract.",
-            show_default="the same bits",
-        ),
-    ] = None,
-    rounds: Annotated[int, typer.Option(min=3, max=100_000, help="Timed samples of each kernel.")] = 21,
-    timeout: Timeout = DEFAULT_TIMEOUT,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with every sample.")] = False,
-) -> None:
+    cubins: tuple[Path, ...],
+    launch: Path,
+    kernel: str,
+    timeout: float,
+    cold: bool,
+    tolerance: float | None,
+    rounds: int,
+    as_json: bool,
+) -> ExitStatus:
     """Time cubins side by side on a Hopper GPU, and compare their outputs. Exits 1 if those differ.
 
     Example: sass2mlir bench old.cubin new.cubin --launch launches.json --tolerance 1e-5
@@ -49,5 +49,5 @@ def bench(
         print(json.dumps(benchmark_json(result, tolerance)))
     else:
         print(describe_benchmark(result, tolerance))
-    if any(comparison.agreement(tolerance) is Agreement.DIFFERENT for comparison in result.comparisons):
-        raise typer.Exit(1)
+    differs = any(comparison.agreement(tolerance) is Agreement.DIFFERENT for comparison in result.comparisons)
+    return ExitStatus.VIOLATED if differs else ExitStatus.DONE

@@ -3,35 +3,32 @@
 import functools
 import json
 import math
-from typing import Annotated
+from pathlib import Path
 
-import typer
+import click
 
-from sass2mlir.cli.options import (
-    AsJson,
-    BlocksFile,
-    CubinPath,
-    ExitStatus,
-    Jobs,
-    KernelGlob,
-    status_of,
-    with_progress,
-)
+from sass2mlir.cli import options
+from sass2mlir.cli.progress import with_progress
+from sass2mlir.cli.status import ExitStatus, status_of
 from sass2mlir.errors import BadInputError
 
 
+@click.command()
+@options.cubin
+@options.kernel
+@options.launch
+@click.option("--block", metavar="X,Y,Z", help="The block size of every kernel.")
+@click.option("--contracts", metavar="C,...", help="By default, all that apply.")
+@options.as_json
+@options.jobs
 def check(
-    source: CubinPath,
-    kernel: KernelGlob = None,
-    launch: BlocksFile = None,
-    block: Annotated[
-        str | None, typer.Option(metavar="X,Y,Z", help="The block size of every kernel.")
-    ] = None,
-    contracts: Annotated[
-        str | None, typer.Option(metavar="C,...", help="By default, all that apply.")
-    ] = None,
-    as_json: AsJson = False,
-    jobs: Jobs = 1,
+    source: Path,
+    kernel: str | None,
+    launch: Path | None,
+    block: str | None,
+    contracts: str | None,
+    as_json: bool,
+    jobs: int,
 ) -> ExitStatus:
     """Hold a cubin to the contracts that need no original.
 

@@ -1,19 +1,20 @@
 """`sass2mlir disasm`."""
 
 import sys
-from typing import Annotated
+from pathlib import Path
 
-import typer
+import click
 
-from sass2mlir.cli.options import AsJson, CubinPath, KernelGlob, with_progress
+from sass2mlir.cli import options
+from sass2mlir.cli.progress import with_progress
 
 
-def disasm(
-    source: CubinPath,
-    kernel: KernelGlob = None,
-    controls: Annotated[bool, typer.Option("--controls", help="Show each control code too.")] = False,
-    as_json: AsJson = False,
-) -> None:
+@click.command()
+@options.cubin
+@options.kernel
+@click.option("--controls", is_flag=True, help="Show each control code too.")
+@options.as_json
+def disasm(source: Path, kernel: str | None, controls: bool, as_json: bool) -> None:
     """Print a cubin's instructions; with --json, also the registers that each reads and writes.
 
     Example: sass2mlir disasm kernels.cubin --kernel 'sgemm*' --controls

@@ -1,19 +1,19 @@
 """`sass2mlir emit`."""
 
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
-from sass2mlir.cli.options import ExitStatus, OutputPath, status_of
+from sass2mlir.cli import options
+from sass2mlir.cli.status import ExitStatus, status_of
 from sass2mlir.errors import BadInputError
 
 
-def emit(
-    source: Annotated[Path, typer.Argument(metavar="IN.mlir", help="What `lift` wrote, edited or not.")],
-    base: Annotated[Path, typer.Option(metavar="IN", help="The cubin that it was lifted from.")],
-    output: OutputPath,
-) -> ExitStatus:
+@click.command()
+@click.argument("source", type=Path, metavar="IN.mlir")
+@click.option("--base", type=Path, metavar="IN", required=True, help="The cubin that it was lifted from.")
+@options.output
+def emit(source: Path, base: Path, output: Path) -> ExitStatus:
     """Turn MLIR back into a cubin. An edit may change the meaning, but not break the machine's rules.
 
     Example: sass2mlir emit kernels.mlir --base kernels.cubin -o edited.cubin

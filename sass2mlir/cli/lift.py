@@ -1,12 +1,21 @@
 """`sass2mlir lift`."""
 
 import sys
+from pathlib import Path
 
-from sass2mlir.cli.options import CubinPath, ExitStatus, KernelGlob, OutputPath, with_progress
+import click
+
+from sass2mlir.cli import options
+from sass2mlir.cli.progress import with_progress
+from sass2mlir.cli.status import ExitStatus
 from sass2mlir.errors import BadInputError, RefusalError
 
 
-def lift(source: CubinPath, output: OutputPath, kernel: KernelGlob = None) -> ExitStatus:
+@click.command()
+@options.cubin
+@options.output
+@options.kernel
+def lift(source: Path, output: Path, kernel: str | None) -> ExitStatus:
     """Write a cubin's kernels as MLIR, in the `sass` dialect. `emit` reads it back.
 
     Example: sass2mlir lift kernels.cubin -o kernels.mlir --kernel sgemm

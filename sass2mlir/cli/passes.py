@@ -3,7 +3,10 @@
 import dataclasses
 import inspect
 
+import click
 
+
+@click.command()
 def passes() -> None:
     """List the passes and their options.
 

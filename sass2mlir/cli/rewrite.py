@@ -4,38 +4,35 @@ import functools
 import json
 import os
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
-from sass2mlir.cli.options import (
-    BlocksFile,
-    CubinPath,
-    ExitStatus,
-    Jobs,
-    KernelGlob,
-    OutputPath,
-    with_progress,
-)
+from sass2mlir.cli import options
+from sass2mlir.cli.progress import with_progress
+from sass2mlir.cli.status import ExitStatus
 from sass2mlir.errors import BadInputError
 
 
+@click.command()
+@options.cubin
+@options.output
+@click.option("--passes", metavar="P,...", help="In order. By default, those that the policy allows.")
+@click.option("--numerics", metavar="N,...", default="exact", help="Allow: contract, ftz, reassociate.")
+@options.kernel
+@options.launch
+@click.option("--report", type=Path, metavar="FILE.json", help="Write every verdict here.")
+@click.option("--strict", is_flag=True, help="If anything is refused, write no cubin and exit with 3.")
+@options.jobs
 def rewrite(
-    source: CubinPath,
-    output: OutputPath,
-    passes: Annotated[
-        str | None, typer.Option(metavar="P,...", help="In order. By default, those that the policy allows.")
-    ] = None,
-    numerics: Annotated[
-        str, typer.Option(metavar="N,...", help="What may change: exact, or contract, ftz, reassociate.")
-    ] = "exact",
-    kernel: KernelGlob = None,
-    launch: BlocksFile = None,
-    report: Annotated[
-        Path | None, typer.Option(metavar="FILE.json", help="Write every verdict here.")
-    ] = None,
-    strict: Annotated[bool, typer.Option("--strict", help="If anything is refused, write no cubin.")] = False,
-    jobs: Jobs = 1,
+    source: Path,
+    output: Path,
+    passes: str | None,
+    numerics: str,
+    kernel: str | None,
+    launch: Path | None,
+    report: Path | None,
+    strict: bool,
+    jobs: int,
 ) -> ExitStatus:
     """Rewrite a cubin's kernels. Each keeps its bytes unless every contract accepts the new ones.
 

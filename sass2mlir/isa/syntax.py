@@ -118,6 +118,6 @@ def _format_brackets(operand: Operand, suffix: str, exact: bool, style: str) -> 
         terms.append(hex(value))
     elif kind is Kind.BINDLESS and terms == ["RZ"]:
         terms.append("0x0")
-    if len(terms) > 1 and terms[0] == "RZ" and kind is not Kind.DESCRIBED and not exact:
+    if len(terms) > 1 and terms[0] == "RZ" and kind is not Kind.DESCRIBED and not (exact and registers[1:]):
         del terms[0]
     return f"{_PREFIX.get(kind, '')}{head}{' ' * (style == GAP)}[{'+'.join(terms)}]"

@@ -70,7 +70,8 @@ def _evidence(reports: Sequence[KernelReport]) -> Iterator[str]:
 
 
 def _trusted(rules: Iterable[str]) -> Iterator[str]:
-    yield from (f"trusted: {printable(rule)}" for rule in dict.fromkeys(rules))
+    if names := dict.fromkeys(rules):
+        yield f"trusted: {printable('; '.join(names))}"
 
 
 def _left_undone(reports: Sequence[KernelReport]) -> Iterator[str]:

@@ -4,9 +4,9 @@ import ctypes
 import json
 from dataclasses import dataclass
 
+import click
 import numpy as np
 import pytest
-import typer
 from cuda.bindings import driver as cuda
 
 from sass2mlir.cli.bench import bench
@@ -188,9 +188,7 @@ def driver(monkeypatch):
 @pytest.fixture
 def command(capfd):
     """Runs `run` or `bench`, and gives its exit status and standard output. Bad input is raised."""
-    app = typer.Typer()
-    app.command()(run)
-    app.command()(bench)
+    app = click.Group(commands=[run, bench])
 
     def command(*arguments):
         status = app([str(argument) for argument in arguments], standalone_mode=False)

@@ -160,6 +160,8 @@ def _add_hidden_urz(record: Record, layout: Layout, word: int, choices: list[Cho
     for index, (operand, registers, _, _) in enumerate(_operand_fields(layout)):
         if operand.kind is Kind.ADDRESS and registers and FILE_OF[operand.registers[-1]] is File.UR:
             readings = yield [variant | registers[-1].mask for variant in _single_changes(word, choices)]
+            if any(r and len(r.operands) < len(layout.reading.operands) for r in readings):
+                raise UnlearnableError("a URZ hides another operand")
             hidden = [len(r.operands[index].registers) < len(registers) for r in readings if r]
             if any(hidden):
                 record["operands"][index]["style"] = HIDES_URZ if all(hidden) else HIDES_URZ_AFTER_PAIR

@@ -1,0 +1,1 @@
+"""Prints the corpus figures: `python -m tools.figures`."""
