@@ -24,7 +24,8 @@ _VECTOR = """
     ld.shared.b32 <R>, [<r>] | st.shared.b32 [<r>], <r> | ld.global.b64 <D>, [<d>] | st.global.b64 [<d>], <d>
     ld.b32 <R>, [<d>] | add.s32 t, <r>, lane; ld.const.b32 <R>, [t]
     atom.global.add.u32 <R>, [<d>], <r> | red.shared.or.b32 [<r>], <r>
-    shfl.sync.up.b32 <R>|<P>, <r>, <r>, 0, -1 | vote.sync.ballot.b32 <R>, <p>, -1 | vote.sync.any.pred <P>, <p>, -1
+    shfl.sync.up.b32 <R>|<P>, <r>, <r>, 0, -1 | vote.sync.ballot.b32 <R>, <p>, -1
+    vote.sync.any.pred <P>, <p>, -1
     redux.sync.add.s32 <R>, <r>, -1 | match.any.sync.b32 <R>, <r>, -1 | elect.sync <R>|<P>, -1
     bar.sync <r> | bar.red.popc.u32 <R>, 1, <p> | bar.arrive 2, 64 | nanosleep.u32 <r> | bar.warp.sync <r>
     cp.async.ca.shared.global [<r>], [<d>], 4, <p>
@@ -38,16 +39,21 @@ _UNIFORM = """
     add.s32 <U>, <u>, <u> | mad.lo.s32 <U>, <u>, <u>, <u> | shr.u32 <U>, <u>, 3 | xor.b32 <U>, <u>, <u>
     setp.lt.s32 <Q>, <u>, <u> | selp.b32 <U>, <u>, <u>, <q> | mov.b32 <U>, 0x77 | mov.b32 <U>, <u>
     ld.const.b32 <U>, [<u>] | shfl.sync.idx.b32 <U>, <r>, 0, 31, -1 | vote.sync.ballot.b32 <U>, <p>, -1
-    vote.sync.all.pred <Q>, <p>, -1 | ld.shared.b32 <R>, [<u>] | cvt.rn.f32.s32 <R>, <u> | mov.b64 <D>, {<u>, <u>}
+    vote.sync.all.pred <Q>, <p>, -1 | ld.shared.b32 <R>, [<u>] | cvt.rn.f32.s32 <R>, <u>
+    mov.b64 <D>, {<u>, <u>}
     cvt.u64.u32 w, <u>; add.s64 w, w, %0; ld.global.b32 <R>, [w] | cp.async.bulk.prefetch.L2.global [%0], <u>
     mov.b64 w, {<u>, <u>}; fma.rn.f64 <D>, w, <d>, <d> | fma.rn.f16x2 <R>, <r>, <u>, <r>
     cp.async.bulk.global.shared::cta.bulk_group [%0], [<u>], <u> | mad.wide.u32 <D>, <r>, <u>, <d>
 """
 _MATRIX = """
-    m16n8k16.row.col.f32.f16.f16.f32 <V4>, <v4>, <v2>, <v4> | m16n8k8.row.col.f32.f16.f16.f32 <V4>, <v2>, {<r>}, <v4>
-    m16n8k16.row.col.f16.f16.f16.f16 <V2>, <v4>, <v2>, <v2> | m16n8k8.row.col.f16.f16.f16.f16 <V2>, <v2>, {<r>}, <v2>
-    m16n8k8.row.col.f32.tf32.tf32.f32 <V4>, <v4>, <v2>, <v4> | m16n8k4.row.col.f32.tf32.tf32.f32 <V4>, <v2>, {<r>}, <v4>
-    m16n8k32.row.col.s32.s8.s8.s32 <V4>, <v4>, <v2>, <v4> | m16n8k16.row.col.s32.s8.s8.s32 <V4>, <v2>, {<r>}, <v4>
+    m16n8k16.row.col.f32.f16.f16.f32 <V4>, <v4>, <v2>, <v4>
+    m16n8k8.row.col.f32.f16.f16.f32 <V4>, <v2>, {<r>}, <v4>
+    m16n8k16.row.col.f16.f16.f16.f16 <V2>, <v4>, <v2>, <v2>
+    m16n8k8.row.col.f16.f16.f16.f16 <V2>, <v2>, {<r>}, <v2>
+    m16n8k8.row.col.f32.tf32.tf32.f32 <V4>, <v4>, <v2>, <v4>
+    m16n8k4.row.col.f32.tf32.tf32.f32 <V4>, <v2>, {<r>}, <v4>
+    m16n8k32.row.col.s32.s8.s8.s32 <V4>, <v4>, <v2>, <v4>
+    m16n8k16.row.col.s32.s8.s8.s32 <V4>, <v2>, {<r>}, <v4>
     m8n8k16.row.col.s32.s8.s8.s32 <V2>, {<r>}, {<r>}, <v2>
     m16n8k256.row.col.s32.b1.b1.s32.and.popc <V4>, <v4>, <v2>, <v4>
 """
@@ -120,7 +126,8 @@ def _kernel(name: str, chance: random.Random) -> str:
         templates += [*chance.sample(_templates(_UNIFORM), 3), *[_WGMMA] * 3]
     chain = _Chain(chance, 0.3 if flavour == "uniform" else 0)
     lines = [
-        ".reg .b32 r<8>, u<4>, n, t, lane; .reg .pred p<3>, q<2>, again; .reg .b64 d<8>, w, own; .reg .b16 h, k;",
+        ".reg .b32 r<8>, u<4>, n, t, lane; .reg .pred p<3>, q<2>, again; "
+        ".reg .b64 d<8>, w, own; .reg .b16 h, k;",
         "mov.u32 lane, %tid.x; mad.wide.u32 own, lane, 64, %0; mov.u32 n, %nctaid.y;",
         *(f"ld.global.b32 r{i}, [own + {4 * i}];" for i in range(8)),
         *(
@@ -137,7 +144,8 @@ def _kernel(name: str, chance: random.Random) -> str:
     ]
     body = "".join(f'"{line}\\n"\n' for line in (re.sub(r"%(?=\D)", "%%", line) for line in lines))
     parameters = "unsigned *data, unsigned long long texture"
-    return f'extern "C" __global__ void {name}({parameters}) {{ asm volatile("{{" {body} "}}" :: "l"(data), "l"(texture)); }}\n'
+    statement = f'asm volatile("{{" {body} "}}" :: "l"(data), "l"(texture));'
+    return f'extern "C" __global__ void {name}({parameters}) {{ {statement} }}\n'
 
 
 def source(seed: int, kernels: int) -> str:

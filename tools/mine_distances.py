@@ -1,16 +1,17 @@
 """Mine the distances that ptxas leaves between dependent instructions: `python -m tools.mine_distances`.
 
 For each link, the table gets the least distance seen on any path. That distance is *firm* if ptxas insists on
-it: several times it let the warp idle before an instruction whose only link at its least distance was this one.
+it: several times it let the warp idle before an instruction whose only link at its least distance was that.
 """
 
 import itertools
 import random
 import sys
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from sass2mlir.binary.cubin import read_cubin
+from sass2mlir.contracts.completion import fences
 from sass2mlir.contracts.completion.code import Code, code_of
 from sass2mlir.contracts.completion.dependencies import dependencies
 from sass2mlir.errors import RefusalError
@@ -53,15 +54,17 @@ class Evidence:
         self.idled: Counter[frozenset[tuple[Link, int]]] = Counter()
 
     def add(self, code: Code) -> None:
-        reasons = defaultdict(set)
-        for link, distance, first, second in dependencies(code):
-            if (
-                link[2] == "dmma.R"
-            ):  # it reads a long operand in stages, so one distance proves nothing of another
-                continue
-            self.sightings[link, distance] += 1
-            reasons[first + 1 if link[0] == "stall" else second].add((link, distance))
-        self.idled.update(frozenset(found) for index, found in reasons.items() if _idled_before(code, index))
+        # DMMA reads a long operand in stages, and so does a wgmma whose operand is written after its fence.
+        # There, the distance to one register proves nothing of another.
+        if next(fences.findings(code), None):
+            return
+        found = [dependency for dependency in dependencies(code) if dependency[0][2] != "dmma.R"]
+        self.sightings.update(dependency[:2] for dependency in found)
+        reasons = {index: set[tuple[Link, int]]() for index in _after_idling(code)}
+        for link, distance, first, second in found:
+            if (index := first + 1 if link[0] == "stall" else second) in reasons:
+                reasons[index].add((link, distance))
+        self.idled.update(map(frozenset, reasons.values()))
 
     def table(self) -> str:
         least: dict[Link, int] = {}
@@ -82,11 +85,11 @@ class Evidence:
         return HEADER + "".join(rows)
 
 
-def _idled_before(code: Code, index: int) -> bool:
-    """Whether the stall before this instruction must be on its account, and not on a scoreboard's."""
-    if index >= len(code.controls) or code.controls[index].wait:
-        return False
-    return code.controls[index - 1].stall >= IDLE_STALL
+def _after_idling(code: Code) -> Iterator[int]:
+    """The instructions that follow a long stall, and wait on no scoreboard that could be its reason."""
+    for index, (before, control) in enumerate(itertools.pairwise(code.controls), 1):
+        if before.stall >= IDLE_STALL and not control.wait:
+            yield index
 
 
 def mine(kernels: Iterable[Kernel]) -> str:

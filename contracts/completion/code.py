@@ -29,6 +29,10 @@ def code_of(kernel: Kernel) -> Code:
     profiles = profiles_of(operations)
     flow = kernel.analysis(control_flow)
     blocks = flow.blocks
+    for number in flow.escapes:
+        # A caller that is out of view may use any register at once.
+        last = blocks[number].end - 1
+        profiles[last] = profiles[last]._replace(writes=ALL_REGISTERS)
     return Code(
         operations,
         [instruction.control for instruction in kernel.instructions],
@@ -45,7 +49,7 @@ def names(registers: int) -> str:
 
 
 def merge_forward(code: Code, through: Callable[[Block, int], int]) -> dict[int, int]:
-    """The mask that enters each block, where it starts empty, paths merge by union and `through` crosses a block."""
+    """The mask that enters each block. It starts empty, `through` crosses a block, and paths unite."""
     blocks = code.flow.blocks
     entering = dict.fromkeys(code.flow.order, 0)
     stale = set(entering)

@@ -9,7 +9,6 @@ from sass2mlir.isa.timing.counters import signals
 from sass2mlir.isa.timing.distances import cycles_of, horizon_of
 from sass2mlir.isa.timing.profile import SCOREBOARD_LINK, STATE, Link, links, stall_link
 
-
 Dependency: TypeAlias = tuple[Link, int, int, int]  # the cycles between two issues, and the two indices
 
 
@@ -56,7 +55,7 @@ def _on_registers(code: Code) -> Iterator[Dependency]:
                     visible = among & STATE if guard and later.guard == -guard else among
                     for link in links(earlier, later, visible):
                         yield link, distance, first, index
-                    if later.guard in (0, guard):
+                    if not later.guarded or (guard and later.guard == guard):
                         among &= ~later.writes
                     if later.writes >> abs(guard) & 1:
                         guard = 0

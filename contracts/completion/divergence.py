@@ -1,4 +1,4 @@
-"""Uniform registers belong to the warp, so one that is in flight is also held against the threads that are parked."""
+"""Uniform registers belong to the warp, so one in flight is held against the parked threads too."""
 
 from collections.abc import Iterator
 

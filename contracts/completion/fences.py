@@ -1,9 +1,13 @@
-"""WARPGROUP.ARRIVE must come between a wgmma and any earlier write of its registers by another instruction."""
+"""WARPGROUP.ARRIVE comes between a wgmma and any earlier write of its registers by another instruction.
+
+ptxas sometimes sinks a copy below the fence. Whether that is safe is not known, so only a kernel that has no
+fence at all is called wrong.
+"""
 
 from collections.abc import Iterator
 
 from sass2mlir.contracts.completion.code import Code, merge_forward, names
-from sass2mlir.contracts.verdict import Verdict, violated
+from sass2mlir.contracts.verdict import Verdict, unknown, violated
 from sass2mlir.isa.registers import File
 from sass2mlir.isa.timing.profile import Profile
 from sass2mlir.isa.timing.units import WGMMA
@@ -13,6 +17,7 @@ from sass2mlir.kernel.flow import Block
 def findings(code: Code) -> Iterator[Verdict]:
     if not any(profile.unit is WGMMA for profile in code.profiles):
         return
+    judge = unknown if any(profile.name == "WARPGROUP.ARRIVE" for profile in code.profiles) else violated
 
     def through(block: Block, unfenced: int) -> int:
         for profile in code.profiles[block.start : block.end]:
@@ -25,12 +30,12 @@ def findings(code: Code) -> Iterator[Verdict]:
             profile = code.profiles[index]
             if profile.unit is WGMMA and (early := unfenced & profile.reads & File.R.mask):
                 reason = f"{profile.name} reads {names(early)} with no WARPGROUP.ARRIVE since the write"
-                yield violated(reason, _writer(code, index, early), index)
+                yield judge(reason, _writer(code, index, early), index)
             unfenced = _after(profile, unfenced)
 
 
 def _after(profile: Profile, unfenced: int) -> int:
-    if profile.name == "WARPGROUP.ARRIVE" and not profile.guard:
+    if profile.name == "WARPGROUP.ARRIVE" and not profile.guarded:
         return 0
     return unfenced if profile.unit is WGMMA else unfenced | profile.writes
 
@@ -38,7 +43,7 @@ def _after(profile: Profile, unfenced: int) -> int:
 def _writer(code: Code, reader: int, registers: int) -> int:
     """A write of these registers from which some path reaches the reader unfenced."""
     blocks, block_of = code.flow.blocks, code.flow.block_of
-    pending, seen = [(block_of[reader], reader)], set()
+    pending, seen = [(block_of[reader], reader)], set[int]()
     while True:
         number, end = pending.pop()
         for index in reversed(range(blocks[number].start, end)):

@@ -1,18 +1,18 @@
 """Registers that variable-latency instructions hold, followed along every path until a wait frees them.
 
 A hold stands for some instructions in flight that the same waits would retire, so the state at any point is a
-small dictionary from holds to register masks. Paths merge by union. Each fact moves on by itself, so a loop is
-gone through again only with the facts that are new to it.
+small dictionary from holds to register masks. Paths merge by union. Each fact moves on by itself, so a loop
+is gone through again only with the facts that are new to it.
 """
 
 import functools
 import heapq
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import NamedTuple, TypeAlias
 
 from sass2mlir.contracts.completion.code import Code
 from sass2mlir.isa.registers import File
-from sass2mlir.isa.timing.counters import COUNTERS, counted_wait, signals
+from sass2mlir.isa.timing.counters import COUNTERS, CountedWait, counted_wait, signals
 from sass2mlir.isa.timing.profile import Profile
 from sass2mlir.isa.timing.units import WGMMA
 
@@ -28,7 +28,7 @@ class Hold(NamedTuple):
 
 class Conflict(NamedTuple):
     hold: Hold
-    index: int  # the instruction that comes too early
+    user: int  # the instruction that comes too early
     registers: int
 
 
@@ -62,7 +62,7 @@ def conflicts(code: Code, traced: int = 0) -> Iterator[Conflict]:
 class _Machine:
     def __init__(self, code: Code, traced: int) -> None:
         self._code, self._traced = code, traced
-        self._counted = {}
+        self._counted: dict[int, CountedWait] = {}
         ceilings = [1] * COUNTERS
         for index, profile in enumerate(code.profiles):
             if profile.orders and (wait := counted_wait(code.operations[index])):
@@ -70,7 +70,8 @@ class _Machine:
                 ceilings[wait.counter] = max(ceilings[wait.counter], wait.allowed + 1)
         self._ceilings = tuple(ceilings)  # no wait in this kernel tells higher counts apart
 
-    def run(self, start, end, state, *, issuing):
+    def run(self, start: int, end: int, state: _State, *, issuing: bool) -> Generator[Conflict, None, _State]:
+        """Carry holds through a block. Its own instructions add theirs only when `issuing`."""
         profiles, controls = self._code.profiles, self._code.controls
         unwritten, busy, boards = _summary(state)
         for index in range(start, end):
@@ -90,7 +91,7 @@ class _Machine:
 
     def _retire(self, state: _State, index: int, wait: int) -> _State:
         counted = self._counted.get(index)
-        if counted and not self._code.profiles[index].guard:
+        if counted and not self._code.profiles[index].guarded:
             wait |= counted.drained
             state = {
                 hold: mask for hold, mask in state.items() if hold.counts[counted.counter] <= counted.allowed

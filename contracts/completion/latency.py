@@ -33,17 +33,16 @@ def _describe(code: Code, dependency: Dependency) -> str:
     (kind, _, _), cycles, first, second = dependency
     earlier, later = code.profiles[first], code.profiles[second]
     span = f"{cycles} cycle{'s' * (cycles != 1)}"
+    after = f"{span} after {earlier.name}"
     match kind:
         case "raw":
-            return f"{later.name} reads {names(earlier.writes & later.reads)} {span} after {earlier.name} writes it"
+            return f"{later.name} reads {names(earlier.writes & later.reads)} {after} writes it"
         case "waw":
-            return (
-                f"{later.name} writes {names(earlier.writes & later.writes)} {span} after {earlier.name} does"
-            )
+            return f"{later.name} writes {names(earlier.writes & later.writes)} {after} does"
         case "war":
-            return f"{later.name} writes {names(earlier.reads & later.writes)} {span} after {earlier.name} reads it"
+            return f"{later.name} writes {names(earlier.reads & later.writes)} {after} reads it"
         case "scoreboard":
-            return f"{later.name} waits on a scoreboard {span} after {earlier.name} raises it"
+            return f"{later.name} waits on a scoreboard {after} raises it"
         case "order":
-            return f"{later.name} issues {span} after {earlier.name}"
+            return f"{later.name} issues {after}"
     return f"{earlier.name} stalls {span}"

@@ -57,7 +57,7 @@ def _scoreboards_lost(code: Code, index: int, original: Code, origin: int) -> bo
 
 
 def _in_flight(code: Code, raised: dict[int, int]) -> dict[int, int]:
-    """For each landmark, the scoreboards that earlier ones may have raised and that no wait has drained since."""
+    """For each landmark, the scoreboards that earlier ones may have raised, and no wait has drained."""
     controls = code.controls
     found = {}
 

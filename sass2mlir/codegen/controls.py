@@ -1,4 +1,4 @@
-"""Control codes for edited code. The `completion` contract judges the result, and shares none of this code."""
+"""Control codes for edited code. The `completion` contract judges the result by its own means."""
 
 import dataclasses
 

@@ -1,4 +1,4 @@
-"""An intent while its control codes are worked out: what the edit changed, and which step can follow which."""
+"""An intent while its control codes are worked out: what the edit changed, and how its steps connect."""
 
 import bisect
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Yield and reuse flags, set the way that ptxas sets them. They decide speed, and a wrong reuse flag the result."""
+"""Yield and reuse flags, set as ptxas sets them. They decide speed, and a stale flag gives a wrong result."""
 
 from sass2mlir.codegen.draft import Draft
 from sass2mlir.isa.codec import control_fault

@@ -1,8 +1,8 @@
 """Scoreboards and waits.
 
 No wait is ever dropped: that of a deleted or moved instruction passes to the next one. So only three sorts of
-pair can be unprotected: a new step after anything in flight, anything after a new step in flight, and anything
-after a member of a queue that lost a scoreboard. Each is found by a search that starts from the change.
+pair can be unprotected: a new step after anything in flight, anything after a new step in flight, and
+any step after a member of a queue that lost a scoreboard. A search from the change finds each.
 """
 
 from collections import Counter
@@ -84,7 +84,7 @@ def _first_users(draft: Draft, holder: int) -> Iterator[tuple[int, int]]:
             yield index, touched
             if not user.unit.variable:  # which may rely on its queue, and then settles nothing
                 unread, unwritten = unread & ~touched, unwritten & ~touched
-        if held.unit.read_queue and user.unit.read_queue == held.unit.read_queue and not user.guard:
+        if held.unit.read_queue and user.unit.read_queue == held.unit.read_queue and not user.guarded:
             unread &= ~user.held_reads  # the later reader's hold outlasts this one
         for successor in draft.after(index) if unread | unwritten else ():
             if (place := (successor, unread, unwritten)) not in seen:
@@ -119,7 +119,7 @@ def _in_flight(draft: Draft, user: int, registers: int) -> Iterator[tuple[int, b
             has_read, has_written = _is_awaited(draft, index, user, waited)
             have_read |= {unit.read_queue} if has_read else set()
             have_written |= {unit.write_queue} if has_written else set()
-        elif not step.guard:
+        elif not step.guarded:
             # This step had to wait for the same registers itself.
             used &= ~(step.reads | step.writes)
             overwritten &= ~step.writes

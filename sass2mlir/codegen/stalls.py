@@ -58,7 +58,7 @@ def _cover(draft: Draft, index: int, horizon: int, start: int | None) -> None:
 def _approaches(
     draft: Draft, index: int, horizon: int, start: int | None
 ) -> Iterator[tuple[tuple[int, ...], int]]:
-    """Each path back to a step that this one depends on, nearest step first, with the registers that link them.
+    """Each path back to a step that this one depends on, nearest step first, with the linking registers.
 
     With a `start`, only the paths within the block that begins there.
     """
@@ -72,7 +72,7 @@ def _approaches(
                 yield longer, among
             farther = distance + cycles_of(draft.controls[step])
             if farther < horizon:
-                pending.append((step, longer, farther, among if earlier.guard else among & ~earlier.writes))
+                pending.append((step, longer, farther, among if earlier.guarded else among & ~earlier.writes))
 
 
 def _let_scoreboards_rise(draft: Draft, index: int) -> None:
@@ -86,7 +86,7 @@ def _let_scoreboards_rise(draft: Draft, index: int) -> None:
 
 
 def _stretch(draft: Draft, path: Sequence[int], cycles: int) -> None:
-    """Make the stalls on a path add up to `cycles`. The path runs backward, and the latest stalls grow first."""
+    """Make the stalls on a path add up to `cycles`. It runs backward, so the latest grow first."""
     missing = cycles - sum(cycles_of(draft.controls[step]) for step in path)
     if missing <= 0:
         return

@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeAlias
 
 from sass2mlir.errors import RefusalError
 from sass2mlir.isa.operation import GUARD, IMPLICIT, WORD_BYTES, Access, Operation
-from sass2mlir.isa.registers import FILE_OF, File
+from sass2mlir.isa.registers import FILE_OF, UNIFORM_REGISTERS, File
 from sass2mlir.isa.timing.units import BRANCH, BULK, WGMMA, Unit, unit_of
 from sass2mlir.isa.traits import Trait, traits_of
 
@@ -29,7 +29,10 @@ _ORDERING = Trait.SYNCHRONIZES | Trait.VOLATILE
 class Profile(NamedTuple):
     unit: Unit
     name: str  # the opcode, with the modifier that makes it another instruction
-    guard: int  # the guard's predicate, as a register; its negative for `@!`; zero for none
+    guarded: bool
+    # The guard's predicate, as a register, or its negative for `@!`. It is zero where there is none, and where
+    # a thread that the guard stops is involved all the same.
+    guard: int
     sources: Ports
     results: Ports
     reads: int
@@ -51,7 +54,7 @@ def profile_of(operation: Operation) -> Profile | None:
     effects, name = operation.effects, operation.opcode
     if name in _NAMED_WITH_MODIFIER:
         name = ".".join((name, *operation.modifiers[:1]))
-    has_effect, orders = _roles(traits_of(operation))
+    has_effect, orders, is_collective = _roles(traits_of(operation))
     orders = orders and name != "CALL" and unit is not WGMMA
     reads, writes = effects.read_mask, effects.write_mask
     held_reads = reads & _read_late(unit, name) if unit.variable else 0
@@ -59,7 +62,8 @@ def profile_of(operation: Operation) -> Profile | None:
     return Profile(
         unit,
         name,
-        _guard_of(operation),
+        operation.guarded,
+        _guard_of(operation, is_collective or bool(writes & UNIFORM_REGISTERS)),
         _ports(unit, effects.uses),
         _ports(unit, effects.defs) if name != "CALL" else (),
         reads | STATE * has_effect,
@@ -126,15 +130,16 @@ def _by_speed(unit: Unit, results: Ports) -> Ports:
 
 
 @functools.cache
-def _roles(traits: Trait) -> tuple[bool, bool]:
+def _roles(traits: Trait) -> tuple[bool, bool, bool]:
     effect = Trait.LOADS | Trait.STORES | _ORDERING
-    return bool(traits & effect), Trait.SYNCHRONIZES in traits
+    return bool(traits & effect), Trait.SYNCHRONIZES in traits, Trait.COLLECTIVE in traits
 
 
-def _guard_of(operation: Operation) -> int:
-    if not operation.guarded:
+def _guard_of(operation: Operation, spans_the_warp: bool) -> int:
+    predicate = operation.guard.registers[0]
+    if not operation.guarded or (spans_the_warp and FILE_OF[predicate] is File.P):
         return 0
-    return -operation.guard.registers[0] if operation.guard.marks else operation.guard.registers[0]
+    return -predicate if operation.guard.marks else predicate
 
 
 def _read_late(unit: Unit, name: str) -> int:

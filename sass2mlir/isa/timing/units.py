@@ -41,7 +41,8 @@ _OPCODES = {
     Unit("dmma", True, "dmma", "dmma"): "DMMA",
     Unit("memory", True, "memory", "shared", interval=4): "ATOMS LDS LDSM MOVM SHFL STS STSM",
     Unit("memory", True, "memory", interval=4): """
-        ARRIVES ATOM ATOMG CCTL CCTLL LD LDG LDGDEPBAR LDGMC LDGSTS LDL MEMBAR QSPC RED REDAS REDG ST STAS STG STL""",
+        ARRIVES ATOM ATOMG CCTL CCTLL LD LDG LDGDEPBAR LDGMC LDGSTS LDL MEMBAR QSPC RED REDAS REDG
+        ST STAS STG STL""",
     Unit("xu", True, "texture", "texture"): "TEX TLD TLD4 TMML TXD TXQ",
     Unit("xu", True, "syncs"): "SYNCS",
     BULK: "UBLKCP UBLKPF UBLKRED UTMACCTL UTMACMDFLUSH UTMALDG UTMAPF UTMAREDG UTMASTG",
