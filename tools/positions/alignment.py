@@ -28,7 +28,7 @@ class Alignment:
         return self._are_positions(old, new) and new // WORD in self._places[old // WORD]
 
     def is_same_destination(self, old: int, new: int) -> bool:
-        """That instruction, or NOPs that were inserted just ahead of it. The text's two ends stay its ends."""
+        """That instruction, or NOPs inserted just ahead of it. The text's two ends stay its ends."""
         if not self._are_positions(old, new):
             return False
         if old == 0:
