@@ -16,7 +16,7 @@ from sass2mlir.contracts.completion.code import Code, code_of
 from sass2mlir.contracts.completion.dependencies import dependencies
 from sass2mlir.errors import RefusalError
 from sass2mlir.isa.timing.distances import TABLE
-from sass2mlir.isa.timing.profile import Link
+from sass2mlir.isa.timing.links import Link
 from sass2mlir.kernel.load import decode_kernel
 from sass2mlir.kernel.model import Kernel
 from tools import dependent_kernels

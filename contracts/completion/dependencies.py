@@ -7,7 +7,8 @@ from typing import TypeAlias
 from sass2mlir.contracts.completion.code import Code
 from sass2mlir.isa.timing.counters import signals
 from sass2mlir.isa.timing.distances import cycles_of, horizon_of
-from sass2mlir.isa.timing.profile import SCOREBOARD_LINK, STATE, Link, links, stall_link
+from sass2mlir.isa.timing.links import SCOREBOARD_LINK, Link, links, stall_link
+from sass2mlir.isa.timing.profile import STATE
 
 Dependency: TypeAlias = tuple[Link, int, int, int]  # the cycles between two issues, and the two indices
 
@@ -21,7 +22,8 @@ def _on_issue(code: Code) -> Iterator[Dependency]:
     controls = code.controls
     for index in code.reachable:
         control, profile = controls[index], code.profiles[index]
-        yield stall_link(profile), control.stall, index, index
+        # ptxas drains the pipelines, with a stall of 0, only after fences and the like.
+        yield stall_link(profile), cycles_of(control) if profile.orders else control.stall, index, index
         if profile.unit.variable:
             raised = signals(code.operations[index], control)[0]
             for later in code.after(index):

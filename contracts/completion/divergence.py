@@ -39,9 +39,16 @@ def _interleaving(kernel: Kernel) -> dict[int, Region]:
 
 
 def _release(code: Code, index: int) -> int:
-    """The scoreboards whose wait ends the instruction's hold on uniform registers."""
-    when_read, when_written = signals(code.operations[index], code.controls[index])
-    return when_written if code.profiles[index].held_writes & UNIFORM_REGISTERS else when_read
+    """The scoreboards whose wait ends the instruction's hold: its own, or else the next in its queue."""
+    holder = code.profiles[index]
+    is_result = bool(holder.held_writes & UNIFORM_REGISTERS)
+    queue = holder.unit.write_queue if is_result else holder.unit.read_queue
+    for later in range(index, code.flow.blocks[code.flow.block_of[index]].end if queue else index + 1):
+        if code.profiles[later].unit is holder.unit:
+            when_read, when_written = signals(code.operations[later], code.controls[later])
+            if boards := when_written if is_result else when_read:
+                return boards
+    return 0
 
 
 def _outlasts_its_run(code: Code, first: int) -> bool:
@@ -72,7 +79,9 @@ def _follow(code: Code, first: int, region: Region) -> Verdict | None:
             if place in seen or code.controls[index].wait & boards or code.flow.block_of[index] not in blocks:
                 continue
             user = code.profiles[index]
-            clash = (user.reads | user.writes) & holder.held_writes | user.writes & holder.held_reads
+            is_queued = holder.unit.write_queue and holder.unit.write_queue == user.unit.write_queue
+            overwritten = 0 if is_queued else user.writes
+            clash = user.reads & holder.held_writes | overwritten & (holder.held_writes | holder.held_reads)
             if switched and clash & UNIFORM_REGISTERS:
                 reason = (
                     f"{user.name} may use {names(clash & UNIFORM_REGISTERS)} while {holder.name} holds it"

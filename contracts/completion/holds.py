@@ -111,9 +111,12 @@ class _Machine:
                 state[hold] = state.get(hold, 0) | mask
         if issuing:
             guard = 0 if profile.writes >> abs(profile.guard) & 1 else profile.guard
+            # A generic atomic's predicate names the memory of its address, and comes once that is read.
+            prompt = profile.held_writes & File.P.mask if profile.name == "ATOM" else 0
             for writes, queue, held, boards in (
                 (False, unit.read_queue, profile.held_reads, when_read),
-                (True, unit.write_queue, profile.held_writes, when_written),
+                (True, None, prompt, when_read),
+                (True, unit.write_queue, profile.held_writes ^ prompt, when_written),
             ):
                 if held:
                     producer = index if held & self._traced else None

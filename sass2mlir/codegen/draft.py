@@ -49,6 +49,9 @@ class Draft:
         if index not in self.frozen:
             self.controls[index] = self.controls[index]._replace(**fields)
 
+    def add_wait(self, index: int, scoreboards: int) -> None:
+        self.change(index, wait=self.controls[index].wait | scoreboards)
+
     def heir(self, origin: int) -> int | None:
         """The first step that stayed in place after a source instruction."""
         place = bisect.bisect(self._anchor_origins, origin)

@@ -18,12 +18,12 @@ from sass2mlir.isa.timing.units import WGMMA
 def assign_scoreboards(draft: Draft) -> None:
     for origin in draft.vacated:
         if (heir := draft.heir(origin)) is not None:
-            draft.change(
-                heir, wait=draft.controls[heir].wait | draft.source.instructions[origin].control.wait
-            )
+            draft.add_wait(heir, draft.source.instructions[origin].control.wait)
     for index in draft.new:
         if not draft.profiles[index].unit.variable:
             draft.change(index, write_scoreboard=None, read_scoreboard=None)
+        if draft.profiles[index].has_effect:
+            _keep_crossed_waits(draft, index)
     boards = _Boards(draft)
     needs = dict.fromkeys(draft.new, -1)
     for holder in _suspect_holders(draft):
@@ -31,7 +31,19 @@ def assign_scoreboards(draft: Draft) -> None:
             needs[user] = needs.get(user, 0) | registers
     for user, registers in sorted(needs.items()):
         for holder, for_result in _in_flight(draft, user, registers):
-            draft.change(user, wait=draft.controls[user].wait | boards.of(holder, for_result=for_result))
+            draft.add_wait(user, boards.of(holder, for_result=for_result))
+
+
+def _keep_crossed_waits(draft: Draft, index: int) -> None:
+    """A wait may order memory, so an access that moved past one gets a copy of it on the same side."""
+    origin, steps = draft.steps[index].origin, draft.steps
+    if origin is None or draft.anchors.get(origin) == index:
+        return
+    stayed = (i for i in range(index + 1, len(steps)) if draft.anchors.get(steps[i].origin or 0) == i)
+    place = next((steps[i].origin or 0 for i in stayed), len(draft.source.instructions))
+    for crossed in draft.source.instructions[min(origin, place) : max(origin, place)]:
+        for waiter in (index,) if place < origin else draft.after(index):
+            draft.add_wait(waiter, crossed.control.wait)
 
 
 class _Boards:

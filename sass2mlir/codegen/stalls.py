@@ -12,7 +12,7 @@ from sass2mlir.isa.operation import WORD_BYTES
 from sass2mlir.isa.timing.counters import signals
 from sass2mlir.isa.timing.distances import cycles_of, distance_of, horizon_of, least_distance, least_stall
 from sass2mlir.isa.timing.gaps import kept_gaps
-from sass2mlir.isa.timing.profile import SCOREBOARD_LINK
+from sass2mlir.isa.timing.links import SCOREBOARD_LINK
 from sass2mlir.isa.timing.units import BRANCH
 
 
@@ -21,7 +21,7 @@ def assign_stalls(draft: Draft) -> None:
         profile, step = draft.profiles[index], draft.steps[index]
         is_modelled = not profile.orders and profile.unit is not BRANCH
         if is_modelled or step.origin is None:
-            draft.change(index, stall=max(least_stall(profile), 1))
+            draft.change(index, stall=least_stall(profile))
     horizon = max(horizon_of(profile.unit) for profile in draft.profiles)
     # Within blocks first, so that a loop's branch does not pay for what its body will cover anyway.
     for span in draft.spans:

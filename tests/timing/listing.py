@@ -27,14 +27,14 @@ def text_of(pairs):
     return b"".join(codec.encode(*pair).to_bytes(16, "little") for pair in pairs)
 
 
-def assemble(listing):
+def assemble(listing, is_entry=True):
     """A branch names its target's line, as in `BRA #2`. An EXIT is added."""
     pairs = []
     for index, line in enumerate([*listing.strip().splitlines(), "5 | EXIT"]):
         words, instruction = line.split("|")
         instruction = re.sub(r"#(\d+)", lambda m, index=index: hex(16 * (int(m[1]) - index - 1)), instruction)
         pairs.append((text.parse(instruction.strip()), control(words)))
-    return decode_kernel(Function("k", True, text_of(pairs), 255, (), (), (), b""))
+    return decode_kernel(Function("k", is_entry, text_of(pairs), 255, (), (), (), b""))
 
 
 def judge(kernel, edit=None):

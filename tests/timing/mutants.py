@@ -16,8 +16,14 @@ PIPES = {
     **dict.fromkeys(("STG", "STS", "LDG", "LDS"), "memory"),
 }
 CYCLES = {
-    **{("fma", "fma"): 4, ("alu", "alu"): 4, ("fma", "alu"): 5, ("alu", "fma"): 5},
-    **{("alu", "memory"): 5, ("fma", "memory"): 5, ("double", "double"): 8, ("double", "alu"): 10},
+    ("fma", "fma"): 4,
+    ("alu", "alu"): 4,
+    ("fma", "alu"): 5,
+    ("alu", "fma"): 5,
+    ("alu", "memory"): 5,
+    ("fma", "memory"): 5,
+    ("double", "double"): 8,
+    ("double", "alu"): 10,
 }
 GUARD_CYCLES = 13
 
@@ -86,10 +92,16 @@ def stale_reuse(kernel):
         if not rest or control.stall > 11:
             continue
         consumer = code[first + 1].operation
-        if {producer.opcode, consumer.opcode} <= {"FADD", "FMUL", "FFMA", "DADD", "DMUL", "DFMA"}:
-            registers = {operand.registers for operand in (*producer.operands[:2], consumer.operands[1])}
-            if len(registers) == 1:
+        pipes = {PIPES.get(producer.opcode), PIPES.get(consumer.opcode)}
+        if pipes <= {"alu", "fma"} or pipes == {"double"}:
+            cached = first_source(producer)
+            if cached in producer.effects.writes and cached == first_source(consumer):
                 yield first, {"yields": False, "reuse": 1}, first, first + 1
+
+
+def first_source(operation):
+    slots = codec.reuse_slots(operation)
+    return operation.operands[slots.index(0)].registers[0] if 0 in slots else None
 
 
 def touched(operation):

@@ -153,7 +153,7 @@ def test_an_edit_may_not_weaken_what_no_register_shows(listing, weaker, outcome)
 
 
 def scramble(steps, chance):
-    """Delete, swap, clone and reset instructions with no regard for meaning: timing must be right for any program."""
+    """Delete, swap, clone and reset steps with no regard for meaning: any program must be timed right."""
     steps = list(steps)
     for _ in range(len(steps) // 6):
         place = chance.randrange(len(steps) - 1) if len(steps) > 2 else None

@@ -47,7 +47,13 @@ def test_ptxas_overwrites_an_operand_of_a_wgmma_in_flight():
     bad = kernels["wgmma_regs_bad"]
     verdict = judge(bad)
     assert verdict.outcome == "violated"
-    assert [bad.instructions[offset // 16].operation.opcode for offset in verdict.offsets] == ["HGMMA", "LDG"]
+    producer, consumer = (bad.instructions[offset // 16].operation for offset in verdict.offsets)
+    assert producer.opcode == "HGMMA"
+    assert (
+        producer.operands[1].registers[0]
+        <= consumer.effects.writes[0]
+        < producer.operands[1].registers[0] + 4
+    )
 
 
 @pytest.mark.parametrize("faults", [mutants.short_stalls, mutants.dropped_waits, mutants.stale_reuse])

@@ -28,27 +28,30 @@ CASES = {
     "wait on one side": (
         f"2 w0 | {LOAD}\n 5 | @P0 BRA #3\n 1 [0] | NOP\n 1 {{}} | FADD R3, R2, R2", "[0]", "", (0, 3),
     ),
-    "load from the last trip": (f"5 {{}} | FADD R3, R2, R2\n 2 w0 | {LOAD}\n 5 | @P0 BRA #0", "[0]", "", (1, 0)),
+    "last trip": (f"5 {{}} | FADD R3, R2, R2\n 2 w0 | {LOAD}\n 5 | @P0 BRA #0", "[0]", "", (1, 0)),
     "a later load of the queue covers": (
         "4 | LDS R8, [R6]\n 2 w0 | {}\n 1 [0] | FADD R3, R8, R8", "LDS R2, [R7]", LOAD, (0, 2),
     ),
     "global loads return in any order": (
-        f"4 w1 | {LOAD}\n 2 w0 | LDG.E R3, desc[UR4][R6.64]\n 1 {{}} | FADD R8, R2, R3", "[01]", "[0]", (0, 2),
+        f"4 w1 | {LOAD}\n 2 w0 | LDG.E R3, desc[UR4][R6.64]\n 1 {{}} | FADD R8, R2, R3",
+        "[01]", "[0]", (0, 2),
     ),
     "counted wait": (
         "4 w5 | LDS R2, [R6]\n 4 w5 | LDS R3, [R7]\n 4 y | DEPBAR.LE SB5, {}\n 1 | FADD R8, R2, R2",
         "0x1", "0x2", (0, 3),
     ),
     "opposite guards": (f"2 w0 | @P0 {LOAD}\n 1 | @{{}} MOV R2, RZ", "!P0", "!P1", (0, 1)),
+    "other lanes": ("{} | @P0 MOV R2, RZ\n 1 w0 | @!P0 SHFL.IDX PT, R3, R2, RZ, 0x1f", "5", "4", (0, 1)),
     "a guard that changed": (
-        f"2 w0 | @P0 {LOAD}\n 13 y | ISETP.NE.AND {{}}, PT, R9, RZ, PT\n 1 | @!P0 MOV R2, RZ", "P1", "P0", (0, 2),
+        f"2 w0 | @P0 {LOAD}\n 13 y | ISETP.NE.AND {{}}, PT, R9, RZ, PT\n 1 | @!P0 MOV R2, RZ",
+        "P1", "P0", (0, 2),
     ),
     "bulk copy operands": ("2 r0 | UTMALDG.2D [UR8], [UR4]\n 1 {} | UMOV UR8, URZ", "[0]", "", (0, 1)),
     "asynchronous copy operands": (
         "4 | LDGSTS.E [R2], desc[UR4][R4.64]\n 2 w0 | LDGDEPBAR\n 1 {} | MOV R4, RZ", "[0]", "", (0, 2),
     ),
     "accumulator in flight": (
-        f"6 y | WARPGROUP.ARRIVE\n 4 | {WGMMA}\n 4 y | WARPGROUP.DEPBAR.LE gsb0, {{}}\n 1 | FADD R2, R25, R25",
+        f"6 y | WARPGROUP.ARRIVE\n 4 | {WGMMA}\n 4 y | WARPGROUP.DEPBAR.LE gsb0, {{}}\n 1 | MOV R2, R25",
         "0x0", "0x1", (1, 3),
     ),
     "wgmma fence": (f"15 y | MOV R28, RZ\n 6 y | {{}}\n 4 | {WGMMA}", "WARPGROUP.ARRIVE", "NOP", (0, 2)),
@@ -79,6 +82,12 @@ def test_what_is_not_modelled_is_unknown(listing, words):
     verdict = judge(assemble(listing))
     assert verdict.outcome == "unknown"
     assert words in verdict.reason
+
+
+@pytest.mark.parametrize(("wait", "outcome"), [("[0]", "proved"), ("", "violated")])
+def test_nothing_is_in_flight_at_a_return_to_an_unseen_caller(wait, outcome):
+    function = assemble(f"2 w0 | {LOAD}\n 5 {wait} | RET.ABS.NODEC R20 0x0", is_entry=False)
+    assert judge(function).outcome == outcome
 
 
 def test_a_uniform_register_in_flight_is_held_against_the_other_side():

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sass2mlir.isa.control import MAX_STALL, Control
-from sass2mlir.isa.timing.profile import SPEEDS, Link, Profile, links, stall_link
+from sass2mlir.isa.timing.links import SPEEDS, Link, links, stall_link
+from sass2mlir.isa.timing.profile import Profile
 from sass2mlir.isa.timing.units import Unit
 
 TABLE = Path(__file__).parent.parent / "data/distances.txt"
@@ -19,6 +20,10 @@ _READS_NO_SOONER = {
     "branch.R": ("xu.R",),
     "xu.R": ("memory.R",),
     "wide.UR": ("fma.UR",),
+    "wide.R.low": ("wide.R",),
+    "wide.R.high": ("wide.R.low", "wide.R"),
+    "r2ur.R": ("alu.R",),
+    "halfmma.R": ("mma.R",),
 }
 
 
@@ -44,7 +49,8 @@ def distance_of(link: Link) -> Distance | None:
 def _stricter_than(kind: str, port: str) -> tuple[str, ...]:
     """The later ports whose distance is enough for this one too."""
     if port in SPEEDS:
-        return SPEEDS[: SPEEDS.index(port)]  # they overwrite the register sooner
+        # They overwrite the register sooner. Before a variable-latency write, an earlier one has landed.
+        return SPEEDS[: SPEEDS.index(port)] + ("variable",) * (kind == "waw")
     if port == "variable":
         return SPEEDS if kind == "war" else ()
     if port.endswith((".P", ".UP")):
@@ -75,4 +81,4 @@ def least_distance(first: Profile, second: Profile, among: int = -1) -> int:
 
 def least_stall(profile: Profile) -> int:
     known = distance_of(stall_link(profile))
-    return known.cycles if known else MAX_STALL
+    return min(known.cycles, MAX_STALL) if known else MAX_STALL

@@ -28,7 +28,7 @@ class Slot(NamedTuple):
 @functools.lru_cache(maxsize=1 << 17)
 def slots_of(operation: Operation) -> tuple[Slot, ...]:
     numbers = reuse_slots(operation)
-    unit = unit_of(operation)
+    unit = unit_of(operation.opcode, operation.modifiers)
     base = _SLOTS if unit and (unit.matrix or unit.name in _SECOND_CACHE) else 0
     slots = []
     for first, width, operand in operation.effects.uses:

@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-from sass2mlir.isa.operation import Operation
-
 
 class Unit(NamedTuple):
     name: str  # its name in the table of distances
@@ -63,9 +61,8 @@ _BY_MODIFIER = {
 _MATRIX_OPCODES = ("BMMA", "HMMA", "IMMA")
 
 
-def unit_of(operation: Operation) -> Unit | None:
+def unit_of(opcode: str, modifiers: tuple[str, ...]) -> Unit | None:
     """None for an instruction whose timing is not modelled."""
-    opcode, modifiers = operation.opcode, operation.modifiers
     if opcode in _MATRIX_OPCODES:
         # The shape, and the width of the operands, set how many passes the tensor core makes.
         kept = (m for m in modifiers if m[0].isdigit() or m in ("SP", "F16", "TF32", "S4", "U4"))
