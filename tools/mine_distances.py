@@ -35,11 +35,16 @@ SAMPLES = {
 }
 CHAIN_SEEDS = sorted(set(range(12)) - {1, 7, 8})  # ptxas crashes on a kernel of each seed left out
 CHAINS_PER_CUBIN = 200
-OWN_KERNELS = ("control_flow", "mbar_pipeline", "printf_table")  # for calls, which the libraries seldom make
+# For calls and rare instructions, which the libraries seldom have.
+OWN_KERNELS = (
+    *((name,) for name in ("control_flow", "mbar_pipeline", "printf_table", "rare_instructions", "runnable")),
+    *((name, "-rdc=true") for name in ("control_flow", "printf_table")),
+)
 IDLE_STALL = 3  # a stall of 2 may be no more than the issue rate of a pipe
 FIRM_WITNESSES = 6
 # Idling cannot show that 2 cycles are needed. It takes this many sightings with none at 1.
 FIRM_SIGHTINGS = 200
+NO_PIPE_RATE = ("raw", "scoreboard")  # in other kinds of link, those sightings may only show an issue rate
 HEADER = """\
 # The least issue distances, in cycles, that ptxas leaves. Written by tools/mine_distances.py.
 # firm: ptxas idles to keep this distance. seen: it was never closer, but may only have had no reason to be.
@@ -78,7 +83,9 @@ class Evidence:
         rows = []
         for link, cycles in least.items():
             seen = self.sightings[link, cycles]
-            firm = witnesses[link] >= FIRM_WITNESSES or (cycles == 2 and seen >= FIRM_SIGHTINGS)
+            firm = witnesses[link] >= FIRM_WITNESSES or (
+                cycles == 2 and link[0] in NO_PIPE_RATE and seen >= FIRM_SIGHTINGS
+            )
             rows.append(
                 f"{link[0]:10} {link[1]:24} {link[2]:24} {cycles:2} {'firm' if firm else 'seen'} {seen:8}\n"
             )
@@ -127,7 +134,11 @@ def _corpus() -> Iterator[Kernel]:
         print(f"mining {library}", file=sys.stderr)
         yield from sample(library, *limits)
     yield from chains(CHAIN_SEEDS)
-    for name, abi, options in itertools.product(OWN_KERNELS, (7, 8), ((), ("-rdc=true",))):
+    yield from _own()
+
+
+def _own() -> Iterator[Kernel]:
+    for (name, *options), abi in itertools.product(OWN_KERNELS, (7, 8)):
         cubin = compile_cubin(KERNELS / f"{name}.cu", *options, abi=abi)
         yield from map(decode_kernel, read_cubin(cubin).functions)
 

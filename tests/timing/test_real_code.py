@@ -36,9 +36,10 @@ def test_calls_tables_and_barriers_are_proved(name, abi):
 
 
 def test_kernels_that_were_not_mined_raise_no_false_alarm():
-    outcomes = [judge(kernel).outcome for kernel in chains([1000], 60)]
-    assert "violated" not in outcomes
-    assert outcomes.count("proved") >= 50
+    verdicts = [judge(kernel) for kernel in chains([1000], 60)]
+    # The exception is the fault of ptxas that the next test shows.
+    assert all("HGMMA may not have read" in v.reason for v in verdicts if v.outcome == "violated")
+    assert sum(verdict.outcome == "proved" for verdict in verdicts) >= 50
 
 
 def test_ptxas_overwrites_an_operand_of_a_wgmma_in_flight():

@@ -31,7 +31,7 @@ def links(first: Profile, second: Profile, among: int = -1) -> list[Link]:
     if shared := written & second.writes:
         for result, mask in first.results:
             for port, other in second.results:
-                if mask & other & shared:
+                if mask & other & shared and port != result:  # one port writes in order
                     # The low word of a wide product overtakes an earlier write, though no earlier read.
                     found.append(("waw", result, "early" if port == "wide.R.low" else _speed(second)))
     if shared := first.timed_reads & among & second.writes:

@@ -41,14 +41,14 @@ _OPCODES = {
     Unit("memory", True, "memory", interval=4): """
         ARRIVES ATOM ATOMG CCTL CCTLL LD LDG LDGDEPBAR LDGMC LDGSTS LDL MEMBAR QSPC RED REDAS REDG
         ST STAS STG STL""",
-    Unit("xu", True, "texture", "texture"): "TEX TLD TLD4 TMML TXD TXQ",
+    Unit("xu", True, "texture", "texture"): "SUATOM SULD SURED SUST TEX TLD TLD4 TMML TXD TXQ",
     Unit("xu", True, "syncs"): "SYNCS",
     BULK: "UBLKCP UBLKPF UBLKRED UTMACCTL UTMACMDFLUSH UTMALDG UTMAPF UTMAREDG UTMASTG",
     Unit("xu", True, "special", "special"): "S2R S2UR",
     Unit("xu", True, "memory"): "MATCH",
     Unit("xu", True, "redux", "redux"): "REDUX",
     Unit("xu", True, None, "b2r"): "B2R",
-    Unit("xu", True): "BAR BMOV FENCE LDC SUATOM SULD SURED SUST USETMAXREG USETSHMSZ",
+    Unit("xu", True): "BAR BMOV FENCE LDC USETMAXREG USETSHMSZ",
     WGMMA: "BGMMA HGMMA IGMMA QGMMA",
 }
 _UNITS = {opcode: unit for unit, opcodes in _OPCODES.items() for opcode in opcodes.split()}
