@@ -44,7 +44,7 @@ IDLE_STALL = 3  # a stall of 2 may be no more than the issue rate of a pipe
 FIRM_WITNESSES = 6
 # Idling cannot show that 2 cycles are needed. It takes this many sightings with none at 1.
 FIRM_SIGHTINGS = 200
-NO_PIPE_RATE = ("raw", "scoreboard")  # in other kinds of link, those sightings may only show an issue rate
+SLOWEST_ISSUE = 4  # up to here, the distance to an overwriting instruction may only show the rate of its pipe
 HEADER = """\
 # The least issue distances, in cycles, that ptxas leaves. Written by tools/mine_distances.py.
 # firm: ptxas idles to keep this distance. seen: it was never closer, but may only have had no reason to be.
@@ -83,9 +83,8 @@ class Evidence:
         rows = []
         for link, cycles in least.items():
             seen = self.sightings[link, cycles]
-            firm = witnesses[link] >= FIRM_WITNESSES or (
-                cycles == 2 and link[0] in NO_PIPE_RATE and seen >= FIRM_SIGHTINGS
-            )
+            firm = witnesses[link] >= FIRM_WITNESSES or (cycles == 2 and seen >= FIRM_SIGHTINGS)
+            firm = firm and not (link[0] in ("war", "waw") and cycles <= SLOWEST_ISSUE)
             rows.append(
                 f"{link[0]:10} {link[1]:24} {link[2]:24} {cycles:2} {'firm' if firm else 'seen'} {seen:8}\n"
             )

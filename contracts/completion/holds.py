@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeAlias
 from sass2mlir.contracts.completion.code import Code
 from sass2mlir.isa.registers import File
 from sass2mlir.isa.timing.counters import COUNTERS, CountedWait, counted_wait, signals
-from sass2mlir.isa.timing.profile import Profile
+from sass2mlir.isa.timing.profile import PROMPT_RESULTS, Profile
 from sass2mlir.isa.timing.units import WGMMA
 
 
@@ -111,8 +111,7 @@ class _Machine:
                 state[hold] = state.get(hold, 0) | mask
         if issuing:
             guard = 0 if profile.writes >> abs(profile.guard) & 1 else profile.guard
-            # A generic atomic's predicate names the memory of its address, and comes once that is read.
-            prompt = profile.held_writes & File.P.mask if profile.name == "ATOM" else 0
+            prompt = profile.held_writes & PROMPT_RESULTS.get(profile.name, 0)
             for writes, queue, held, boards in (
                 (False, unit.read_queue, profile.held_reads, when_read),
                 (True, None, prompt, when_read),

@@ -14,16 +14,16 @@ TABLE = Path(__file__).parent.parent / "data/distances.txt"
 HORIZON = 16
 MATRIX_HORIZON = 40
 _VARIABLE_WRITE = 2  # ptxas never lets a load or the like issue right after an arithmetic read of its result
+# By register file, the port that reads soonest after issue.
+_EARLIEST_READ = {"R": ("mma.R",), "UR": ("uldc.UR",), "P": ("guard.P",), "UP": ("guard.UP",)}
 # Wherever both were seen, the first of these needs no more than the second.
 _READS_NO_SOONER = {
-    "dmma.R": ("mma.R",),
     "branch.R": ("xu.R",),
     "xu.R": ("memory.R",),
     "wide.UR": ("fma.UR",),
     "wide.R.low": ("wide.R",),
     "wide.R.high": ("wide.R.low", "wide.R"),
     "r2ur.R": ("alu.R",),
-    "halfmma.R": ("mma.R",),
 }
 
 
@@ -38,12 +38,10 @@ def distance_of(link: Link) -> Distance | None:
     table = _table()
     kind, earlier, later = link
     own = table.get(link)
-    if own and own.firm:
-        return own
     keys = [(kind, earlier, port) for port in _stricter_than(kind, later)]
     floor = _VARIABLE_WRITE if later == "variable" else 0
-    bounds = [max(table[key].cycles, floor) for key in keys if key in table] + ([own.cycles] if own else [])
-    return Distance(min(bounds), False) if bounds else None
+    bound = min((max(table[key].cycles, floor) for key in keys if key in table), default=None)
+    return own if bound is None or (own and own.cycles <= bound) else Distance(bound, False)
 
 
 def _stricter_than(kind: str, port: str) -> tuple[str, ...]:
@@ -53,9 +51,10 @@ def _stricter_than(kind: str, port: str) -> tuple[str, ...]:
         return SPEEDS[: SPEEDS.index(port)] + ("variable",) * (kind == "waw")
     if port == "variable":
         return SPEEDS if kind == "war" else ()
-    if port.endswith((".P", ".UP")):
-        return ("guard." + port.partition(".")[2],)  # a guard is read at issue, and nothing sooner
-    return _READS_NO_SOONER.get(port, ())
+    unit, *files = port.split(".")
+    if not files or unit in ("callee", "wgmma"):
+        return ()
+    return _READS_NO_SOONER.get(port, ()) + _EARLIEST_READ.get(files[0], ())
 
 
 @functools.cache

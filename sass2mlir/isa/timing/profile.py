@@ -14,7 +14,10 @@ Ports: TypeAlias = tuple[tuple[str, int], ...]  # each port's name, with a mask 
 # One bit past the registers stands for the machine's own state. A barrier, fence or the like writes it, and
 # every instruction with an effect reads it.
 STATE = 1 << len(FILE_OF)
-_NAMED_WITH_MODIFIER = ("BAR", "SYNCS", "WARPGROUP", "WARPSYNC")
+# Results that are there once the operands are read, so that a read scoreboard covers them: which memory the
+# address of a generic atomic names, and a restored convergence barrier.
+PROMPT_RESULTS = {"ATOM": File.P.mask, "BMOV": File.B.mask}
+_NAMED_WITH_MODIFIER = ("BAR", "SYNCS", "WARPGROUP")
 _EFFECTS = Trait.LOADS | Trait.STORES | Trait.SYNCHRONIZES | Trait.VOLATILE
 
 
