@@ -41,7 +41,7 @@ def _fetch(requirement: str, folder: Path) -> None:
             for member in wheel.namelist():
                 if ".so" in Path(member).suffixes:
                     # A library without device code makes cuobjdump fail, which is no error here.
-                    command = [CUOBJDUMP, "-xelf", "sm_90", wheel.extract(member, scratch)]
+                    command = [str(CUOBJDUMP), "-xelf", "sm_90", wheel.extract(member, scratch)]
                     subprocess.run(command, cwd=extracted, capture_output=True, check=False)
         shutil.move(extracted, folder)
 

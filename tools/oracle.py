@@ -65,7 +65,8 @@ def life_ranges(cubin: Path, nvdisasm: Path = NVDISASM) -> Iterator[tuple[str, T
     command = [str(nvdisasm), "-c", "-plr", "-lrm", "narrow", str(cubin)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
         assert process.stdout
-        function, header, columns = "", [""], {}
+        function, header = "", [""]
+        columns: dict[int, str] = {}
         for line in process.stdout:
             code, _, table = line.partition("// |")
             if line.startswith("\t.section\t.text."):

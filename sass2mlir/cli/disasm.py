@@ -20,10 +20,9 @@ def disasm(source: Path, kernel: str | None, controls: bool, as_json: bool) -> N
     Example: sass2mlir disasm kernels.cubin --kernel 'sgemm*' --controls
     """
     from sass2mlir.binary.cubin import read_cubin
-    from sass2mlir.kernel.load import decode_kernel
     from sass2mlir.pipeline import files, listing
 
     functions = files.select(read_cubin(source), kernel)
     # On a terminal the listing shows its own progress.
-    kernels = map(decode_kernel, functions if sys.stdout.isatty() else with_progress(functions, functions))
+    kernels = functions if sys.stdout.isatty() else with_progress(functions, functions)
     sys.stdout.writelines(listing.as_json(kernels) if as_json else listing.as_text(kernels, controls))

@@ -35,7 +35,7 @@ def lift(source: Path, output: Path, kernel: str | None) -> ExitStatus:
     from sass2mlir.kernel.flow import control_flow
     from sass2mlir.kernel.load import decode_kernel
     from sass2mlir.kernel.model import Kernel
-    from sass2mlir.pipeline.tables import printable
+    from sass2mlir.pipeline.names import printable
 
     refused = []
 

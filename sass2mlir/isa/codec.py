@@ -4,9 +4,10 @@ import functools
 from collections.abc import Iterable
 
 from sass2mlir.isa.control import MAX_STALL, MAX_STALL_WITHOUT_YIELD, SCOREBOARDS, Control
-from sass2mlir.isa.decoder import BODY_MASK, decode_body
+from sass2mlir.isa.decoder import decode_body
 from sass2mlir.isa.encoder import encode_fields
 from sass2mlir.isa.operation import ALWAYS, EncodingError, Kind, Operand, Operation, sorted_marks
+from sass2mlir.isa.variants import BODY_MASK
 
 __all__ = [
     "EncodingError",

@@ -4,6 +4,7 @@ The tables give each operand's role and width. The rules here add what depends o
 value and what no operand names, which is also where `nvdisasm -plr` is wrong or silent.
 """
 
+import functools
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -24,7 +25,8 @@ class Accesses(NamedTuple):
     mask: int
 
 
-def spell_out(accesses: Iterable[Access]) -> Accesses:
+@functools.lru_cache(maxsize=1 << 14)
+def spell_out(accesses: tuple[Access, ...]) -> Accesses:
     runs = tuple(access for access in accesses if access.width and access.first not in CONSTANT_REGISTERS)
     # A tuple that runs off the end of its file keeps its width, for the `registers` contract to reject.
     registers = tuple(
@@ -37,7 +39,7 @@ def spell_out(accesses: Iterable[Access]) -> Accesses:
 
 
 def _effects(uses: Iterable[Access], defs: Iterable[Access], keeps_old: bool) -> Effects:
-    read, written = spell_out(uses), spell_out(defs)
+    read, written = spell_out(tuple(uses)), spell_out(tuple(defs))
     return Effects(
         read.runs, written.runs, read.registers, written.registers, read.mask, written.mask, keeps_old
     )

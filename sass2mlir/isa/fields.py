@@ -30,8 +30,9 @@ class Field(NamedTuple):
             filled += width
         if self.inverted:
             value ^= (1 << filled) - 1
-        if self.signed and value >> (filled - 1):
-            value -= 1 << filled
+        if self.signed:
+            sign = 1 << (filled - 1)
+            value = (value ^ sign) - sign
         return value << self.shift
 
     def place(self, value: int) -> int:

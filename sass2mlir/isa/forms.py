@@ -27,6 +27,9 @@ class Widths(NamedTuple):
     field: Field
     by_value: Mapping[int, int]
 
+    def of(self, word: int) -> int:
+        return self.by_value[self.field.extract(word)]
+
 
 class RegisterSlot(NamedTuple):
     file: File
@@ -42,7 +45,6 @@ class OperandLayout(NamedTuple):
     bank: Field
     reuse: int | None  # its bit in Control.reuse
     default: Operand | None  # the text leaves the operand out when it is this...
-    hidden_with: tuple[int, ...]  # ...and these operands are at their defaults too
     shown_with: frozenset[str]  # ...and none of these modifiers is there
     style: str
 
@@ -116,7 +118,6 @@ def _parse_layout(record: Record) -> OperandLayout:
         parse_field(record.get("bank", "")),
         record.get("reuse"),
         default._replace(kind=kind) if isinstance(default, Operand) else None,
-        tuple(record.get("hidden_with", ())),
         frozenset(record.get("shown_with", ())),
         record.get("style", ""),
     )

@@ -1,14 +1,14 @@
 """What one instruction does, apart from where it stands and when it issues."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from enum import Enum
 from typing import TYPE_CHECKING, NamedTuple
 
-from sass2mlir.isa.registers import PT, UPT, Register
+from sass2mlir.isa.registers import PT, Register
 
 if TYPE_CHECKING:
     from sass2mlir.isa.forms import Form
+    from sass2mlir.isa.variants import Variant
 
 WORD_BYTES = 16
 
@@ -76,8 +76,7 @@ class Effects(NamedTuple):
     keeps_old: bool  # the writes are only possible (a guard, an outside call), so they kill nothing
 
 
-@dataclass(frozen=True, slots=True)
-class Operation:
+class Operation(NamedTuple):
     """Made only by `decode`, `build` and `parse`, so each one has an encoding."""
 
     opcode: str  # "FFMA"; empty for an opaque word
@@ -85,12 +84,17 @@ class Operation:
     operands: tuple[Operand, ...]  # all of them, also those that the text leaves out (a PT result)
     guard: Operand
     spare: int  # bits that no field owns, where they differ from ptxas's; all of an opaque word's bits
-    effects: Effects = field(compare=False, repr=False)  # an opaque word may read and write anything
-    form: "Form | None" = field(compare=False, repr=False)
-    _hash: int = field(compare=False, repr=False)
+    # The rest follows from those.
+    effects: Effects  # an opaque word may read and write anything
+    form: "Form | None"
+    variant: "Variant | None"  # shared by the operations that differ only in their guards and numbers
+    digest: int
 
     def __hash__(self) -> int:
-        return self._hash
+        return self.digest
+
+    def __repr__(self) -> str:
+        return f"Operation{self[:5]}"
 
     @property
     def known(self) -> bool:
@@ -98,4 +102,4 @@ class Operation:
 
     @property
     def guarded(self) -> bool:
-        return bool(self.guard.marks) or self.guard.registers[0] not in (PT, UPT)
+        return self.guard != ALWAYS

@@ -1,4 +1,4 @@
-"""The text of one operand, in nvdisasm's notation."""
+"""The text of operands, in nvdisasm's notation."""
 
 import functools
 import re
@@ -11,6 +11,10 @@ from sass2mlir.isa.registers import FILE_OF, NAME_OF, REGISTER_NAMED, RZ, URZ, F
 GAP = "gap"  # c[0x0] [0x8]
 HIDES_URZ = "hides URZ"  # [R2.64], where other forms print [R2.64+URZ]
 HIDES_URZ_AFTER_PAIR = "hides URZ after a pair"  # but prints [R2.U32+URZ]
+
+# nvdisasm's names for special cases of IMAD. They are no bits of the word.
+ALIASES = frozenset(("IMAD", alias) for alias in ("MOV", "SHL", "IADD"))
+JUMPS_THROUGH_REGISTER = frozenset(("BRX", "BRXU", "CALL", "JMX", "JMXU", "RET"))
 
 _INTEGER = re.compile(r"-?0x[0-9a-fA-F]+")
 _FLOAT = re.compile(r"([-+]?(?:\d+(?:\.\d+)?(?:e[-+]?\d+)?|INF|[QS]NAN)|NAN\(0x[0-9a-f]+\)) ?((?:\.\D.*)?)")
@@ -37,6 +41,13 @@ class FloatLiteral(NamedTuple):
 
 def split_operands(text: str) -> list[str]:
     return _OPERAND_BREAK.split(text.strip()) if text.strip() else []
+
+
+def join_operands(opcode: str, texts: list[str]) -> str:
+    """A jump's register and its displacement have no comma between them."""
+    if opcode in JUMPS_THROUGH_REGISTER and len(texts) > 1 and texts[-2].lstrip("U")[0] == "R":
+        texts = [*texts[:-2], " ".join(texts[-2:])]
+    return ", ".join(texts)
 
 
 @functools.lru_cache(maxsize=1 << 16)

@@ -1,6 +1,5 @@
 """What an instruction does beyond its registers. An opcode that is not listed is taken to do anything."""
 
-import functools
 from enum import Flag, auto
 
 from sass2mlir.isa.operation import Kind, Operation
@@ -40,10 +39,16 @@ _STABLE_SPECIALS = (
     *("SRZ", "SR_LANEID", "SR_TID", "SR_CTAID", "SR_NTID", "SR_CgaCtaId", "SR_CgaSize", "SR_SWINHI"),
     *("SR_LWINHI", "SR_EQMASK", "SR_LTMASK", "SR_LEMASK", "SR_GTMASK", "SR_GEMASK"),
 )
+_BY_VARIANT: dict[object, Trait] = {}
 
 
-@functools.lru_cache(maxsize=1 << 17)
 def traits_of(operation: Operation) -> Trait:
+    if operation.variant not in _BY_VARIANT:
+        _BY_VARIANT[operation.variant] = _traits(operation)
+    return _BY_VARIANT[operation.variant]
+
+
+def _traits(operation: Operation) -> Trait:
     if not operation.known:
         return _ANYTHING | Trait.JUMPS
     traits = _TRAITS.get(operation.opcode, _ANYTHING)

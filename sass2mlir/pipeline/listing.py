@@ -4,42 +4,48 @@ import functools
 import json
 from collections.abc import Iterable, Iterator
 
+from sass2mlir.binary.function import Function
 from sass2mlir.ir.attributes import spell_control
-from sass2mlir.isa.operation import WORD_BYTES, Kind, Operation
+from sass2mlir.isa.codec import decode
+from sass2mlir.isa.control import control_of
+from sass2mlir.isa.operation import Kind, Operation
 from sass2mlir.isa.registers import NAME_OF, Register
-from sass2mlir.isa.text import render
-from sass2mlir.kernel.model import Kernel
-from sass2mlir.pipeline.documents import REPORT_VERSION
-from sass2mlir.pipeline.tables import printable
+from sass2mlir.isa.render import render_all
+from sass2mlir.kernel.load import words_of
+from sass2mlir.pipeline.names import printable
+
+LISTING_VERSION = 1
 
 
-def as_text(kernels: Iterable[Kernel], controls: bool) -> Iterator[str]:
-    for kernel in kernels:
-        lines = [f"{printable(kernel.name)}:"]
-        for index, (operation, control, _) in enumerate(kernel.instructions):
-            offset = index * WORD_BYTES
-            line = f"  /*{offset:04x}*/  {render(operation, control, offset)} ;"
-            lines.append(f"{line:<80} // {spell_control(control)}" if controls else line)
-        yield "\n".join(lines) + "\n\n"
+def as_text(functions: Iterable[Function], controls: bool) -> Iterator[str]:
+    for function in functions:
+        words = words_of(function)
+        lines = [f"  /*{offset:04x}*/  {text} ;" for offset, text in render_all(words)]
+        if controls:
+            lines = [
+                f"{line:<80} // {spell_control(control_of(word))}"
+                for line, word in zip(lines, words, strict=True)
+            ]
+        yield "\n".join([f"{printable(function.name)}:", *lines, "\n"])
 
 
-def as_json(kernels: Iterable[Kernel]) -> Iterator[str]:
+def as_json(functions: Iterable[Function]) -> Iterator[str]:
     """Written by hand, since an instruction's text needs no escapes and its effects repeat."""
-    yield f'{{"version": {REPORT_VERSION}, "kernels": ['
-    for number, kernel in enumerate(kernels):
+    yield f'{{"version": {LISTING_VERSION}, "kernels": ['
+    for number, function in enumerate(functions):
+        words = words_of(function)
         entries = [
-            f'{{"offset": {offset}, "text": "{render(operation, control, offset)}", {_effects(operation)}}}'
-            for offset, (operation, control, _) in zip(
-                range(0, len(kernel.function.text), WORD_BYTES), kernel.instructions, strict=True
-            )
+            f'{{"offset": {offset}, "text": "{text}", {effects}}}'
+            for (offset, text), effects in zip(render_all(words), map(_effects, words), strict=True)
         ]
-        head = f'{"," * (number > 0)}\n{{"name": {json.dumps(kernel.name)}, "instructions": [\n'
+        head = f'{"," * (number > 0)}\n{{"name": {json.dumps(function.name)}, "instructions": [\n'
         yield head + ",\n".join(entries) + "]}"
     yield "]}\n"
 
 
 @functools.lru_cache(maxsize=1 << 16)
-def _effects(operation: Operation) -> str:
+def _effects(word: int) -> str:
+    operation = decode(word)
     effects = operation.effects
     filling = _fill_predicate(operation)
     writes, keeps = effects.writes + filling, (effects.writes if effects.keeps_old else ()) + filling

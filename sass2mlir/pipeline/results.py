@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sass2mlir.binary.function import Function
 from sass2mlir.contracts.verdict import Outcome, Verdict
 from sass2mlir.isa.operation import WORD_BYTES
-from sass2mlir.isa.text import render
+from sass2mlir.isa.render import render
 from sass2mlir.kernel.model import Kernel
 from sass2mlir.kernel.numerics import Grant
 
@@ -81,9 +81,14 @@ class CheckReport(NamedTuple):
 
 
 def places_in(kernel: Kernel, offsets: tuple[int, ...]) -> tuple[Place, ...]:
-    found = ((offset, kernel.instructions[offset // WORD_BYTES :][:1]) for offset in offsets)
+    """Metadata may name an offset at which there is no instruction."""
+    words = {
+        offset: kernel.instructions[offset // WORD_BYTES].word
+        for offset in offsets
+        if 0 <= offset < len(kernel.function.text)
+    }
     return tuple(
-        Place(offset, render(at[0].operation, at[0].control, offset) if at else "") for offset, at in found
+        Place(offset, render(words[offset], offset) if offset in words else "") for offset in offsets
     )
 
 

@@ -5,14 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from sass2mlir.contracts.verdict import Outcome
 from sass2mlir.pipeline.documents import not_run
+from sass2mlir.pipeline.names import printable
 from sass2mlir.pipeline.results import CheckReport, KernelReport, Place, Status, gravest
 
 _MOST_QUIET_ROWS = 30  # beyond this many, the kernels with nothing to report are only counted
-
-
-def printable(name: str) -> str:
-    """A name from a binary, with nothing in it that a terminal would obey."""
-    return name if name.isprintable() else ascii(name)
 
 
 def check_table(reports: Sequence[CheckReport], contracts: tuple[str, ...]) -> Iterator[str]:

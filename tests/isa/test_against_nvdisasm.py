@@ -4,9 +4,10 @@ import random
 
 import pytest
 
-from sass2mlir.isa import codec, text
-from sass2mlir.isa.control import Control, control_of
+from sass2mlir.isa import codec
+from sass2mlir.isa.control import Control
 from sass2mlir.isa.forms import forms
+from sass2mlir.isa.render import render
 from tools.corpus import cubins
 from tools.figures import measures
 from tools.learn.fuzz import disagreements, random_words
@@ -56,7 +57,7 @@ def test_words_one_flip_from_a_known_one_are_read_rightly_or_left_opaque():
         operation = codec.decode(word)
         if operation.known and printed and not is_reserved(printed.text):
             understood += 1
-            ours = text.render(operation, control_of(word), printed.offset)
+            ours = render(word, printed.offset)
             if ours.replace(" ", "") != printed.text.replace(" ", ""):
                 wrong.append((ours, printed.text))
     assert wrong == []

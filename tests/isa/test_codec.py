@@ -1,4 +1,3 @@
-import dataclasses
 import random
 
 import pytest
@@ -8,6 +7,7 @@ from sass2mlir.isa import codec, text
 from sass2mlir.isa.control import Control, control_of
 from sass2mlir.isa.operation import EncodingError, register
 from sass2mlir.isa.registers import ALL_REGISTERS, File
+from sass2mlir.isa.render import render
 from sass2mlir.kernel.load import decode_kernel
 from tools.learn.fuzz import random_words
 from tools.toolchain import KERNELS, compile_cubin
@@ -31,7 +31,7 @@ def test_any_word_at_all_comes_back_whole():
 
 def test_the_encoder_reads_the_fields_and_no_remembered_word():
     add = text.parse("FADD R0, R1, R2")
-    forged = dataclasses.replace(add, operands=(register(File.R(9)), *add.operands[1:]))
+    forged = add._replace(operands=(register(File.R(9)), *add.operands[1:]))
     assert text.spell(codec.decode(codec.encode(forged, Control()))) == "FADD R9, R1, R2"
 
 
@@ -45,7 +45,7 @@ def test_an_opaque_word_may_touch_anything():
 def test_nan_payloads_that_nvdisasm_hides_are_kept():
     kernels = map(decode_kernel, read_cubin(compile_cubin(KERNELS / "same_text.cu")).functions)
     (one,), (other,) = ([i for i in k.instructions if "NAN" in text.spell(i.operation)] for k in kernels)
-    assert text.render(*one[:2], 0) == text.render(*other[:2], 0)
+    assert render(one.word, 0) == render(other.word, 0)
     spelled = text.spell(one.operation) + text.spell(other.operation)
     assert "NAN(0x7fc00001)" in spelled
     assert "NAN(0x7fc12345)" in spelled

@@ -4,7 +4,7 @@ import pytest
 
 from sass2mlir.binary.cubin import read_cubin
 from sass2mlir.isa import text
-from sass2mlir.isa.registers import ALL_REGISTERS, NAME_OF, File, mask_of
+from sass2mlir.isa.registers import ALL_REGISTERS, NAME_OF, PT, File, mask_of
 from sass2mlir.kernel.liveness import liveness
 from sass2mlir.kernel.load import decode_kernel
 from tools.toolchain import KERNELS, compile_cubin
@@ -76,13 +76,11 @@ def test_ptxas_never_sets_the_descriptor_of_a_matrix_in_registers():
 def test_ptxas_relies_on_a_fill_predicate_after_the_copy():
     source = """extern "C" __global__ void k(int *p, int n) {
       asm volatile("{.reg .pred q; setp.gt.s32 q, %1, 7; cp.async.cg.shared.global [%1], [%0], 16, q;"
-                   "@q st.global.u32 [%0], %1;}" :: "l"(p + 4 * threadIdx.x), "r"(n + threadIdx.x)); }"""
+                   "cp.async.cg.shared.global [%1+4096], [%0+4096], 16, q;}"
+                   :: "l"(p + 4 * threadIdx.x), "r"(n + threadIdx.x)); }"""
     (function,) = read_cubin(compile_cubin(source)).functions
     operations = [instruction.operation for instruction in decode_kernel(function).instructions]
-    copy, store = (
-        next(i for i, o in enumerate(operations) if o.opcode == name) for name in ("LDGSTS", "STG")
-    )
+    copy, again = (index for index, operation in enumerate(operations) if operation.opcode == "LDGSTS")
     (predicate,) = operations[copy].operands[-1].registers
-    assert copy < store
-    assert operations[store].guard.registers == (predicate,)
-    assert not any(predicate in operation.effects.writes for operation in operations[copy:store])
+    assert operations[again].operands[-1].registers == (predicate,) != (PT,)
+    assert not any(predicate in operation.effects.writes for operation in operations[copy:again])

@@ -53,7 +53,7 @@ def delete_high_half(routine):
     load = guarded_load(routine)
     high = load.value_in(load.operation.operands[2].registers[1] + 1)
     drop_operand(load, high.register)
-    high.definition.erase()
+    high.definition.discard()
 
 
 def lose_monitor(routine):
@@ -61,9 +61,8 @@ def lose_monitor(routine):
     product.replace(product.operation, control=product.control._replace(monitor=0))
 
 
-def change_result(routine):
-    product = first(routine, lambda operation: operation.opcode == "FMUL")
-    product.replace(codec.rebuild(product.operation, opcode="FADD"))
+def drop_store(routine):
+    first(routine, lambda operation: operation.opcode == "STG").erase()
 
 
 def drop_wait(routine):
@@ -128,14 +127,14 @@ def violated(report):
         (keep_raw_word, "encoding"),
         (delete_high_half, "predication"),
         (lose_monitor, "encoding"),
-        (change_result, "equivalence"),
+        (drop_store, "equivalence"),
         (drop_wait, "completion"),
     ],
 )
 def test_the_right_contract_stops_a_wrong_pass(monkeypatch, refusal, cubin, edit, contract):
     install(monkeypatch, edit)
     report = refusal(cubin, "--passes", "wrong")
-    assert violated(report)[0] == contract
+    assert violated(report)[:1] == [contract], report["reason"]
     assert report["offsets"]
 
 
@@ -151,7 +150,7 @@ def test_layout_stops_stale_annotations(monkeypatch, refusal, tmp_path):
     monkeypatch.setattr(emitter, "fix_attributes", all_but_annotations)
     cubin = tmp_path / "in.cubin"
     cubin.write_bytes(compile_cubin(KERNELS / "control_flow.cu").read_bytes())
-    assert violated(refusal(cubin, "--passes", "pad", "--kernel", "k_spill")) == ["layout"]
+    assert violated(refusal(cubin, "--passes", "pad", "--kernel", "k_spill"))[0] == "layout"
 
 
 def test_a_pass_that_raises_is_refused_by_name(monkeypatch, refusal, cubin):

@@ -15,8 +15,7 @@ from typing import Any
 from sass2mlir.binary.cubin import read_cubin
 from sass2mlir.cli import invoke
 from sass2mlir.isa.codec import decode
-from sass2mlir.isa.control import control_of
-from sass2mlir.isa.text import render
+from sass2mlir.isa.render import render
 from tools.oracle import Touched, disassemble, life_ranges
 from tools.positions import compare
 from tools.toolchain import NVDISASM
@@ -54,7 +53,7 @@ def text(cubin: Path) -> Tally:
     tally = Tally(Counter(instructions=words.total()))
     for (word, count), printed in zip(words.items(), disassemble(list(words)), strict=True):
         operation = decode(word)
-        ours = render(operation, control_of(word), printed.offset if printed else 0)
+        ours = render(word, printed.offset if printed else 0)
         if not operation.known or printed is None or ours != printed.text.rstrip():
             what = "text differs" if operation.known else "opaque"
             tally.counts[what] += count

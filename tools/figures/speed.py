@@ -49,7 +49,10 @@ def _commands(cubin: Path, folder: str) -> dict[str, list[str | Path]]:
 
 def _side_by_side(label: str, cubin: Path, rounds: int) -> str:
     with tempfile.TemporaryDirectory() as folder:
-        commands = {"nvdisasm": [NVDISASM, "-c", cubin], **_commands(cubin, folder)}
+        commands: dict[str, list[str | Path]] = {
+            "nvdisasm": [NVDISASM, "-c", cubin],
+            **_commands(cubin, folder),
+        }
         runs = [{name: _cost(command) for name, command in commands.items()} for _ in range(rounds)]
     peer, *ours = ((name, statistics.median(run[name].seconds for run in runs)) for name in commands)
     ratios = ", ".join(f"{name} {seconds:.2f} s ({seconds / peer[1]:.2f}x)" for name, seconds in ours)

@@ -1,6 +1,5 @@
 """Learns one form from one word of it, as a record of the tables."""
 
-import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -98,32 +97,18 @@ def _written_operands(reading: Reading) -> list[str]:
 
 
 def _add_defaults(record: Record, layout: Layout, word: int, choices: list[Choice]) -> Experiment[None]:
-    """Find the operands that the text leaves out at some value, alone or together with later ones."""
+    """Find the operands that the text leaves out at some value."""
     candidates = list(_possible_defaults(layout, choices))
-    subsets = [
-        subset
-        for size in (1, 2, 3)
-        for subset in itertools.combinations(candidates, size)
-        if len({index for index, *_ in subset}) == size
-    ]
-    words = [word & ~sum(c[2] for c in subset) | sum(c[3] for c in subset) for subset in subsets]
+    words = [word & ~mask | bits for _, _, mask, bits in candidates]
     operands = record["operands"]
-    hiding = []
-    for subset, hider, reading in zip(subsets, words, (yield words), strict=True):
-        if reading and len(reading.operands) < len(operands) - len(subset) == len(operands) - 1:
+    for (index, text, _, _), hider, reading in zip(candidates, words, (yield words), strict=True):
+        if reading is None or len(reading.operands) >= len(operands) or "default" in operands[index]:
+            continue
+        if len(reading.operands) < len(operands) - 1:
             raise UnlearnableError("one operand's value hides several")
-        hides_all = reading and len(reading.operands) == len(operands) - len(subset)
-        new = [(index, text) for index, text, *_ in subset if "default" not in operands[index]]
-        if hides_all and new:
-            for index, text in new:
-                operands[index]["default"] = text
-                if others := [other for other, *_ in subset if other != index]:
-                    operands[index]["hidden_with"] = others
-            hiding.append((hider, len(operands) - len(subset), [operands[index] for index, _ in new]))
-    for hider, remaining, hidden in hiding:
-        if modifiers := (yield from _modifiers_that_show(hider, remaining, choices)):
-            for operand in hidden:
-                operand["shown_with"] = modifiers
+        operands[index]["default"] = text
+        if modifiers := (yield from _modifiers_that_show(hider, len(reading.operands), choices)):
+            operands[index]["shown_with"] = modifiers
 
 
 def _single_changes(word: int, choices: list[Choice]) -> list[int]:

@@ -4,10 +4,10 @@ import random
 from collections.abc import Iterator
 
 from sass2mlir.isa.codec import decode
-from sass2mlir.isa.control import Control, control_of
+from sass2mlir.isa.control import Control
 from sass2mlir.isa.fields import Field
 from sass2mlir.isa.forms import GUARD_FIELD, Form, forms
-from sass2mlir.isa.text import render
+from sass2mlir.isa.render import render
 from tools.learn.probing import is_reserved
 from tools.oracle import disassemble
 
@@ -40,6 +40,6 @@ def disagreements(trials: int, seed: int) -> Iterator[tuple[Form, str]]:
     for word, printed in zip(words, disassemble(words), strict=True):
         operation = decode(word)
         if operation.form and printed and not is_reserved(printed.text):
-            ours = render(operation, control_of(word), printed.offset)
+            ours = render(word, printed.offset)
             if ours.replace(" ", "") != printed.text.replace(" ", ""):
                 yield operation.form, f"'{ours}' should be '{printed.text}'"

@@ -8,8 +8,8 @@ from sass2mlir.isa.control import CONTROL_MASK, Control
 from sass2mlir.isa.floats import render_float
 from sass2mlir.isa.operation import WORD_BYTES, EncodingError, Kind, Operand
 from sass2mlir.isa.registers import FILE_OF
-from sass2mlir.isa.syntax import FloatLiteral, parse_operand, split_operands
-from sass2mlir.isa.text import ALIASES, prints_target
+from sass2mlir.isa.render import prints_target
+from sass2mlir.isa.syntax import ALIASES, FloatLiteral, parse_operand, split_operands
 from tools.oracle import Printed, disassemble
 
 _Answer = TypeVar("_Answer")
