@@ -30,6 +30,9 @@ def _verdict(code: Code, conflict: Conflict, producer: int) -> Verdict:
     boards = [f"SB{board}" for board in range(SCOREBOARDS) if hold.boards >> board & 1]
     if earlier.unit is WGMMA:
         return violated(f"{clash}: no WARPGROUP.DEPBAR has retired its group", producer, index)
+    if earlier.name == "DMMA" and max(hold.counts) > 1:
+        # cuBLAS has this with twelve more behind it, which a pipe of bounded depth would make safe.
+        return unknown(f"{clash}, unless the later DMMAs have pushed it out of the pipe", producer, index)
     if boards:
         return violated(f"{clash}: a wait on {' or '.join(boards)} is missing", producer, index)
     # Outside the queues that are modelled, ptxas may know of an order that this contract does not.

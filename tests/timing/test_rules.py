@@ -40,6 +40,7 @@ CASES = {
         "4 w5 | LDS R2, [R6]\n 4 w5 | LDS R3, [R7]\n 4 y | DEPBAR.LE SB5, {}\n 1 | FADD R8, R2, R2",
         "0x1", "0x2", (0, 3),
     ),
+    "listed wait": (f"2 w1 | {LOAD}\n 4 y | DEPBAR.LE SB5, 0x1, {{}}\n 1 | MOV R8, R2", "{1}", "{0}", (0, 2)),
     "opposite guards": (f"2 w0 | @P0 {LOAD}\n 1 | @{{}} MOV R2, RZ", "!P0", "!P1", (0, 1)),
     "other lanes": ("{} | @P0 MOV R2, RZ\n 1 w0 | @!P0 SHFL.IDX PT, R3, R2, RZ, 0x1f", "5", "4", (0, 1)),
     "a guard that changed": (

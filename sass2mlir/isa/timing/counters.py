@@ -23,7 +23,10 @@ def counted_wait(operation: Operation) -> CountedWait | None:
         return None
     counter = _counter_in(operation)
     numbers = [operand.value for operand in operation.operands if operand.kind is Kind.INTEGER]
-    return CountedWait(counter, numbers[0], 0) if counter is not None and numbers else None
+    last = operation.operands[-1]
+    listed = last.marks[0][1:-1].split(",") if last.kind is Kind.NAME and last.marks[0][0] == "{" else []
+    drained = sum(1 << int(board) for board in listed)
+    return CountedWait(counter, numbers[0], drained) if counter is not None and numbers else None
 
 
 def signals(operation: Operation, control: Control) -> tuple[int, int]:

@@ -11,7 +11,7 @@ SCOREBOARD_LINK: Link = ("scoreboard", "set", "wait")
 SPEEDS = ("early", "quick", "medium", "slow", "late")
 _SPEEDS = {
     **dict.fromkeys(("uldc", "umov", "voteu"), "early"),
-    **dict.fromkeys(("half", "widen"), "medium"),
+    **dict.fromkeys(("half", "pair", "widen"), "medium"),
     **dict.fromkeys(("double", "halfmma", "r2ur"), "slow"),
 }
 
