@@ -1,9 +1,8 @@
 """A test of the emitter: it moves code without changing what the code does."""
 
 import random
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 from sass2mlir.errors import BadInputError
@@ -29,23 +28,21 @@ class Pad(Pass):
             raise BadInputError(f"pad: `every` must be at least 1, not {self.every}")
 
     def run(self, routine: "Routine") -> PassResult:
-        places = list(_places(routine))
+        # Never before a block's first instruction: targets and return sites go on naming what they named.
+        # Never in unreachable code, such as the padding at the end, where a NOP would test nothing.
+        blocks = [block for block in routine.blocks if block.predecessors]
+        places = [(number, index) for number, block in enumerate(blocks) for index in range(1, block.size)]
         count = min(len(places), max(1, len(places) // self.every))
-        nop = codec.build("NOP", (), ())
-        for op in random.Random(f"{self.seed} {routine.name}").sample(places, count):
-            op.insert_before(nop)
-        return PassResult(count)
-
-
-def _places(routine: "Routine") -> "Iterator[Op]":
-    """The instructions that a NOP may precede.
-
-    Never a block's first: targets and return sites go on naming the instruction that they named. Never in
-    unreachable code, such as the padding at the end, where a NOP would test nothing.
-    """
-    for block in routine.blocks:
-        if block.predecessors:
-            yield from (op for before, op in pairwise(block.ops) if not _is_grouped(before))
+        chosen = sorted(random.Random(f"{self.seed} {routine.name}").sample(places, count))
+        nop, edits = codec.build("NOP", (), ()), 0
+        for number, group in groupby(chosen, key=lambda place: place[0]):
+            indices = [index for _, index in group]
+            previous = blocks[number].ops_at(*(index - 1 for index in indices))
+            for before, op in zip(previous, blocks[number].ops_at(*indices), strict=True):
+                if not _is_grouped(before):
+                    op.insert_before(nop)
+                    edits += 1
+        return PassResult(edits)
 
 
 def _is_grouped(op: "Op") -> bool:

@@ -6,15 +6,15 @@ Each block is walked once, for what it needs on entry and what it leaves. Only t
 import heapq
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from sass2mlir.contracts.verdict import Verdict, violated
 from sass2mlir.isa.operation import Operation
-from sass2mlir.isa.registers import FILE_OF, NAME_OF, Register
+from sass2mlir.isa.registers import NAME_OF, Register
 from sass2mlir.kernel.intent import Intent, IntentBlock, Step, Value
 from sass2mlir.kernel.model import Kernel
 
-_NOTHING = -1  # no value, or not the same one on every path
+_Holdings: TypeAlias = dict[Register, Value]
 
 
 class _FaultError(Exception):
@@ -35,7 +35,7 @@ def value_fault(kernel: Kernel, intent: Intent) -> Verdict | None:
         summaries = [_Walk(intent, operations).summarize(block) for block in intent.blocks]
         for number, holds in _holdings(intent.blocks, summaries).items():
             for register, (value, index) in summaries[number].needs.items():
-                if holds[register] != value:
+                if holds.get(register) != value:
                     raise _FaultError(
                         f"on some path, {NAME_OF[register]} does not hold the value needed", index
                     )
@@ -62,6 +62,7 @@ class _Walk:
 
     def __init__(self, intent: Intent, operations: Sequence[Operation]) -> None:
         self.intent, self.operations = intent, operations
+        self.register_of = intent.registers.__getitem__
         self.needs: dict[Register, tuple[Value, int]] = {}
         self.holds: dict[Register, Value] = {}
 
@@ -80,7 +81,7 @@ class _Walk:
         return _Summary(self.needs, holds)
 
     def _registers(self, values: Sequence[Value]) -> tuple[Register, ...]:
-        return tuple(map(self.intent.registers.__getitem__, values))
+        return tuple(map(self.register_of, values))
 
     def _execute(self, index: int, operation: Operation, step: Step) -> None:
         _, _, reads, writes, _, _, keeps_old = operation.effects
@@ -94,7 +95,7 @@ class _Walk:
             )
         if step.olds and not keeps_old:
             raise _FaultError(f"{operation.opcode} always writes, but its SSA may keep the old value", index)
-        if self._registers(step.results) != writes:
+        if tuple(map(self.register_of, step.results)) != writes:
             raise _FaultError(
                 f"{operation.opcode} writes {_names(writes)}, but its SSA results differ", index
             )
@@ -119,23 +120,27 @@ def _names(registers: Sequence[Register]) -> str:
     return (", ".join(names) or "no register") if len(names) <= 8 else f"{len(names)} registers"
 
 
-def _holdings(blocks: Sequence[IntentBlock], summaries: Sequence[_Summary]) -> dict[int, list[Value]]:
-    """What the registers hold on entering each block that the root reaches."""
-    entering = {0: [_NOTHING] * len(FILE_OF)}
+def _holdings(blocks: Sequence[IntentBlock], summaries: Sequence[_Summary]) -> dict[int, _Holdings]:
+    """What the registers hold on entering each block that the root reaches, where all paths agree.
+
+    Only the values that some block needs on entry are followed.
+    """
+    needed = {value for summary in summaries for value, _ in summary.needs.values()}
+    entering: dict[int, _Holdings] = {0: {}}
     queue, stale = [0], {0}  # earliest first, so that a loop settles before the code after it is visited
     while queue:
         stale.remove(number := heapq.heappop(queue))
         after = entering[number].copy()
         for register, value in summaries[number].leaves.items():
-            after[register] = value
+            if value in needed:
+                after[register] = value
+            else:
+                after.pop(register, None)
         for target, _ in blocks[number].edges:
             known = entering.get(target)
-            entering[target] = after if known is None or known == after else _meet(known, after)
-            if entering[target] != known and target not in stale:
-                stale.add(target)
-                heapq.heappush(queue, target)
+            if known is None or not known.items() <= after.items():
+                entering[target] = after if known is None else dict(known.items() & after.items())
+                if target not in stale:
+                    stale.add(target)
+                    heapq.heappush(queue, target)
     return entering
-
-
-def _meet(these: list[Value], those: list[Value]) -> list[Value]:
-    return [this if this == that else _NOTHING for this, that in zip(these, those, strict=True)]

@@ -5,21 +5,15 @@ from collections.abc import Iterator
 from sass2mlir.contracts.registers.roles import role_faults
 from sass2mlir.contracts.registers.stack import stack_faults
 from sass2mlir.contracts.registers.tuples import MAX_REGISTERS, usage
-from sass2mlir.contracts.verdict import Outcome, Subject, Verdict, proved, unknown, violated
+from sass2mlir.contracts.verdict import Subject, Verdict, conclude, proved, unknown, violated
 from sass2mlir.isa.operation import Operation
 
 
 def check(subject: Subject) -> Verdict:
     operations = [instruction.operation for instruction in subject.kernel.instructions]
     needs, faults = zip(*map(usage, operations), strict=True) if operations else ((), ())
-    doubt = None
-    for verdict in _findings(subject, operations, needs, faults):
-        if verdict.outcome is Outcome.VIOLATED:
-            return verdict
-        doubt = doubt or verdict
-    return doubt or proved(
-        "every register is aligned and within the thread's count, and R1 is the stack pointer"
-    )
+    claim = proved("every register is aligned and within the thread's count, and R1 is the stack pointer")
+    return conclude(claim, _findings(subject, operations, needs, faults))
 
 
 def _findings(

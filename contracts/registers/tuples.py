@@ -3,7 +3,7 @@
 import functools
 
 from sass2mlir.isa.operation import IMPLICIT, Access, Operation
-from sass2mlir.isa.registers import FILE_OF, NAME_OF, File
+from sass2mlir.isa.registers import FILE_OF, NAME_OF, RZ
 
 MAX_REGISTERS = 255
 RESERVED = 2  # the top two of a thread's registers are never named, so R(n) needs a count of n + 3
@@ -15,15 +15,17 @@ def usage(operation: Operation) -> tuple[int, str | None]:
     """The register count that the instruction needs, and what is wrong with its tuples."""
     need, fault = 0, None
     for access in operation.effects.uses + operation.effects.defs:
-        if access.operand == IMPLICIT:
+        first, width, operand = access
+        if operand == IMPLICIT:
             continue
-        if FILE_OF[access.first] is File.R:
-            need = max(need, access.first - File.R.first + access.width + RESERVED)
-        if access.width > 1 and not fault and (problem := _problem(access)):
-            fault = f"{operation.opcode}'s {access.width} registers from {NAME_OF[access.first]} {problem}"
+        if first < RZ and first + width + RESERVED > need:
+            need = first + width + RESERVED
+        if width > 1 and not fault and (problem := _problem(access)):
+            fault = f"{operation.opcode}'s {width} registers from {NAME_OF[first]} {problem}"
     return need, fault
 
 
+@functools.cache
 def _problem(access: Access) -> str | None:
     file = FILE_OF[access.first]
     number = access.first - file.first

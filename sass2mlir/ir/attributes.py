@@ -1,11 +1,9 @@
-"""The text of the attributes that describe an instruction."""
+"""The text of a control code, as the `control` attribute holds it."""
 
 import functools
 
 from sass2mlir.errors import BadInputError
-from sass2mlir.isa import text
 from sass2mlir.isa.control import MAX_STALL, SCOREBOARDS, Control
-from sass2mlir.isa.operation import EncodingError, Operation
 
 _REUSE_SLOTS = 4
 _LARGEST = {
@@ -17,31 +15,6 @@ _LARGEST = {
     "monitor": 3,
 }
 _SETS = ("wait", "reuse")
-_PARSED_LIMIT = 1 << 17
-_parsed: dict[str, Operation] = {}
-
-
-def spell_operation(operation: Operation) -> str:
-    asm = text.spell(operation)
-    _remember(asm, operation)  # lowering reads this string next, and parsing it would cost more than lifting
-    return asm
-
-
-def parse_operation(asm: str) -> Operation:
-    operation = _parsed.get(asm)
-    if operation is None:
-        try:
-            operation = text.parse(asm)
-        except EncodingError as error:
-            raise BadInputError(f"cannot assemble {asm!r}: {error}") from None
-        _remember(asm, operation)
-    return operation
-
-
-def _remember(asm: str, operation: Operation) -> None:
-    if len(_parsed) >= _PARSED_LIMIT:
-        _parsed.clear()
-    _parsed[asm] = operation
 
 
 def spell_control(control: Control) -> str:

@@ -7,20 +7,16 @@ from typing import Any, TypeAlias
 
 from torch_mlir import ir
 
-from sass2mlir.ir.attributes import spell_control, spell_operation
+from sass2mlir.ir.attributes import spell_control
 from sass2mlir.ir.dialect import TYPE_OF, Sass
-from sass2mlir.ir.grouping import grouping_of
+from sass2mlir.ir.grouping import FILES, grouping_of
+from sass2mlir.ir.signature import signature_of
 from sass2mlir.isa.control import Control
-from sass2mlir.isa.operation import Effects, Operation
+from sass2mlir.isa.operation import Operation
 from sass2mlir.isa.registers import FILE_OF, NAME_OF, Register
 
 Handle: TypeAlias = Any  # an MLIR op, block, value, type or attribute: the bindings have no type stubs
 Attributes: TypeAlias = dict[str, Handle]
-
-
-def operand_registers(effects: Effects) -> tuple[Register, ...]:
-    """What an instruction reads, and then the registers whose old value it may keep."""
-    return effects.reads + effects.writes if effects.keeps_old else effects.reads
 
 
 class Builder:
@@ -39,6 +35,9 @@ class Builder:
         self._type_of = [types[file] for file in FILE_OF]
         # These caches do not refer to the builder: a cycle would keep the context until a collection.
         self._sizes = functools.cache(lambda sizes: ir.DenseI32ArrayAttr.get(sizes, context))
+        self._types = functools.cache(
+            lambda sizes: [types[file] for file, size in zip(FILES, sizes, strict=True) for _ in range(size)]
+        )
         self._control = functools.cache(lambda control: ir.StringAttr.get(spell_control(control), context))
 
     def parse(self, text: str) -> Handle:
@@ -76,15 +75,12 @@ class Builder:
         self, operation: Operation, operands: Sequence[Handle], attributes: Attributes, place: Handle
     ) -> Handle:
         """A `sass.inst`. `operands` come in the order of `operand_registers`."""
-        effects = operation.effects
-        uses, defs = grouping_of(operand_registers(effects)), grouping_of(effects.writes)
-        attributes["asm"] = ir.StringAttr.get(spell_operation(operation), self.context)
+        _, asm, uses, defs = signature_of(operation)
+        attributes["asm"] = ir.StringAttr.get(asm, self.context)
         attributes["operandSegmentSizes"] = self._sizes(uses.sizes)
         attributes["resultSegmentSizes"] = self._sizes(defs.sizes)
-        types = defs.group([self._type_of[register] for register in effects.writes])
-        return ir.Operation.create(
-            "sass.inst", types, uses.group(operands), attributes, None, 0, self._numbered(), place
-        )
+        types, operands = self._types(defs.sizes), uses.group(operands)
+        return ir.Operation.create("sass.inst", types, operands, attributes, None, 0, self._numbered(), place)
 
     def terminator(
         self,
@@ -100,9 +96,9 @@ class Builder:
         edges = grouping_of(tuple([register for register, _ in passed]))
         values, sizes = edges.group([value for _, value in passed]), edges.sizes
         if operation is not None:
-            uses = grouping_of(operand_registers(operation.effects))
+            _, asm, uses, _ = signature_of(operation)
             values, sizes = [*uses.group(operands), *values], uses.sizes + sizes
-            attributes["asm"] = self.string(spell_operation(operation))
+            attributes["asm"] = self.string(asm)
         attributes["operandSegmentSizes"] = self._sizes(sizes)
         return ir.Operation.create(name, [], values, attributes, successors, 0, self._numbered(), place)
 

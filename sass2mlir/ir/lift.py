@@ -79,7 +79,9 @@ class _Lifter:
         for index in range(start, end - bool(jump)):
             operation = self.kernel.instructions[index].operation
             op = self.builder.instruction(operation, self._operands(index), self._attributes(index), place)
-            if writes := operation.effects.writes:
+            if len(writes := operation.effects.writes) == 1:
+                self.values.append(op.result)
+            elif writes:
                 self.values.extend(grouping_of(writes).ungroup(op.results))
 
         successors = [self.blocks[edge.block] for edge in edges]

@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 
 from sass2mlir.errors import BadInputError
-from sass2mlir.ir.attributes import parse_control, parse_operation
-from sass2mlir.ir.builder import Handle, operand_registers
-from sass2mlir.ir.grouping import grouping_of
-from sass2mlir.ir.reading import held_by, label_of, split_operands
+from sass2mlir.ir.attributes import parse_control
+from sass2mlir.ir.builder import Handle
+from sass2mlir.ir.reading import held_by, split_operands
 from sass2mlir.ir.reconcile import reconcile
 from sass2mlir.ir.routine import Routine
-from sass2mlir.isa.operation import WORD_BYTES, Operation
+from sass2mlir.ir.signature import Signature, parse_signature
+from sass2mlir.isa.operation import WORD_BYTES
 from sass2mlir.isa.registers import RZ, Register
 from sass2mlir.kernel.intent import Edge, Intent, IntentBlock, Step, Value
 
@@ -44,8 +44,7 @@ class _Lowering:
         self.values: dict[Handle, Value] = {}
         self.registers: list[Register] = []
         self.ops: list[Handle] = []  # by step
-        self.operations: list[Operation] = []
-        self.results: list[tuple[Value, ...]] = []
+        self.parts: list[tuple[Handle, Signature, tuple[Value, ...]]] = []  # its attributes, and its results
         self.starts: list[int] = []  # by block
         self.arguments: list[tuple[Value, ...]] = []
         self.terminators: list[Handle] = []
@@ -62,27 +61,29 @@ class _Lowering:
         op, *ops = block
         self.terminators.append(ops[-1])
         try:
-            label = label_of(block)
+            label = op.attributes
             self.labels[label["id"].value] = start
             if (origin := self._origin(label)) is not None:
                 self.block_starts[origin] = start
             for op in ops:
-                if (asm := op.attributes.get("asm")) is not None:
-                    self._number_results(op, parse_operation(asm.value))
+                attributes = op.attributes
+                if (asm := attributes.get("asm")) is not None:
+                    signature = parse_signature(asm.value)
+                    self.ops.append(op)
+                    self.parts.append((attributes, signature, self._number_results(op.results, signature)))
         except BadInputError as error:
             raise BadInputError(f"{line_of(op)}: {error}") from None
 
-    def _number_results(self, op: Handle, operation: Operation) -> None:
-        writes, results = operation.effects.writes, op.results
-        if len(results) == len(writes) == 1:
-            values = self._define((results[0],), writes)  # indexing is five times faster than iterating
-        elif len(results) == len(writes):
-            values = self._define(grouping_of(writes).ungroup(results), writes) if writes else ()
-        else:  # the fields were edited: a result that they do not write is in no register
-            values = self._define(results, (*writes, *[RZ] * len(results))[: len(results)])
-        self.ops.append(op)
-        self.operations.append(operation)
-        self.results.append(values)
+    def _number_results(self, results: Sequence[Handle], signature: Signature) -> tuple[Value, ...]:
+        writes, count = signature.operation.effects.writes, len(results)
+        if count == len(writes) == 1:  # the common case; indexing is five times faster than iterating
+            value = self.values[results[0]] = len(self.registers)
+            self.registers.append(writes[0])
+            return (value,)
+        if count == len(writes):
+            return self._define(signature.defs.ungroup(results), writes) if writes else ()
+        # The fields were edited: a result that they do not write is in no register.
+        return self._define(results, (*writes, *[RZ] * count)[:count])
 
     def _define(self, handles: Sequence[Handle], registers: Sequence[Register]) -> tuple[Value, ...]:
         first = len(self.registers)
@@ -114,10 +115,8 @@ class _Lowering:
         return list(map(self.values.__getitem__, op.operands))
 
     def _step(self, index: int, operands: Sequence[Value], target: int | None) -> Step:
-        operation, attributes = self.operations[index], self.ops[index].attributes
-        effects = operation.effects
-        values = tuple(grouping_of(operand_registers(effects)).ungroup(operands))
-        reads = len(effects.reads)
+        attributes, (operation, _, uses, _), results = self.parts[index]
+        values, reads = tuple(uses.ungroup(operands)), len(operation.effects.reads)
         try:
             if (control := attributes.get("control")) is not None:
                 control = parse_control(control.value)
@@ -130,9 +129,7 @@ class _Lowering:
             origin = self._origin(attributes)
         except BadInputError as error:
             raise BadInputError(f"{line_of(self.ops[index])}: {error}") from None
-        return Step(
-            operation, control, word, origin, target, values[:reads], values[reads:], self.results[index]
-        )
+        return Step(operation, control, word, origin, target, values[:reads], values[reads:], results)
 
     def _origin(self, attributes: Handle) -> int | None:
         if (at := attributes.get("at")) is None:

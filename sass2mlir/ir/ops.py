@@ -13,11 +13,12 @@ from weakref import WeakValueDictionary
 from torch_mlir import ir
 
 from sass2mlir.errors import RefusalError
-from sass2mlir.ir.attributes import parse_control, parse_operation
-from sass2mlir.ir.builder import Builder, Handle, operand_registers
+from sass2mlir.ir.attributes import parse_control
+from sass2mlir.ir.builder import Builder, Handle
 from sass2mlir.ir.grouping import grouping_of
 from sass2mlir.ir.observers import observed_writes
 from sass2mlir.ir.reading import held_by, split_operands
+from sass2mlir.ir.signature import operand_registers, parse_signature
 from sass2mlir.isa.control import Control
 from sass2mlir.isa.operation import WORD_BYTES, Operation
 from sass2mlir.isa.registers import NAME_OF, Register
@@ -82,10 +83,20 @@ class Block:
     @property
     def ops(self) -> "list[Op]":
         """Its instructions as they stand now. Editing while looping over them is safe."""
-        _, *handles = self.handle
-        if "asm" not in handles[-1].attributes:
-            handles.pop()
-        return list(map(self.body.op, handles))
+        return list(map(self.body.op, self._instructions()))
+
+    @property
+    def size(self) -> int:
+        """How many instructions it has. With `ops_at`, this spares a pass the cost of `ops`."""
+        return len(self.handle.operations) - 2 + ("asm" in self.terminator.attributes)
+
+    def ops_at(self, *indices: int) -> "list[Op]":
+        handles = self._instructions()
+        return [self.body.op(handles[index]) for index in indices]
+
+    def _instructions(self) -> list[Handle]:
+        handles = list(self.handle)[1:]
+        return handles if "asm" in handles[-1].attributes else handles[:-1]
 
     @property
     def arguments(self) -> list[Value]:
@@ -132,7 +143,7 @@ class Op:
         """Follow the instruction to a new MLIR op, or to none: the bindings crash on one that is gone."""
         self._handle = handle
         if handle is not None:
-            self.operation: Operation = parse_operation(handle.attributes["asm"].value)
+            self.operation: Operation = parse_signature(handle.attributes["asm"].value).operation
             self.body.views[handle.location.start_line] = self
 
     @property

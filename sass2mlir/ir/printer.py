@@ -7,12 +7,12 @@ register and each block after its label, and puts the assembly in a column ahead
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from sass2mlir.ir.attributes import parse_operation
 from sass2mlir.ir.builder import Handle
-from sass2mlir.ir.grouping import FILES, grouping_of
+from sass2mlir.ir.grouping import FILES
 from sass2mlir.ir.lift import lift
 from sass2mlir.ir.reading import held_by, label_of
 from sass2mlir.ir.routine import Routine
+from sass2mlir.ir.signature import parse_signature
 from sass2mlir.isa.registers import FILE_OF, NAME_OF, Register
 from sass2mlir.kernel.model import Kernel
 
@@ -48,8 +48,8 @@ class _Printer:
             self._name(block.arguments, held_by(block))
             for op in block:
                 if op.results:
-                    writes = parse_operation(op.attributes["asm"].value).effects.writes
-                    self._name(op.results, grouping_of(writes).group(writes))
+                    operation, _, _, defs = parse_signature(op.attributes["asm"].value)
+                    self._name(op.results, defs.group(operation.effects.writes))
 
     def _name(self, values: Sequence[Handle], registers: Sequence[Register]) -> None:
         for value, register in zip(values, registers, strict=True):

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from sass2mlir.errors import BadInputError
 from sass2mlir.ir import ssa
-from sass2mlir.ir.builder import operand_registers
+from sass2mlir.ir.signature import operand_registers
 from sass2mlir.isa import codec
 from sass2mlir.isa.control import control_of
 from sass2mlir.isa.operation import Kind, Operation

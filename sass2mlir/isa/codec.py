@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from sass2mlir.isa.control import MAX_STALL, MAX_STALL_WITHOUT_YIELD, SCOREBOARDS, Control
 from sass2mlir.isa.decoder import decode_body
 from sass2mlir.isa.encoder import encode_fields
+from sass2mlir.isa.fields import Field
+from sass2mlir.isa.forms import Form
 from sass2mlir.isa.operation import ALWAYS, EncodingError, Kind, Operand, Operation, sorted_marks
 from sass2mlir.isa.variants import BODY_MASK
 
@@ -86,15 +88,18 @@ def rebuild(
 
 def with_value(operation: Operation, value: int) -> Operation:
     """Set the operand that holds a code position: the OFFSET, or else the first INTEGER."""
-    kinds = [operand.kind for operand in operation.operands]
-    holder = next((kinds.index(kind) for kind in (Kind.OFFSET, Kind.INTEGER) if kind in kinds), None)
-    if holder is None:
+    field = _position_field(operation.form) if operation.form else None
+    if field is None:
         raise EncodingError(f"{operation.opcode} has no operand that can hold a code position")
-    operands = list(operation.operands)
-    if operands[holder].value == value:
-        return operation
-    operands[holder] = operands[holder]._replace(value=value)
-    return rebuild(operation, operands=operands)
+    return decode_body(_encode_body(operation) & ~field.mask | field.place(value))
+
+
+@functools.cache
+def _position_field(form: Form) -> Field | None:
+    holders = (
+        layout for kind in (Kind.OFFSET, Kind.INTEGER) for layout in form.operands if layout.kind is kind
+    )
+    return next((layout.value for layout in holders), None)
 
 
 def reuse_slots(operation: Operation) -> tuple[int | None, ...]:

@@ -2,8 +2,8 @@
 
 from torch_mlir import ir
 
-from sass2mlir.ir.builder import operand_registers
 from sass2mlir.ir.grouping import FILES, grouping_of
+from sass2mlir.ir.signature import operand_registers
 from sass2mlir.isa import text
 from sass2mlir.isa.registers import FILE_OF
 
