@@ -10,13 +10,14 @@ from sass2mlir.isa.timing.distances import distance_of
 
 
 def findings(code: Code) -> Iterator[Verdict]:
-    for index in code.reachable:
-        stall, yields = code.controls[index][:2]
-        if not (yields or 0 < stall <= MAX_STALL_WITHOUT_YIELD):
+    illegal = {c for c in set(code.controls) if not (c.yields or 0 < c.stall <= MAX_STALL_WITHOUT_YIELD)}
+    for index in code.reachable if illegal else ():
+        if code.controls[index] in illegal:
+            stall = code.controls[index].stall
             yield violated(
                 f"{code.profiles[index].name} stalls {stall} cycles, which is illegal without a yield", index
             )
-    for dependency in dependencies(code):
+    for dependency in dependencies(code, doubtful_only=True):
         link, cycles, first, second = dependency
         need = distance_of(link)
         if need and cycles >= need.cycles:

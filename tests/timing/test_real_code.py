@@ -5,7 +5,9 @@ import random
 import pytest
 
 from sass2mlir.binary.cubin import read_cubin
-from sass2mlir.isa.timing.distances import HORIZON, MATRIX_HORIZON, TABLE
+from sass2mlir.contracts.completion.code import code_of
+from sass2mlir.contracts.completion.dependencies import dependencies
+from sass2mlir.isa.timing.distances import HORIZON, MATRIX_HORIZON, TABLE, distance_of
 from sass2mlir.kernel.load import decode_kernel
 from tests.timing import mutants
 from tests.timing.listing import assemble, judge
@@ -68,6 +70,18 @@ def test_seeded_faults_are_caught(shipped, faults):
         assert verdict.outcome == "violated", (kernel.name, index, fields)
         exact += verdict.offsets == (16 * producer, 16 * consumer)
     assert exact >= 40  # one change can break several pairs, and the verdict names the first
+
+
+def test_the_shortcut_by_shape_leaves_out_no_doubtful_dependency(shipped):
+    def too_short(code, **options):
+        needs = ((found, distance_of(found[0])) for found in dependencies(code, **options))
+        return [found for found, need in needs if need is None or found[1] < need.cycles]
+
+    chance = random.Random(0)
+    for kernel in [*chance.sample(shipped, 20), *chains([1000], 60)]:
+        code = code_of(kernel)
+        code = code._replace(controls=[c._replace(stall=chance.randint(1, 6)) for c in code.controls])
+        assert too_short(code, doubtful_only=True) == too_short(code) != []
 
 
 def test_the_horizons_lie_beyond_every_distance_that_ptxas_insists_on():

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sass2mlir.isa.control import MAX_STALL, Control
+from sass2mlir.isa.registers import File
 from sass2mlir.isa.timing.links import SPEEDS, Link, links, stall_link
 from sass2mlir.isa.timing.profile import Profile
 from sass2mlir.isa.timing.units import Unit
@@ -76,6 +77,25 @@ def least_distance(first: Profile, second: Profile, among: int = -1) -> int:
     """The cycles from the issue of `first` to that of `second` that are known to be enough."""
     needs = map(distance_of, links(first, second, among))
     return max((need.cycles if need else horizon_of(first.unit) for need in needs), default=0)
+
+
+def greatest_distance(first: Profile, second: Profile) -> int:
+    """The most that two instructions of these shapes need, whatever registers they name."""
+    return least_distance(_blurred(first), _blurred(second))
+
+
+def _blurred(profile: Profile) -> Profile:
+    def blur(mask: int) -> int:
+        return sum(file.mask for file in File if file.mask & mask)
+
+    return profile._replace(
+        sources=tuple((port, blur(mask)) for port, mask in profile.sources),
+        results=tuple((port, blur(mask)) for port, mask in profile.results),
+        reads=blur(profile.reads),
+        writes=blur(profile.writes),
+        timed_reads=blur(profile.timed_reads),
+        timed_writes=blur(profile.timed_writes),
+    )
 
 
 def least_stall(profile: Profile) -> int:

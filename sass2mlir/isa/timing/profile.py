@@ -33,6 +33,7 @@ class Profile(NamedTuple):
     guard: int
     sources: Ports
     results: Ports
+    shape: str  # the names of those ports, for use as a key
     reads: int
     writes: int
     timed_reads: int  # those of `reads` that happen a fixed time after issue
@@ -50,10 +51,15 @@ class _Family(NamedTuple):
     late_writes: int
 
 
+_FAMILIES: dict[object, _Family | None] = {}  # by variant
+
+
 @functools.lru_cache(maxsize=1 << 17)
 def profile_of(operation: Operation) -> Profile | None:
     """None for an instruction whose timing is not modelled."""
-    family = _family(operation.opcode, operation.modifiers, traits_of(operation))
+    if operation.variant not in _FAMILIES:
+        _FAMILIES[operation.variant] = _family(operation.opcode, operation.modifiers, traits_of(operation))
+    family = _FAMILIES[operation.variant]
     if family is None:
         return None
     unit, name, _, has_effect, orders = family.common
@@ -63,12 +69,15 @@ def profile_of(operation: Operation) -> Profile | None:
     if name == "CALL":  # a callee finishes its own writes
         defs, timed_writes = (), 0
     guarded = operation.guard is not ALWAYS and operation.guarded
+    sources, source_names = _ports(unit.name, uses)
+    results, result_names = _ports(unit.name, defs)
     return Profile(
         *family.common,
         guarded,
         _guard_of(operation, family.is_collective or bool(writes & UNIFORM_REGISTERS)) if guarded else 0,
-        _ports(unit.name, uses),
-        _ports(unit.name, defs),
+        sources,
+        results,
+        f"{source_names}>{result_names}",
         reads | STATE if has_effect else reads,
         writes,
         reads ^ held_reads,
@@ -88,7 +97,6 @@ def profiles_of(operations: list[Operation]) -> list[Profile]:
     return profiles
 
 
-@functools.lru_cache(maxsize=1 << 14)
 def _family(opcode: str, modifiers: tuple[str, ...], traits: Trait) -> _Family | None:
     unit = unit_of(opcode, modifiers)
     if unit is None:
@@ -113,11 +121,15 @@ def _guard_of(operation: Operation, spans_the_warp: bool) -> int:
     return -predicate if operation.guard.marks else predicate
 
 
-def _ports(unit: str, accesses: tuple[Access, ...]) -> Ports:
+@functools.lru_cache(maxsize=1 << 16)
+def _ports(unit: str, accesses: tuple[Access, ...]) -> tuple[Ports, str]:
     ports: Ports = ()
+    names = ""
     for access in accesses:
-        ports += _ports_of_access(unit, access)
-    return ports
+        some = _ports_of_access(unit, access)
+        ports += some
+        names += some[0][0]
+    return ports, names
 
 
 @functools.lru_cache(maxsize=1 << 16)
