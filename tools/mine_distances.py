@@ -33,7 +33,8 @@ SAMPLES = {
     "npp": (700_000, 8),
     "cublas": (1_300_000, 2),
 }
-CHAIN_SEEDS = sorted(set(range(12)) - {1, 7, 8})  # ptxas crashes on a kernel of each seed left out
+# ptxas crashes on some kernel of each seed that is left out.
+CHAIN_SEEDS = sorted(set(range(28)) - {1, 7, 8, 12, 13, 14, 16, 19, 20, 21, 26, 27})
 CHAINS_PER_CUBIN = 200
 # For calls and rare instructions, which the libraries seldom have.
 OWN_KERNELS = (
@@ -84,11 +85,17 @@ class Evidence:
         for link, cycles in least.items():
             seen = self.sightings[link, cycles]
             firm = witnesses[link] >= FIRM_WITNESSES or (cycles == 2 and seen >= FIRM_SIGHTINGS)
-            firm = firm and not (link[0] in ("war", "waw") and cycles <= SLOWEST_ISSUE)
+            firm = firm and not _may_be_accident(link, cycles)
             rows.append(
                 f"{link[0]:10} {link[1]:24} {link[2]:24} {cycles:2} {'firm' if firm else 'seen'} {seen:8}\n"
             )
         return HEADER + "".join(rows)
+
+
+def _may_be_accident(link: Link, cycles: int) -> bool:
+    """A slow writer has little to overtake, so idling before one is more likely for its own pipe."""
+    kind, _, later = link
+    return kind in ("war", "waw") and (cycles <= SLOWEST_ISSUE or later in ("medium", "slow", "late"))
 
 
 def _after_idling(code: Code) -> Iterator[int]:
