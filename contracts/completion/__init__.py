@@ -20,18 +20,14 @@ from collections.abc import Iterator
 
 from sass2mlir.contracts.completion import divergence, fences, latency, ordering, reuse, scoreboards
 from sass2mlir.contracts.completion.code import code_of
-from sass2mlir.contracts.verdict import Outcome, Subject, Verdict, proved
+from sass2mlir.contracts.verdict import Subject, Verdict, conclude, proved
 
 _TRUSTED = ("ptxas-distances", "in-order-queues", "uniform-code-is-converged")
 
 
 def check(subject: Subject) -> Verdict:
-    doubt = None
-    for finding in _findings(subject):
-        if finding.outcome is Outcome.VIOLATED:
-            return finding
-        doubt = doubt or finding
-    return doubt or proved("every latency, scoreboard, wgmma group and reuse flag is respected", _TRUSTED)
+    claim = proved("every latency, scoreboard, wgmma group and reuse flag is respected", _TRUSTED)
+    return conclude(claim, _findings(subject))
 
 
 def _findings(subject: Subject) -> Iterator[Verdict]:

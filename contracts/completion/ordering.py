@@ -1,11 +1,12 @@
 """Under an edit: waits and stalls that protect something other than a register are no weaker than they were.
 
 A wait on the scoreboard of a store, fence or copy may order memory, and no register shows it. So at every
-landmark, each such scoreboard that the original had drained must still be drained.
+landmark, each such scoreboard that the original had drained must still be drained. That argument needs
+the same landmarks in the same order, so an edit that adds, drops or moves one is not proved.
 """
 
 from collections.abc import Iterator
-from itertools import accumulate
+from itertools import accumulate, zip_longest
 
 from sass2mlir.contracts.completion.code import Code, code_of, merge_forward
 from sass2mlir.contracts.verdict import Edit, Verdict, unknown, violated
@@ -18,6 +19,9 @@ from sass2mlir.kernel.flow import Block
 def findings(code: Code, edit: Edit) -> Iterator[Verdict]:
     original = edit.original.analysis(code_of)
     origins = [step.origin for step in edit.intent.steps[: len(code.profiles)]]
+    if stranger := _changed_landmark(code, original, origins):
+        yield stranger
+        return
     yield from _waits(code, original, origins)
     clock = [0, *accumulate(map(cycles_of, code.controls))]
     for first, second, cycles in kept_gaps(code.profiles, origins, original.controls):
@@ -26,6 +30,20 @@ def findings(code: Code, edit: Edit) -> Iterator[Verdict]:
                 f"the gap after {code.profiles[first].name} shrank from at least {cycles} cycles to {gap}"
             )
             yield unknown(f"{reason}, and what it protects is not modelled", first, second)
+
+
+def _changed_landmark(code: Code, original: Code, origins: list[int | None]) -> Verdict | None:
+    before = [
+        (index, profile.name) for index, profile in enumerate(original.profiles) if is_landmark(profile)
+    ]
+    after = [index for index in range(len(origins)) if is_landmark(code.profiles[index])]
+    consequence = "and the waits around it may order memory"
+    for old, index in zip_longest(before, after):
+        if index is None:
+            return unknown(f"a {old[1]} was dropped, {consequence}", len(origins) - 1)
+        if (origins[index], name := code.profiles[index].name) != old:
+            return unknown(f"this {name} or its neighbour was added, dropped or moved, {consequence}", index)
+    return None
 
 
 def _waits(code: Code, original: Code, origins: list[int | None]) -> Iterator[Verdict]:
@@ -50,8 +68,6 @@ def _waits(code: Code, original: Code, origins: list[int | None]) -> Iterator[Ve
 
 def _scoreboards_lost(code: Code, index: int, original: Code, origin: int) -> bool:
     old, new = original.controls[origin], code.controls[index]
-    if not code.profiles[index].has_effect:
-        return False
     keeps_write = old.write_scoreboard in (None, new.write_scoreboard)
     return not (keeps_write and old.read_scoreboard in (None, new.read_scoreboard))
 

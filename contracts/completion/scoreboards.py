@@ -6,10 +6,12 @@ from sass2mlir.contracts.completion.code import Code, names
 from sass2mlir.contracts.completion.holds import Conflict, conflicts
 from sass2mlir.contracts.verdict import Verdict, unknown, violated
 from sass2mlir.isa.control import SCOREBOARDS
+from sass2mlir.isa.timing.counters import signals
 from sass2mlir.isa.timing.units import WGMMA
 
 
 def findings(code: Code) -> Iterator[Verdict]:
+    yield from _uncertain_commits(code)
     found = next(conflicts(code), None)
     if found is None:
         return
@@ -19,6 +21,13 @@ def findings(code: Code) -> Iterator[Verdict]:
         if conflict.hold.producer is not None and conflict.registers & traced:
             yield _verdict(code, conflict, conflict.hold.producer)
             return
+
+
+def _uncertain_commits(code: Code) -> Iterator[Verdict]:
+    for index, profile in enumerate(code.profiles):
+        is_guarded_wgmma = profile.guarded and profile.unit is WGMMA
+        if is_guarded_wgmma and signals(code.operations[index], code.controls[index])[1]:
+            yield unknown(f"whether a guarded {profile.name} commits its group is not modelled", index)
 
 
 def _verdict(code: Code, conflict: Conflict, producer: int) -> Verdict:

@@ -12,7 +12,9 @@ from sass2mlir.contracts.equivalence.relation import Relation
 from sass2mlir.contracts.equivalence.rules import FUSED, Rule, Rules
 from sass2mlir.contracts.equivalence.terms import Terms
 from sass2mlir.contracts.verdict import Edit, Subject, Verdict, proved, unknown, violated
+from sass2mlir.isa.registers import NAME_OF, registers_in
 from sass2mlir.kernel.flow import control_flow
+from sass2mlir.kernel.liveness import liveness
 from sass2mlir.kernel.numerics import Grant
 from sass2mlir.kernel.warp import parked_uniforms
 
@@ -47,6 +49,8 @@ def _compare(edit: Edit, before: Side, after: Side) -> Verdict:
         executors = Executor(before, rules, (), parked), Executor(after, rules, contracted, parked)
         comparison = Comparison(Relation(edit.original.analysis(control_flow), rules.terms, *executors))
         difference = comparison.first_difference()
+        if difference is None and (exposure := _new_exposure(before, after, parked)):
+            return exposure
         if difference is None:
             used = rules.used | ({Rule.DEAD_LOAD} if comparison.drops_loads() else set())
             trusted = tuple(rule.value for rule in Rule if rule in used)
@@ -78,3 +82,17 @@ def _parked(before: Side, after: Side) -> dict[int, int]:
             for own in range(block_of[span[0]], block_of[span[-1]] + 1) if span else ():
                 masks[block] |= parked[own]
     return masks
+
+
+def _new_exposure(before: Side, after: Side, parked: dict[int, int]) -> Verdict | None:
+    """Symbolic values are one thread's. They miss that others overwrite a uniform register while it waits."""
+    old = before.kernel.analysis(liveness).live_in
+    new, block_of = after.kernel.analysis(liveness).live_in, after.kernel.analysis(control_flow).block_of
+    prolonged = 0
+    for block, span in after.spans.items():
+        prolonged |= new[block_of[span[0]]] & ~old[block] if span else 0
+    for block, span in after.spans.items():
+        for index in span if (exposed := prolonged & parked[block]) else ():
+            for register in registers_in(after.operations[index].effects.write_mask & exposed):
+                return unknown(f"waiting threads now read {NAME_OF[register]}, which this overwrites", index)
+    return None

@@ -6,6 +6,7 @@ from sass2mlir.codegen.draft import Draft
 from sass2mlir.codegen.hints import assign_hints
 from sass2mlir.codegen.scoreboards import assign_scoreboards
 from sass2mlir.codegen.stalls import assign_stalls
+from sass2mlir.errors import RefusalError
 from sass2mlir.isa.control import Control
 from sass2mlir.kernel.intent import Intent, Step
 from sass2mlir.kernel.model import Kernel
@@ -31,11 +32,19 @@ def assign_controls(source: Kernel, intent: Intent) -> Intent:
         controls = [step.control or _PADDING for step in steps]
     else:
         draft = Draft(source, intent)
+        _refuse_new_synchronization(draft)
         assign_scoreboards(draft)
         assign_stalls(draft)
         assign_hints(draft)
         controls = draft.controls
     return dataclasses.replace(intent, steps=tuple(map(_with_control, steps, controls)))
+
+
+def _refuse_new_synchronization(draft: Draft) -> None:
+    """What a fence or a commit must signal, and who waits for it, shows in no register."""
+    for step, profile in zip(draft.steps, draft.profiles, strict=True):
+        if step.origin is None and step.control is None and profile.orders:
+            raise RefusalError(f"a new {profile.name} synchronizes, so its control code must be given")
 
 
 def _is_padding(step: Step) -> bool:

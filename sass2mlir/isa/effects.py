@@ -12,9 +12,10 @@ from sass2mlir.isa.operation import IMPLICIT, Access, Effects, Kind, Operand
 from sass2mlir.isa.registers import CONSTANT_REGISTERS, FILE_OF, File, Register, mask_of
 
 _EVERYTHING = tuple(Access(file.first, file.size - (file is not File.B), IMPLICIT) for file in File)
+_FULL_MASK = 0xF
 _PREDICATE_MOVES = {"P2R": File.P, "R2P": File.P, "UP2UR": File.UP, "UR2UP": File.UP}
 _WARPGROUP_PRODUCTS = ("BGMMA", "HGMMA", "IGMMA", "QGMMA")
-HAS_IMPLICIT_EFFECTS = frozenset((*_PREDICATE_MOVES, *_WARPGROUP_PRODUCTS, "CALL"))
+HAS_IMPLICIT_EFFECTS = frozenset((*_PREDICATE_MOVES, *_WARPGROUP_PRODUCTS, "CALL", "MOV"))
 
 
 class Accesses(NamedTuple):
@@ -51,6 +52,8 @@ UNKNOWN_EFFECTS = _effects(_EVERYTHING, _EVERYTHING, keeps_old=True)
 def with_implicit_effects(
     opcode: str, modifiers: tuple[str, ...], operands: tuple[Operand, ...], explicit: Effects
 ) -> Effects:
+    if opcode == "MOV":  # under a partial mask it leaves some of the register as it was
+        return explicit if operands[-1].value == _FULL_MASK else explicit._replace(keeps_old=True)
     uses, defs, keeps_old = explicit.uses, explicit.defs, explicit.keeps_old
     if opcode == "CALL":
         # A relative call's callee is in view and has its own effects. Any other may touch everything.

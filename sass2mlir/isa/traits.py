@@ -24,7 +24,8 @@ _OPCODES = {
         UF2FP UFLO UIADD3 UIMAD UISETP ULDC ULEA ULEPC ULOP3 UMOV UP2UR UPLOP3 UPOPC UPRMT UR2UP USEL USGXT
         USHF VABSDIFF VABSDIFF4 VHMNMX VIADD VIADDMNMX VIMNMX VIMNMX3""",
     Trait.COLLECTIVE: "BMMA DMMA FSWZADD HMMA IMMA MATCH MOVM R2UR REDUX SHFL VOTE VOTEU",
-    Trait.LOADS: "LD LDG LDL LDS SULD TEX TLD TLD4 TMML TXD TXQ",
+    Trait.LOADS | Trait.VOLATILE: "LD LDS",  # `volatile` leaves no mark on a load of shared memory
+    Trait.LOADS: "LDG LDL SULD TEX TLD TLD4 TMML TXD TXQ",
     Trait.LOADS | Trait.COLLECTIVE: "LDSM",
     Trait.STORES: "ST STG STL STS SUST",
     Trait.STORES | Trait.COLLECTIVE: "STSM",
@@ -52,7 +53,11 @@ def _traits(operation: Operation) -> Trait:
     if not operation.known:
         return _ANYTHING | Trait.JUMPS
     traits = _TRAITS.get(operation.opcode, _ANYTHING)
-    if _ORDERED_ACCESS.intersection(operation.modifiers) or _reads_changing_state(operation):
+    if (
+        operation.spare
+        or _ORDERED_ACCESS.intersection(operation.modifiers)
+        or _reads_changing_state(operation)
+    ):
         traits |= Trait.VOLATILE
     return traits
 

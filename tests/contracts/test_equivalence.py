@@ -64,10 +64,10 @@ EQUAL = {
     "a NOP": ("FADD R0, R2, R3", "NOP; FADD R0, R2, R3; NOP", ()),
     "dead code": ("FMUL R9, R2, R2; FADD R0, R2, R3", "FADD R0, R2, R3", ()),
     "dead code in a loop": ("a: NOP; IADD3 R9, R9, 0x1, RZ; @P0 BRA `a", "a: NOP; @P0 BRA `a", ()),
-    "a dead load": ("LDS R9, [R2]; FADD R0, R2, R3", "FADD R0, R2, R3", ("dead load",)),
+    "a dead load": ("LDL R9, [R2]; FADD R0, R2, R3", "FADD R0, R2, R3", ("dead load",)),
     "reordered loads": (
-        "LDS R4, [R2]; LDS R5, [R3]; FADD R0, R4, R5",
-        "LDS R5, [R3]; LDS R4, [R2]; FADD R0, R4, R5",
+        "LDL R4, [R2]; LDL R5, [R3]; FADD R0, R4, R5",
+        "LDL R5, [R3]; LDL R4, [R2]; FADD R0, R4, R5",
         (),
     ),
     "renaming round a loop": (LOOP.format("R8"), LOOP.format("R9"), ()),
@@ -101,7 +101,7 @@ DIFFERENT = {
     "a dropped guard": ("@P0 FADD R0, R2, R3", "FADD R0, R2, R3", "guard"),
     "an inverted guard": ("@P0 FADD R0, R2, R3", "@!P0 FADD R0, R2, R3", ""),
     "a store's dropped guard": ("@P0 STS [R2], R3", "STS [R2], R3", "guard"),
-    "a load's dropped guard": ("@P0 LDS R9, [R2]", "LDS R9, [R2]", "guard"),
+    "a load's dropped guard": ("@P0 LDL R9, [R2]", "LDL R9, [R2]", "guard"),
     "a dropped old value": ("FMUL R0, R4, R4; @P0 FADD R0, R2, R3", "@P0 FADD R0, R2, R3", "FMUL at 0x0"),
     "a deleted high half": (
         "IADD3 R2, P0, R4, R6, RZ; IMAD.X R3, R5, 0x1, R7, P0; LDG.E R0, desc[UR4][R2.64]",
@@ -123,8 +123,8 @@ DIFFERENT = {
     "reordered stores": ("STS [R2], R3; STS [R4], R5", "STS [R4], R5; STS [R2], R3", "another value"),
     "the first of two stores": ("STS [R2], R3; STS [R2+0x4], R4", "STS [R2+0x4], R4", "STS at 0x0"),
     "another address": ("STS [R2], R3", "STS [R2+0x4], R3", "another operand"),
-    "a load across a store": ("LDS R0, [R2]; STS [R3], R4", "STS [R3], R4; LDS R0, [R2]", "moved across"),
-    "a new load": ("NOP", "LDS R9, [R2]", "a load that the original lacks"),
+    "a load across a store": ("LDL R0, [R2]; STL [R3], R4", "STL [R3], R4; LDL R0, [R2]", "moved across"),
+    "a new load": ("NOP", "LDL R9, [R2]", "a load that the original lacks"),
     "a dead volatile load": ("LDG.E.STRONG.SYS R9, desc[UR4][R2.64]", "NOP", "LDG at 0x0"),
     "a dead clock": ("CS2R R8, SR_CLOCKLO", "NOP", "CS2R at 0x0"),
     "a vote across a reconvergence": (

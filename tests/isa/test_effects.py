@@ -43,6 +43,7 @@ def test_reads_and_writes(line, reads, writes):
     [
         ("MOV R0, R1", False),
         ("@P0 MOV R0, R1", True),
+        ("MOV R0, R1, 0x3", True),
         ("@!PT MOV R0, R1", True),
         ("@UP1 UMOV UR4, 0x1", True),
         ("R2P PR, R2, 0x3", False),

@@ -77,3 +77,14 @@ KERNEL wide_atomics(float *p, u64 *q) {
   asm volatile("prefetch.global.L2 [%0]; discard.global.L2 [%0], 128;" ::"l"(p + threadIdx.x * 32));
   p[0] = a + b, q[0] = low + high;
 }
+
+KERNEL narrow_floats(unsigned *p, float *peers, unsigned barrier) {
+  unsigned a = p[threadIdx.x], b;
+  unsigned short packed;
+  float sum;
+  asm("cvt.rn.satfinite.e4m3x2.f16x2 %0, %1;" : "=h"(packed) : "r"(a));
+  asm volatile("multimem.ld_reduce.relaxed.sys.add.f32 %0, [%1];" : "=f"(sum) : "l"(peers + threadIdx.x));
+  asm volatile("multimem.ld_reduce.relaxed.sys.add.acc::f32.bf16x2 %0, [%1];" : "=r"(b) : "l"(peers + a));
+  asm volatile("barrier.sync 2, %0; nanosleep.u32 %0;" ::"r"(b) : "memory");
+  p[threadIdx.x] = packed + b + __float_as_uint(sum == 0.f ? 1.f : 0.f);
+}

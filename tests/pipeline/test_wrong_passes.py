@@ -62,7 +62,7 @@ def lose_monitor(routine):
 
 
 def drop_store(routine):
-    first(routine, lambda operation: operation.opcode == "STG").erase()
+    first(routine, lambda operation: operation.opcode == "STG").discard()
 
 
 def drop_wait(routine):

@@ -49,10 +49,10 @@ def verdict_on(source, intent, by_hand=False):
     return judge(kernel, Edit(source, intent, by_hand=by_hand))
 
 
-def controls_after(listing, edit):
+def controls_after(listing, edit, by_hand=False):
     source = assemble(listing)
     intent = assign_controls(source, intent_of(source, edit))
-    verdict = verdict_on(source, intent)
+    verdict = verdict_on(source, intent, by_hand)
     assert verdict.outcome == "proved", verdict.reason
     return [step.control for step in intent.steps]
 
@@ -84,7 +84,7 @@ def test_a_contraction_is_timed_as_ptxas_would():
 def test_an_inserted_load_gets_scoreboards_and_its_users_wait():
     listing = "1 | MOV R0, RZ\n 1 | FADD R3, R2, R2\n 1 | MOV R0, 0x1"
     first, load, reader, overwriter, _ = controls_after(
-        listing, lambda old: [old[0], new("LDS R2, [R0]"), *old[1:]]
+        listing, lambda old: [old[0], new("LDS R2, [R0]"), *old[1:]], by_hand=True
     )
     assert (first.stall, load.stall) == (5, 2)
     assert reader.wait == 1 << load.write_scoreboard
@@ -93,7 +93,7 @@ def test_an_inserted_load_gets_scoreboards_and_its_users_wait():
 
 def test_a_load_gets_a_scoreboard_when_the_one_that_covered_it_goes():
     listing = "4 | LDS R2, [R0]\n 2 w0 | LDS R3, [R0+0x4]\n 1 [0] | FADD R4, R2, R2"
-    load, reader, _ = controls_after(listing, lambda old: [old[0], *old[2:]])
+    load, reader, _ = controls_after(listing, lambda old: [old[0], *old[2:]], by_hand=True)
     assert reader.wait >> load.write_scoreboard & 1
 
 
@@ -152,14 +152,12 @@ def test_an_edit_may_not_weaken_what_no_register_shows(listing, weaker, outcome)
     assert verdict_on(source, intent, by_hand=True).outcome == "proved"
 
 
-def scramble(steps, chance):
+def scramble(steps, chance, movable):
     """Delete, swap, clone and reset steps with no regard for meaning: any program must be timed right."""
     steps = list(steps)
     for _ in range(len(steps) // 6):
         place = chance.randrange(len(steps) - 1) if len(steps) > 2 else None
-        if place is None or any(
-            traits_of(step.operation) & ~Trait.LOADS for step in steps[place : place + 2]
-        ):
+        if place is None or any(traits_of(step.operation) & ~movable for step in steps[place : place + 2]):
             continue
         one, two = steps[place : place + 2]
         choices = [
@@ -173,12 +171,15 @@ def scramble(steps, chance):
     return steps
 
 
-def test_scrambled_kernels_are_mended():
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_scrambled_kernels_are_mended(by_hand):
+    """Only a hand edit may add, drop or move a load."""
+    movable = Trait.LOADS | Trait.VOLATILE if by_hand else Trait.PURE
     paths = [*cubins("nvjpeg"), compile_cubin(KERNELS / "workloads.cu")]
     functions = list(itertools.chain.from_iterable(read_cubin(path).functions for path in paths))
     chance = random.Random(0)
     for function in chance.sample(functions, 60):
         source = decode_kernel(function)
-        intent = intent_of(source, lambda old: scramble(old, chance))
-        verdict = verdict_on(source, assign_controls(source, intent))
+        intent = intent_of(source, lambda old: scramble(old, chance, movable))
+        verdict = verdict_on(source, assign_controls(source, intent), by_hand)
         assert verdict.outcome == "proved", (function.name, verdict)

@@ -107,3 +107,9 @@ def test_a_uniform_register_in_flight_is_held_against_the_other_side():
     verdict = judge(assemble(listing.format("")))
     assert verdict.outcome == "unknown"
     assert "another side" in verdict.reason
+
+
+def test_a_guarded_wgmma_may_not_commit_its_group():
+    listing = "4 | WARPGROUP.ARRIVE\n 4 | @P0 HGMMA.64x8x16.F16 R8, gdesc[UR4], RZ, !UPT, gsb0"
+    verdict = judge(assemble(listing))
+    assert (verdict.outcome, "commits its group" in verdict.reason) == ("unknown", True)

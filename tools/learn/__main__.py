@@ -1,4 +1,4 @@
-"""Write sass2mlir/isa/data/forms.json afresh. It takes about three minutes."""
+"""Write sass2mlir/isa/data/forms.json afresh. It takes about five minutes."""
 
 import json
 from pathlib import Path

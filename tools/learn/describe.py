@@ -1,10 +1,11 @@
 """Learns one form from one word of it, as a record of the tables."""
 
+import random
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from sass2mlir.isa.control import Control
-from sass2mlir.isa.fields import Field
+from sass2mlir.isa.fields import Field, parse_field
 from sass2mlir.isa.forms import GUARD_FIELD, OPCODE_MASK, Choice, Option, Record
 from sass2mlir.isa.operation import Kind, Operand
 from sass2mlir.isa.registers import FILE_OF, NAME_OF, File
@@ -13,6 +14,8 @@ from tools.learn.choices import Chooser
 from tools.learn.layout import Layout, UnlearnableError, find_layout, with_field
 from tools.learn.probing import Experiment, Reading, is_reserved
 
+_OPERAND_KINDS = parse_field("9-11,91")
+_SIBLING_SAMPLES = 12
 _REUSE_BITS = 3  # nvdisasm ignores the fourth, and ptxas never sets it
 
 
@@ -35,10 +38,21 @@ def learn_form(seed: int, reading: Reading) -> Experiment[Learned]:
         yield from _add_defaults(record, layout, typical, choices)
         yield from _add_hidden_urz(record, layout, typical, choices)
         yield from _add_controls(record, typical)
-        return Learned(record, chooser.strangers())
+        siblings = yield from _siblings(typical, choices)
+        return Learned(record, chooser.strangers() + siblings)
     except UnlearnableError as error:
         problem = "" if is_reserved(reading.text) else f"{reading.text}: {error}"
         return Learned(None, chooser.strangers() if chooser else [], problem)
+
+
+def _siblings(word: int, choices: list[Choice]) -> Experiment[list[tuple[int, Reading]]]:
+    """The same operation with other kinds of operand. Some take so few modifiers that a sweep misses them."""
+    choose = random.Random(word).choice
+    samples = [word] * _SIBLING_SAMPLES
+    for field, options in choices:
+        samples = [with_field(sample, field, choose(list(options))) for sample in samples]
+    words = [with_field(sample, _OPERAND_KINDS, kinds) for sample in samples for kinds in range(16)]
+    return [(sibling, reading) for sibling, reading in zip(words, (yield words), strict=True) if reading]
 
 
 def _spell(option: Option) -> str:

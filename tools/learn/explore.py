@@ -8,6 +8,7 @@ from sass2mlir.isa.forms import OPCODE_MASK, Form, Record, options_of, parse_for
 from tools.learn.describe import learn_form
 from tools.learn.probing import Reading, is_reserved, read_all, run_together
 
+_SWEEP_TRIALS = 96  # some opcodes take only one setting of their modifier bits in fifty
 _MOST_WAVES = 14
 _MOST_FAILURES = 2
 # These belong to the graphics pipeline or to the trap handler, and no CUDA program holds them.
@@ -25,9 +26,9 @@ def sweep() -> list[int]:
         opcode
         | 7 << 12
         | (bits(19) & (bits(19) if trial & 1 else -1)) << 72
-        | (bits(16) << 48) * (trial > 11)
+        | (bits(16) << 48) * (trial >> 1 & 1)
         for opcode in opcodes
-        for trial in range(24)
+        for trial in range(_SWEEP_TRIALS)
     ]
 
 

@@ -10,8 +10,9 @@ from sass2mlir.isa.timing.units import BRANCH
 
 
 def is_landmark(profile: Profile) -> bool:
-    """Whether the instruction has an effect, or may jump."""
-    return profile.has_effect or (profile.unit is BRANCH and profile.name != "NOP")
+    """Whether the instruction has an effect, may jump, or can signal for the memory accesses before it."""
+    unit = profile.unit
+    return profile.has_effect or unit.read_queue == "memory" or (unit is BRANCH and profile.name != "NOP")
 
 
 def kept_gaps(
