@@ -57,7 +57,7 @@ def _complain(message: str) -> int:
 
 def main() -> None:
     # Kernels are millions of small acyclic objects, which the collector would otherwise scan again and again.
-    gc.set_threshold(200_000, 10, 10)
+    gc.set_threshold(1_000_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

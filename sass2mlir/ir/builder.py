@@ -1,7 +1,6 @@
 """Makes the dialect's ops, in an MLIR context of its own."""
 
 import functools
-import itertools
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -17,10 +16,11 @@ from sass2mlir.isa.registers import FILE_OF, NAME_OF, Register
 
 Handle: TypeAlias = Any  # an MLIR op, block, value, type or attribute: the bindings have no type stubs
 Attributes: TypeAlias = dict[str, Handle]
+_OPS_PER_CONTEXT = 5000
 
 
 class Builder:
-    """A context keeps each attribute until it dies, so every routine has its own. One costs about 1 ms."""
+    """Owns a context, which keeps each attribute until it dies and takes a few milliseconds to make."""
 
     def __init__(self) -> None:
         self.context = context = ir.Context(load_on_create_dialects=["irdl"])
@@ -31,7 +31,7 @@ class Builder:
             self.unit = ir.UnitAttr.get()
             self._i64 = ir.IntegerType.get_signless(64)
             types = {file: kind.get() for file, kind in TYPE_OF.items()}
-        self._serials = itertools.count(1)
+        self.made = 0  # ops
         self._type_of = [types[file] for file in FILE_OF]
         # These caches do not refer to the builder: a cycle would keep the context until a collection.
         self._sizes = functools.cache(lambda sizes: ir.DenseI32ArrayAttr.get(sizes, context))
@@ -104,4 +104,17 @@ class Builder:
 
     def _numbered(self) -> Handle:
         """MLIR hashes an op by its contents, so the line of its location serves as its identity."""
-        return ir.Location.file("", next(self._serials), 0, self.context)
+        self.made += 1
+        return ir.Location.file("", self.made, 0, self.context)
+
+
+@functools.cache
+def _latest() -> Builder:
+    return Builder()
+
+
+def shared_builder() -> Builder:
+    """Small routines share a context, and a full one is left to die with the last of its routines."""
+    if _latest().made > _OPS_PER_CONTEXT:
+        _latest.cache_clear()
+    return _latest()

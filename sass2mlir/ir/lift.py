@@ -5,7 +5,7 @@ from torch_mlir import ir
 from sass2mlir.binary.attributes import pinned_offsets
 from sass2mlir.errors import RefusalError
 from sass2mlir.ir import ssa
-from sass2mlir.ir.builder import Attributes, Builder, Handle
+from sass2mlir.ir.builder import Attributes, Handle, shared_builder
 from sass2mlir.ir.dialect import FORMAT_VERSION
 from sass2mlir.ir.grouping import grouping_of
 from sass2mlir.ir.routine import Routine, digest_of
@@ -37,7 +37,7 @@ class _Lifter:
         spans = [ssa.Span(0, 0, tuple(entry + 1 for entry in self.flow.entries))]
         spans += [self._span(number, block) for number, block in enumerate(self.flow.blocks)]
         self.wiring = ssa.connect([instruction.operation for instruction in kernel.instructions], spans)
-        self.builder = Builder()
+        self.builder = shared_builder()
         self.blocks: list[Handle] = []
         self.values: list[Handle] = []
 

@@ -18,7 +18,7 @@ _TIMINGS = {"speed": speed, "memory": memory}
 
 
 def _measure(name: str, cubin: Path) -> Tally:
-    gc.set_threshold(200_000, 10, 10)
+    gc.set_threshold(1_000_000)  # as the command does
     return MEASURES[name](cubin)
 
 
