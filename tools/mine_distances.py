@@ -31,7 +31,10 @@ SAMPLES = {
     "curand": (300_000, 1000),
     "fa3": (400_000, 1),
     "npp": (700_000, 8),
-    "cublas": (1_300_000, 2),
+    "cublas": (2_000_000, 2),
+    "torch": (2_000_000, 4),
+    "cudnn": (600_000, 1),
+    "nccl": (300_000, 3),
 }
 # ptxas crashes on some kernel of each seed that is left out.
 CHAIN_SEEDS = sorted(set(range(28)) - {1, 7, 8, 12, 13, 14, 16, 19, 20, 21, 26, 27})

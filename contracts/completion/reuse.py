@@ -21,18 +21,21 @@ def findings(code: Code) -> Iterator[Verdict]:
 
 
 def _follow(code: Code, first: int, cached: Slot) -> Verdict | None:
-    """Go to the read that ends the entry's life."""
-    name, stale = code.profiles[first].name, 0
-    index = first
-    while index not in code.jumps:
+    """Go to the read that ends the entry's life, on every path."""
+    pending, seen = [(first, 0)], set()
+    while pending:
+        index, stale = pending.pop()
         stale |= code.profiles[index].writes & cached.registers
-        index += 1
-        for slot in slots_of(code.operations[index]):
-            if slot.flag == cached.flag and slot.registers & stale:
-                # That the two caches are apart is inferred from ptxas's habits, so it proves nothing.
-                judge = violated if slot.entries & cached.entries else unknown
-                reason = f"{code.profiles[index].name} may take {names(stale)} from the reuse cache"
-                return judge(f"{reason}, but it was overwritten after {name} put it there", first, index)
-            if slot.entries & cached.entries:
-                return None
-    return unknown(f"{name} leaves {names(cached.registers)} in the reuse cache beyond its block", first)
+        for later in code.after(index):
+            slots = slots_of(code.operations[later])
+            for slot in slots if stale else ():
+                if slot.flag == cached.flag and slot.registers & stale:
+                    # That the two caches are apart is inferred from ptxas's habits, so it proves nothing.
+                    judge = violated if slot.entries & cached.entries else unknown
+                    reason = f"{code.profiles[later].name} may take {names(stale)} from the reuse cache"
+                    cause = f"it was overwritten after {code.profiles[first].name} put it there"
+                    return judge(f"{reason}, but {cause}", first, later)
+            if (later, stale) not in seen and not any(slot.entries & cached.entries for slot in slots):
+                seen.add((later, stale))
+                pending.append((later, stale))
+    return None

@@ -8,12 +8,13 @@ from pathlib import Path
 
 import click
 
-from tools.corpus import MANIFEST
+from tools.corpus import MANIFEST, libraries
 from tools.figures.inputs import cubins_of
 from tools.figures.measures import MEASURES, Tally
 from tools.figures.speed import memory, speed
 from tools.toolchain import CACHE
 
+_MEASURED = libraries("whole", "sample", "held_out")
 _TIMINGS = {"speed": speed, "memory": memory}
 
 
@@ -60,7 +61,7 @@ def main(
     seed: int,
     jobs: int,
 ) -> None:
-    inputs = {library: cubins_of(library, sample, seed) for library in names or MANIFEST}
+    inputs = {library: cubins_of(library, sample, seed) for library in names or _MEASURED}
     inputs |= {folder.name: sorted(folder.glob("*.cubin")) for folder in also}
     for name in figures or (*MEASURES, *_TIMINGS):
         print(name, flush=True)

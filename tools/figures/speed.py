@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from tools.corpus import cubins, libraries
+from tools.corpus import MANIFEST, cubins
 from tools.figures.inputs import instructions_in
 from tools.toolchain import KERNELS, NVDISASM, compile_cubin
 
@@ -72,7 +72,7 @@ def speed() -> Iterator[str]:
 
 def memory() -> Iterator[str]:
     """On the largest cubin of the corpus."""
-    cubin = max((c for library in libraries("whole", "sample") for c in cubins(library)), key=os.path.getsize)
+    cubin = max((c for library in MANIFEST for c in cubins(library)), key=os.path.getsize)
     yield f"{cubin.stat().st_size / 1e6:.0f} MB, {instructions_in(cubin):,} instructions"
     with tempfile.TemporaryDirectory() as folder:
         for name, command in _commands(cubin, folder).items():

@@ -4,7 +4,7 @@ import functools
 from typing import NamedTuple, TypeAlias
 
 from sass2mlir.errors import RefusalError
-from sass2mlir.isa.operation import ALWAYS, GUARD, IMPLICIT, WORD_BYTES, Access, Operation
+from sass2mlir.isa.operation import GUARD, IMPLICIT, WORD_BYTES, Access, Operation
 from sass2mlir.isa.registers import FILE_OF, UNIFORM_REGISTERS, File
 from sass2mlir.isa.timing.units import BRANCH, BULK, WGMMA, Unit, unit_of
 from sass2mlir.isa.traits import Trait, traits_of
@@ -66,9 +66,11 @@ def profile_of(operation: Operation) -> Profile | None:
     uses, defs, _, _, reads, writes, _ = operation.effects
     held_reads, held_writes = reads & family.late_reads, writes & family.late_writes
     timed_writes = writes ^ held_writes | STATE if orders else writes ^ held_writes
+    timed_reads, guarded = reads ^ held_reads, operation.guarded
     if name == "CALL":  # a callee finishes its own writes
         defs, timed_writes = (), 0
-    guarded = operation.guard is not ALWAYS and operation.guarded
+        if "ABS" in operation.modifiers and not guarded:  # and one out of view has returned before we go on
+            timed_reads = 0
     sources, source_names = _ports(unit.name, uses)
     results, result_names = _ports(unit.name, defs)
     return Profile(
@@ -80,7 +82,7 @@ def profile_of(operation: Operation) -> Profile | None:
         f"{source_names}>{result_names}",
         reads | STATE if has_effect else reads,
         writes,
-        reads ^ held_reads,
+        timed_reads,
         timed_writes,
         held_reads,
         held_writes,
