@@ -34,6 +34,7 @@ SAMPLES = {
     "cublas": (2_000_000, 2),
     "torch": (2_000_000, 4),
     "cudnn": (600_000, 1),
+    "cusparselt": (400_000, 2),
     "nccl": (300_000, 3),
 }
 # ptxas crashes on some kernel of each seed that is left out.

@@ -80,3 +80,11 @@ def test_spare_bits_survive_an_edit_or_stop_it():
 def test_text_that_no_word_has_is_refused_by_cause(line, cause):
     with pytest.raises(EncodingError, match=cause):
         text.parse(line)
+
+
+def test_only_a_sparse_product_has_a_fourth_reuse_slot():
+    flagged = Control(yields=False, reuse=0b1001)
+    sparse = text.parse("HMMA.SP.16832.F32 R4, R8, R12, R4, R16, 0x0")
+    assert codec.control_fault(sparse, flagged) is None
+    assert render(codec.encode(sparse, flagged), 0).count(".reuse") == 2
+    assert "reuse code" in codec.control_fault(text.parse("FFMA R0, R1, R2, R3"), flagged)

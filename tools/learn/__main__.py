@@ -42,7 +42,7 @@ def write_tables(records: list[Record]) -> None:
 def ptxas_output() -> list[Path]:
     ours = [compile_cubin(source, abi=abi) for source in sorted(KERNELS.glob("*.cu")) for abi in (7, 8)]
     ours += [compile_cubin(KERNELS / "control_flow.cu", option) for option in ("-G", "-rdc=true")]
-    return [cubin for library in libraries("whole", "sample") for cubin in cubins(library)] + ours
+    return [cubin for library in libraries("whole", "sample", "mined") for cubin in cubins(library)] + ours
 
 
 def main() -> None:

@@ -16,7 +16,7 @@ from tools.learn.probing import Experiment, Reading, is_reserved
 
 _OPERAND_KINDS = parse_field("9-11,91")
 _SIBLING_SAMPLES = 12
-_REUSE_BITS = 3  # nvdisasm ignores the fourth, and ptxas never sets it
+_REUSE_BITS = 4
 
 
 class Learned(NamedTuple):
@@ -171,8 +171,6 @@ def _add_controls(record: Record, word: int) -> Experiment[None]:
     controls = [Control(yields=yields, reuse=code) for yields in (True, False) for code in codes]
     controls += [Control(write_scoreboard=0), Control(read_scoreboard=0)]
     readings = dict(zip(controls, (yield [word | control.bits() for control in controls]), strict=True))
-    record["group_codes"] = [code for code in codes if readings[Control(reuse=code)]]
-    record["reuse_codes"] = [code for code in codes if readings[Control(yields=False, reuse=code)]]
     record["scoreboards"] = [
         name for name, control in zip(("write", "read"), controls[-2:], strict=True) if readings[control]
     ]
@@ -181,3 +179,10 @@ def _add_controls(record: Record, word: int) -> Experiment[None]:
             for operand, text in zip(record["operands"], _written_operands(reading), strict=False):
                 if ".reuse" in text:
                     operand["reuse"] = slot
+    # On all but the sparse matrix forms nvdisasm ignores the last bit, and ptxas never sets it.
+    has_last = any(operand.get("reuse") == _REUSE_BITS - 1 for operand in record["operands"])
+    half = codes[: len(codes) // 2]
+    record["group_codes"] = [code for code in half if readings[Control(reuse=code)]]
+    record["reuse_codes"] = [
+        c for c in (codes if has_last else half) if readings[Control(yields=False, reuse=c)]
+    ]
