@@ -19,6 +19,7 @@ from sass2mlir.isa.variants import (
 
 _NO_YIELD = 1 << 109
 _FIRST_REUSE_BIT = 122
+_UNPRINTED_SLOT = 3
 
 
 def prints_target(opcode: str, modifiers: tuple[str, ...]) -> bool:
@@ -115,7 +116,8 @@ def _style(variant: Variant) -> _Style:
 
 
 def _reuse_bit(layout: OperandLayout) -> int:
-    return 0 if layout.reuse is None else 1 << (_FIRST_REUSE_BIT + layout.reuse)
+    slot = layout.reuse
+    return 0 if slot is None or slot == _UNPRINTED_SLOT else 1 << (_FIRST_REUSE_BIT + slot)
 
 
 def _printer(variant: Variant, layout: OperandLayout, spec: OperandSpec) -> _Printer:

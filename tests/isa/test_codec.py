@@ -86,5 +86,5 @@ def test_only_a_sparse_product_has_a_fourth_reuse_slot():
     flagged = Control(yields=False, reuse=0b1001)
     sparse = text.parse("HMMA.SP.16832.F32 R4, R8, R12, R4, R16, 0x0")
     assert codec.control_fault(sparse, flagged) is None
-    assert render(codec.encode(sparse, flagged), 0).count(".reuse") == 2
+    assert render(codec.encode(sparse, flagged), 0).count(".reuse") == 1  # as nvdisasm shows it
     assert "reuse code" in codec.control_fault(text.parse("FFMA R0, R1, R2, R3"), flagged)

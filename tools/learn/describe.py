@@ -16,7 +16,7 @@ from tools.learn.probing import Experiment, Reading, is_reserved
 
 _OPERAND_KINDS = parse_field("9-11,91")
 _SIBLING_SAMPLES = 12
-_REUSE_BITS = 4
+_REUSE_BITS = 3  # nvdisasm ignores the fourth
 
 
 class Learned(NamedTuple):
@@ -179,10 +179,14 @@ def _add_controls(record: Record, word: int) -> Experiment[None]:
             for operand, text in zip(record["operands"], _written_operands(reading), strict=False):
                 if ".reuse" in text:
                     operand["reuse"] = slot
-    # On all but the sparse matrix forms nvdisasm ignores the last bit, and ptxas never sets it.
-    has_last = any(operand.get("reuse") == _REUSE_BITS - 1 for operand in record["operands"])
-    half = codes[: len(codes) // 2]
-    record["group_codes"] = [code for code in half if readings[Control(reuse=code)]]
-    record["reuse_codes"] = [
-        c for c in (codes if has_last else half) if readings[Control(yields=False, reuse=c)]
-    ]
+    record["group_codes"] = [code for code in codes if readings[Control(reuse=code)]]
+    record["reuse_codes"] = [code for code in codes if readings[Control(yields=False, reuse=code)]]
+    _add_metadata_slot(record)
+
+
+def _add_metadata_slot(record: Record) -> None:
+    """ptxas sets the fourth bit on sparse products alone, where the next one reads the same metadata."""
+    is_sparse = any(".SP" in choice["values"].values() for choice in record["choices"])
+    if is_sparse and record["opcode"] in ("HMMA", "IMMA"):
+        record["operands"][-2]["reuse"] = _REUSE_BITS
+        record["reuse_codes"] += [code | 1 << _REUSE_BITS for code in record["reuse_codes"]]
