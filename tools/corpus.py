@@ -1,6 +1,7 @@
 """Fetch the vendor corpus named in corpus.toml: `python -m tools.corpus [LIBRARY...]`."""
 
 import fcntl
+import os
 import shutil
 import subprocess
 import sys
@@ -27,11 +28,15 @@ def cubins(library: str) -> list[Path]:
         with (CORPUS / f"{library}.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not folder.exists():
-                _fetch(MANIFEST[library]["wheel"], MANIFEST[library].get("only", ""), folder)
+                _fetch(MANIFEST[library], folder)
     return sorted(folder.glob("*.cubin"))
 
 
-def _fetch(requirement: str, only: str, folder: Path) -> None:
+def _fetch(entry: dict[str, str], folder: Path) -> None:
+    requirement, only = entry["wheel"], entry.get("only", "")
+    cuobjdump = os.environ.get("CUOBJDUMP_12") if "old" in entry else str(CUOBJDUMP)
+    if cuobjdump is None:
+        raise SystemExit(f"{requirement} needs an older cuobjdump: set CUOBJDUMP_12")
     with tempfile.TemporaryDirectory(dir=CORPUS) as name:
         scratch = Path(name)
         output_of(sys.executable, "-m", "pip", "download", "--no-deps", "--dest", scratch, requirement)
@@ -41,7 +46,7 @@ def _fetch(requirement: str, only: str, folder: Path) -> None:
             for member in wheel.namelist():
                 if ".so" in Path(member).suffixes and member.endswith(only):
                     # A library without device code makes cuobjdump fail, which is no error here.
-                    command = [str(CUOBJDUMP), "-xelf", "sm_90", wheel.extract(member, scratch)]
+                    command = [cuobjdump, "-xelf", "sm_90", wheel.extract(member, scratch)]
                     subprocess.run(command, cwd=extracted, capture_output=True, check=False)
         shutil.move(extracted, folder)
 

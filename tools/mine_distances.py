@@ -36,6 +36,9 @@ SAMPLES = {
     "cudnn": (600_000, 1),
     "cusparselt": (400_000, 2),
     "nccl": (300_000, 3),
+    # ptxas 11.8 and 12.1 leave less after some branches and barriers.
+    "npp-cu11": (400_000, 12),
+    "cublas-cu12": (600_000, 4),
 }
 # ptxas crashes on some kernel of each seed that is left out.
 CHAIN_SEEDS = sorted(set(range(28)) - {1, 7, 8, 12, 13, 14, 16, 19, 20, 21, 26, 27})

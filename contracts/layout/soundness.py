@@ -137,7 +137,7 @@ def _unlisted_exits(kernel: Kernel) -> Iterator[Verdict]:
 def _tables(function: Function) -> Iterator[Verdict]:
     bank = set(attributes.words_of(function.constants))
     for branch, targets in attributes.indirect_branches(function).items():
-        for target in targets if any(targets) else ():  # ptxas 11.8 writes zeros for them all
+        for target in targets if all(targets) else ():  # ptxas 11.8 writes zeros for most or all
             if not _is_instruction(function, target):
                 fault = "where no instruction begins"
             elif bank and target not in bank:

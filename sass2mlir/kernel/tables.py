@@ -19,8 +19,8 @@ def declared_targets(function: Function, branches: Iterable[int]) -> dict[int, t
     count = len(function.text) // WORD_BYTES
     targets = {}
     for branch in branches:
-        if not listed.get(branch * WORD_BYTES):
-            raise refusal("EIATTR_INDIRECT_BRANCH_TARGETS does not list this indirect branch", branch)
+        if not all(listed.get(branch * WORD_BYTES) or (0,)):  # ptxas 11.8 writes zeros
+            raise refusal("EIATTR_INDIRECT_BRANCH_TARGETS does not list this branch's targets", branch)
         targets[branch] = tuple(index_at(offset, count, branch) for offset in listed[branch * WORD_BYTES])
     return targets
 
