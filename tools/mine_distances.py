@@ -15,6 +15,7 @@ from sass2mlir.contracts.completion import fences
 from sass2mlir.contracts.completion.code import Code, code_of
 from sass2mlir.contracts.completion.dependencies import dependencies
 from sass2mlir.errors import RefusalError
+from sass2mlir.isa.control import MAX_STALL
 from sass2mlir.isa.timing.distances import TABLE
 from sass2mlir.isa.timing.links import Link
 from sass2mlir.kernel.load import decode_kernel
@@ -50,6 +51,7 @@ OWN_KERNELS = (
 )
 IDLE_STALL = 3  # a stall of 2 may be no more than the issue rate of a pipe
 FIRM_WITNESSES = 6
+STRAY_ODDS = 1000
 # Idling cannot show that 2 cycles are needed. It takes this many sightings with none at 1.
 FIRM_SIGHTINGS = 200
 SLOWEST_ISSUE = 4  # up to here, the distance to an overwriting instruction may only show the rate of its pipe
@@ -79,10 +81,16 @@ class Evidence:
                 reasons[index].add((link, distance))
         self.idled.update(map(frozenset, reasons.values()))
 
+    def _is_stray(self, link: Link, distance: int) -> bool:
+        """A lone sighting far below a crowd may lie on a path that no input takes."""
+        crowd = max(self.sightings[link, farther] for farther in range(distance, distance + MAX_STALL))
+        return self.sightings[link, distance] == 1 and crowd >= STRAY_ODDS
+
     def table(self) -> str:
         least: dict[Link, int] = {}
         for link, distance in sorted(self.sightings):
-            least.setdefault(link, distance)
+            if not self._is_stray(link, distance):
+                least.setdefault(link, distance)
         witnesses: Counter[Link] = Counter()
         for reasons, count in self.idled.items():
             binding = [link for link, distance in reasons if distance == least[link]]

@@ -7,15 +7,19 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from sass2mlir.binary.cubin import read_cubin
 from tools.corpus import MANIFEST, cubins
 from tools.figures.inputs import instructions_in
 from tools.toolchain import KERNELS, NVDISASM, compile_cubin
 
 _SASS2MLIR = Path(sys.executable).with_name("sass2mlir")
 _ROUNDS = 3
+_LARGEST_SHIPPED = 167_000_000
 
 
 class _Cost(NamedTuple):
@@ -23,14 +27,14 @@ class _Cost(NamedTuple):
     gigabytes: float
 
 
-def _cost(command: list[str | Path]) -> _Cost:
-    core = {min(os.sched_getaffinity(0))}
+def _cost(command: list[str | Path], pinned: bool = True) -> _Cost:
+    cores = {min(os.sched_getaffinity(0))} if pinned else os.sched_getaffinity(0)
     start = time.perf_counter()
     process = subprocess.Popen(
         command,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
-        preexec_fn=lambda: os.sched_setaffinity(0, core),
+        preexec_fn=lambda: os.sched_setaffinity(0, cores),
     )
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
@@ -71,10 +75,23 @@ def speed() -> Iterator[str]:
 
 
 def memory() -> Iterator[str]:
-    """On the largest cubin of the corpus."""
-    cubin = max((c for library in MANIFEST for c in cubins(library)), key=os.path.getsize)
-    yield f"{cubin.stat().st_size / 1e6:.0f} MB, {instructions_in(cubin):,} instructions"
+    """On the largest cubin of the corpus, grown to the size of the largest that is known to ship."""
+    largest = max((cubin for library in MANIFEST for cubin in cubins(library)), key=os.path.getsize)
     with tempfile.TemporaryDirectory() as folder:
+        cubin = Path(folder, "large.cubin")
+        with ProcessPoolExecutor(1) as pool:  # apart, since a child's peak counts what it was forked from
+            pool.submit(_grow, largest, cubin).result()
+        before, after = (path.stat().st_size / 1e6 for path in (largest, cubin))
+        yield f"{largest.name}, {before:.0f} MB, grown to {after:.0f} MB"
         for name, command in _commands(cubin, folder).items():
-            seconds, gigabytes = _cost(command)
+            seconds, gigabytes = _cost(command, pinned=False)
             yield f"{name}: {seconds:.0f} s, {gigabytes:.2f} GB"
+
+
+def _grow(source: Path, grown: Path) -> None:
+    """Repeat the last line of padding after each function."""
+    cubin = read_cubin(source)
+    lines = (_LARGEST_SHIPPED - len(cubin.data)) // (128 * len(cubin.functions)) + 1
+    grown.write_bytes(
+        cubin.assemble(replace(f, text=f.text + f.text[-128:] * lines) for f in cubin.functions)
+    )
