@@ -40,7 +40,7 @@ GOOD = {
         }
     ],
 }
-GONE = object()
+GONE = ...  # a value that JSON cannot hold, and that prints alike in every test process
 
 
 @pytest.fixture
