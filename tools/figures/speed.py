@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sass2mlir.binary.cubin import read_cubin
-from tools.corpus import MANIFEST, cubins
+from tools.corpus import cubins
 from tools.figures.inputs import instructions_in
 from tools.toolchain import KERNELS, NVDISASM, compile_cubin
 
@@ -75,8 +75,8 @@ def speed() -> Iterator[str]:
 
 
 def memory() -> Iterator[str]:
-    """On the largest cubin of the corpus, grown to the size of the largest that is known to ship."""
-    largest = max((cubin for library in MANIFEST for cubin in cubins(library)), key=os.path.getsize)
+    """On the largest cubin of the corpus, which is NCCL's, grown to the largest size known to ship."""
+    largest = max(cubins("nccl"), key=os.path.getsize)
     with tempfile.TemporaryDirectory() as folder:
         cubin = Path(folder, "large.cubin")
         with ProcessPoolExecutor(1) as pool:  # apart, since a child's peak counts what it was forked from
