@@ -3,13 +3,14 @@
 The model. A position either names an instruction (an attribute's entry, a relocation's place, a row of
 debug information) and goes wherever the origin map takes that instruction, or it names a destination (a
 branch's field, a return address, a jump table's entry, a symbol) and goes to the start of its block.
+A register that metadata names either follows its operand or keeps its value.
 With no original, positions must be aligned, in range and on instructions of the right kind.
 
 The limit of the claim. That a step computes what its origin did is for `encoding` and `equivalence` to
 show. With no original, the programs inside DWARF sections are not read.
 """
 
-from sass2mlir.contracts.layout import debug, instructions, metadata, soundness
+from sass2mlir.contracts.layout import debug, instructions, metadata, names, soundness
 from sass2mlir.contracts.layout.origins import Origins
 from sass2mlir.contracts.verdict import Subject, Verdict, conclude, proved
 
@@ -29,4 +30,5 @@ def check(subject: Subject) -> Verdict:
         metadata.findings(origins),
         debug.findings(origins),
         instructions.flow_findings(origins),
+        names.findings(origins),
     )

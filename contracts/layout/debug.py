@@ -39,8 +39,8 @@ def _frame(origins: Origins, old: Frame, new: Frame) -> Iterator[Verdict]:
         previous = now
 
 
-def _rules(frame: Frame) -> tuple[int, bytes]:
-    return frame.scale, with_rows(frame, [frame.offset] * len(frame_rows(frame))).program
+def _rules(frame: Frame) -> tuple[int, bytes, bytes]:
+    return frame.scale, frame.preamble, with_rows(frame, [frame.offset] * len(frame_rows(frame))).program
 
 
 def _sequence(origins: Origins, old: LineSequence, new: LineSequence) -> Iterator[Verdict]:

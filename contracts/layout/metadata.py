@@ -8,9 +8,11 @@ from typing import NamedTuple
 from sass2mlir.binary import attributes
 from sass2mlir.binary.attributes import Entry, Id, name_of
 from sass2mlir.binary.function import Attribute, Function
+from sass2mlir.binary.mentions import with_mbarrier_address
 from sass2mlir.contracts.layout.origins import Origins
 from sass2mlir.contracts.verdict import Verdict, violated
-from sass2mlir.isa.operation import WORD_BYTES, Operation
+from sass2mlir.isa.operation import WORD_BYTES, Kind, Operation
+from sass2mlir.isa.registers import FILE_OF, RZ, URZ, File
 
 
 class _Mark(NamedTuple):
@@ -31,6 +33,8 @@ def findings(origins: Origins) -> Iterator[Verdict]:
     for name in ("name", "is_entry", "section", "obstacles"):
         if getattr(old, name) != getattr(new, name):
             yield violated(f"the function's `{name}` has changed")
+    if new.register_count != (count := origins.intent.register_count or old.register_count):
+        yield violated(f"{new.register_count} registers are declared, and the edit asks for {count}")
     if _plain_attributes(old) != _plain_attributes(new):
         yield violated("an attribute that holds no code position has changed")
     yield from _marked_instructions(origins)
@@ -56,6 +60,12 @@ def _versions(origins: Origins, offset: int) -> Iterator[tuple[int, Operation, O
         yield index, origins.old.instructions[offset // WORD_BYTES][0], origins.new.instructions[index][0]
 
 
+def _shape(operation: Operation) -> object:
+    """All but the names of its registers."""
+    operands = [(o.kind, len(o.registers), o.value, o.bank, o.marks) for o in operation.operands]
+    return operation.opcode, operation.modifiers, operands
+
+
 def _marked_instructions(origins: Origins) -> Iterator[Verdict]:
     source = origins.old.instructions
     for id, offset in attributes.marks(origins.old.function):
@@ -64,7 +74,9 @@ def _marked_instructions(origins: Origins) -> Iterator[Verdict]:
         elif not origins.now_at(offset) and source[offset // WORD_BYTES].operation.opcode == "NOP":
             yield violated(f"the NOP that {name_of(id)} named at {offset:#x} is gone")
         for index, old, new in _versions(origins, offset):
-            if old.opcode != new.opcode or (old != new and id in attributes.DESCRIBING_OPERANDS):
+            if old.opcode != new.opcode or (
+                id in attributes.DESCRIBING_OPERANDS and _shape(old) != _shape(new)
+            ):
                 yield violated(f"{name_of(id)} describes what this instruction was before its edit", index)
 
 
@@ -84,17 +96,28 @@ def _marks(function: Function) -> Iterator[_Mark]:
 
 def _expected_marks(origins: Origins) -> Iterator[_Mark]:
     for offset, id, rest in _marks(origins.old.function):
-        for copy in origins.now_at(offset):
+        for index, old, new in _versions(origins, offset):
+            now = rest
             if id == Id.INDIRECT_BRANCH_TARGETS:
-                table = origins.intent.tables.get(copy // WORD_BYTES, ())
-                rest = (rest[0], len(table), *sorted(target * WORD_BYTES for target in table))
-            yield _Mark(copy, id, rest)
+                table = origins.intent.tables.get(index, ())
+                now = (rest[0], len(table), *sorted(target * WORD_BYTES for target in table))
+            elif id == Id.MBARRIER_INSTR_OFFSETS and _address(old) != _address(new):
+                now = with_mbarrier_address((offset, *rest), *_address(new))[1:]
+            yield _Mark(index * WORD_BYTES, id, now)
     if origins.old.function.is_entry:
         for index, origin in enumerate(origins.of):
             if origins.new.instructions[index].operation.opcode == "EXIT" and (
                 origin is None or origins.old.instructions[origin].operation.opcode != "EXIT"
             ):
                 yield _Mark(index * WORD_BYTES, Id.EXIT_INSTR_OFFSETS, ())
+
+
+def _address(operation: Operation) -> tuple[int, int]:
+    """The numbers of the general and the uniform register in its address: a zero register if it has none."""
+    bases = [r for o in operation.operands if o.kind is Kind.ADDRESS for r in o.registers]
+    general = next((base for base in bases if FILE_OF[base] is File.R), RZ)
+    uniform = next((base for base in bases if FILE_OF[base] is File.UR), URZ)
+    return general - File.R.first, uniform - File.UR.first
 
 
 def _attributes(origins: Origins) -> Iterator[Verdict]:
@@ -119,8 +142,7 @@ def _patched_instructions(origins: Origins) -> Iterator[Verdict]:
     """The loader overwrites a field whose place depends on the form, and may add to what it holds."""
     for relocation in origins.old.function.relocations:
         for index, old, new in _versions(origins, relocation.offset - relocation.offset % WORD_BYTES):
-            before, after = ([(o.kind, o.value, o.bank, o.marks) for o in x.operands] for x in (old, new))
-            if (old.opcode, old.modifiers, before) != (new.opcode, new.modifiers, after):
+            if _shape(old) != _shape(new):
                 yield violated(f"the field that is relocated to {relocation.symbol} has been edited", index)
 
 

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 
 from sass2mlir.contracts.registers.roles import role_faults
 from sass2mlir.contracts.registers.stack import stack_faults
-from sass2mlir.contracts.registers.tuples import MAX_REGISTERS, usage
+from sass2mlir.contracts.registers.tuples import usage
 from sass2mlir.contracts.verdict import Subject, Verdict, conclude, proved, unknown, violated
 from sass2mlir.isa.operation import Operation
+from sass2mlir.kernel.budget import MAX_REGISTERS, register_budget, register_floor
+from sass2mlir.kernel.model import Kernel
 
 
 def check(subject: Subject) -> Verdict:
@@ -24,11 +26,18 @@ def _findings(
         yield next(violated(fault, index) for index, fault in enumerate(faults) if fault)
     if count > MAX_REGISTERS:
         yield violated(f"{count} registers are declared, and a thread can have {MAX_REGISTERS}")
-    if subject.edit and count > (budget := subject.edit.original.function.register_count):
-        yield violated(f"{count} registers are declared, and the source's launches were sized for {budget}")
+    if subject.edit and count != subject.edit.original.function.register_count:
+        yield from _budget_faults(subject.edit.original, count)
     yield from role_faults(subject, operations, needs)
     opcodes = [operation.opcode for operation in operations]
     if "" in opcodes:
         yield unknown("an instruction that is not understood may name any register", opcodes.index(""))
     else:
         yield from stack_faults(subject.kernel, operations)
+
+
+def _budget_faults(source: Kernel, count: int) -> Iterator[Verdict]:
+    if count > (budget := register_budget(source)):
+        yield violated(f"{count} registers are declared, and the source's launches were sized for {budget}")
+    if count < (floor := register_floor(source)):
+        yield violated(f"{count} registers are declared, and the source's callees or roles count on {floor}")

@@ -9,12 +9,12 @@ from sass2mlir.contracts.registers.tuples import RESERVED
 from sass2mlir.contracts.verdict import Subject, Verdict, unknown, violated
 from sass2mlir.errors import RefusalError
 from sass2mlir.isa.operation import WORD_BYTES, Kind, Operation
+from sass2mlir.kernel.budget import GRANULE, allocated
 from sass2mlir.kernel.flow import control_flow
 from sass2mlir.kernel.model import Kernel
 from sass2mlir.kernel.outline import Outline, reach
 
-_GRANULE = 8  # registers are handed out in eights
-_ROLE_LIMITS = range(24, 257, _GRANULE)
+_ROLE_LIMITS = range(24, 257, GRANULE)
 _WARPGROUP = 128
 
 
@@ -48,10 +48,6 @@ def _resizes(kernel: Kernel) -> dict[int, int]:
     }
 
 
-def _allocated(count: int) -> int:
-    return -(-count // _GRANULE) * _GRANULE
-
-
 def _limit_faults(
     kernel: Kernel, operations: list[Operation], needs: Sequence[int], resizes: dict[int, int]
 ) -> Iterator[Verdict]:
@@ -65,7 +61,7 @@ def _limit_faults(
             if index not in resizes:
                 continue
             grows = "TRY_ALLOC" in operations[index].modifiers
-            held = [_allocated(limit) for limit in limits]
+            held = [allocated(limit) for limit in limits]
             if resizes[index] < min(held) if grows else resizes[index] > max(held):
                 verb = "grow" if grows else "shrink"
                 yield violated(f"USETMAXREG cannot {verb} {min(held)} registers to {resizes[index]}", index)
@@ -140,7 +136,7 @@ def _pool_faults(subject: Subject, resizes: dict[int, int]) -> Iterator[Verdict]
             min(resizes),
         )
         return
-    threads, initial = math.prod(shape), _allocated(function.register_count)
+    threads, initial = math.prod(shape), allocated(function.register_count)
     if threads % _WARPGROUP:
         yield violated(
             f"USETMAXREG needs whole warpgroups, and the block has {threads} threads", min(resizes)

@@ -5,7 +5,6 @@ import functools
 from sass2mlir.isa.operation import IMPLICIT, Access, Operation
 from sass2mlir.isa.registers import FILE_OF, NAME_OF, RZ
 
-MAX_REGISTERS = 255
 RESERVED = 2  # the top two of a thread's registers are never named, so R(n) needs a count of n + 3
 _MAX_ALIGNMENT = 4
 

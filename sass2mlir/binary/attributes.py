@@ -94,7 +94,7 @@ _PAYLOAD_BYTES: dict[int, int] = {
     Id.PARAM_CBANK: 8,
     Id.REGCOUNT: 8,
 }
-# These repeat their instruction's registers, immediate or width, so they go stale if it is edited.
+# These depend on their instruction's immediate or width, so no more than its registers may change.
 DESCRIBING_OPERANDS = frozenset(
     (Id.ATOM16_EMUL_INSTR_REG_MAP, Id.MBARRIER_INSTR_OFFSETS, Id.INSTR_REG_MAP, Id.UNUSED_LOAD_BYTE_OFFSET)
 )

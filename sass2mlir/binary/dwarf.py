@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from sass2mlir.binary import leb128
@@ -32,6 +33,7 @@ class Unit(NamedTuple):
 class FrameSpan(NamedTuple):
     end: int
     scale: int
+    preamble: bytes
 
 
 class LineUnit(NamedTuple):
@@ -53,16 +55,23 @@ def _units(data: bytes, section: str) -> Iterator[Unit]:
 def frame_spans(data: bytes) -> dict[int, FrameSpan]:
     """Each unwind entry, by the place of its start address. ptxas puts its CIE just before it."""
     spans = {}
-    scale = 0
+    scale, preamble = 0, b""
     for unit in _units(data, FRAME_SECTION):
         fields_at = unit.body + unit.width
         if data[unit.body : fields_at] == b"\xff" * unit.width:
             # Version 1 or 3, no augmentation, then the scale. Anything else leaves its entries unread.
             head = data[fields_at : fields_at + 3]
             scale = head[2] if len(head) == 3 and head[0] in (1, 3) and not head[1] and head[2] < 0x80 else 0
+            preamble = _after_numbers(data[fields_at + 3 : unit.end], 2)  # data alignment, return column
         elif scale and fields_at + 2 * ADDRESS_BYTES <= unit.end:
-            spans[fields_at] = FrameSpan(unit.end, scale)
+            spans[fields_at] = FrameSpan(unit.end, scale, preamble)
     return spans
+
+
+def _after_numbers(data: bytes, count: int) -> bytes:
+    """What follows this many variable-length numbers."""
+    ends = (at + 1 for at, byte in enumerate(data) if byte < 0x80)
+    return data[next(islice(ends, count - 1, None), len(data)) :]
 
 
 def line_units(data: bytes, section: str) -> list[LineUnit]:

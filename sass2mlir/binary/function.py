@@ -47,6 +47,7 @@ class Frame(NamedTuple):
     size: int
     scale: int  # bytes of code for each unit of an advance
     program: bytes
+    preamble: bytes = b""  # the rules that hold at its start, from its CIE
 
 
 class LineFormat(NamedTuple):

@@ -48,7 +48,8 @@ def _register_count(survey: Survey, section: int) -> int:
 def _frame(survey: Survey, frame: FrameSite) -> Frame:
     site, span = frame
     program = _bytes_after(survey.elf, site, 2 * ADDRESS_BYTES, span.end)
-    return Frame(survey.target_of(site), survey.stored(site, skip=ADDRESS_BYTES), span.scale, program)
+    size = survey.stored(site, skip=ADDRESS_BYTES)
+    return Frame(survey.target_of(site), size, span.scale, program, span.preamble)
 
 
 def _sequence(survey: Survey, line: LineSite) -> LineSequence:

@@ -8,6 +8,7 @@ from sass2mlir.binary import attributes
 from sass2mlir.binary.attributes import Entry, Id, name_of, pack_words
 from sass2mlir.binary.function import Attribute
 from sass2mlir.emit.placement import Placement
+from sass2mlir.emit.registers import but_for_registers, readdressed
 from sass2mlir.emit.tables import retarget
 from sass2mlir.errors import RefusalError
 from sass2mlir.isa.operation import WORD_BYTES
@@ -61,7 +62,8 @@ def _marked_copies(placement: Placement, id: int, offset: int) -> Iterator[int]:
         raise RefusalError(f"this NOP cannot be deleted: {name_of(id)} gives it a meaning", offset)
     for copy in copies:
         new = placement.new_operation(copy)
-        if new.opcode != old.opcode or (id in attributes.DESCRIBING_OPERANDS and new != old):
+        reshaped = id in attributes.DESCRIBING_OPERANDS and but_for_registers(new) != but_for_registers(old)
+        if new.opcode != old.opcode or reshaped:
             raise RefusalError(f"this {old.opcode} cannot be changed so: {name_of(id)} describes it", offset)
         yield copy
 
@@ -69,6 +71,8 @@ def _marked_copies(placement: Placement, id: int, offset: int) -> Iterator[int]:
 def _moved_entry(placement: Placement, id: int, entry: Entry, offset: int) -> Entry:
     if id == Id.INDIRECT_BRANCH_TARGETS:
         return (offset, *entry[1:3], *retarget(placement, entry[0], offset, entry[3:]))
+    if id == Id.MBARRIER_INSTR_OFFSETS:
+        entry = readdressed(entry, placement.old_operation(entry[0]), placement.new_operation(offset))
     column = attributes.position_column(id)
     return (*entry[:column], offset, *entry[column + 1 :])
 

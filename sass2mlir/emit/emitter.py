@@ -37,6 +37,7 @@ def emit(source: Kernel, intent: Intent) -> Function:
     function = dataclasses.replace(
         source.function,
         text=emit_text(placement),
+        register_count=intent.register_count or source.function.register_count,
         constants=fix_tables(placement),
         attributes=fix_attributes(placement),
         relocations=fix_relocations(placement),

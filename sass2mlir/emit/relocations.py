@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from sass2mlir.binary.function import Pointer, Relocation
 from sass2mlir.emit.placement import Placement
+from sass2mlir.emit.registers import but_for_registers
 from sass2mlir.errors import RefusalError
-from sass2mlir.isa.operation import WORD_BYTES, Operation
+from sass2mlir.isa.operation import WORD_BYTES
 
 
 def fix_relocations(placement: Placement) -> tuple[Relocation, ...]:
@@ -26,7 +27,8 @@ def _move(placement: Placement, relocation: Relocation) -> Iterator[Relocation]:
     within = relocation.offset % WORD_BYTES
     offset = relocation.offset - within
     for copy in placement.copies(offset):
-        if _fields(placement.new_operation(copy)) != _fields(placement.old_operation(offset)):
+        new, old = placement.new_operation(copy), placement.old_operation(offset)
+        if but_for_registers(new) != but_for_registers(old):
             raise RefusalError(f"the loader patches this instruction with {relocation.symbol}", offset)
         yield relocation._replace(offset=copy + within, addend=_addend(placement, relocation))
 
@@ -37,12 +39,3 @@ def _addend(placement: Placement, relocation: Relocation) -> int:
     if base is None:
         return relocation.addend
     return placement.label(base + relocation.addend) - placement.label(base)
-
-
-def _fields(operation: Operation) -> tuple[object, ...]:
-    """All but the registers, which may change without disturbing the patched field."""
-    return (
-        operation.opcode,
-        operation.modifiers,
-        *(operand._replace(registers=()) for operand in operation.operands),
-    )

@@ -46,3 +46,4 @@ class Intent:
     tables: Mapping[int, tuple[int, ...]]  # as `References.tables`, between steps
     # Where each block of the source begins now: the index of its first instruction, to a step's index.
     block_starts: Mapping[int, int]
+    register_count: int | None = None  # what the function is to declare; None keeps the source's

@@ -2,7 +2,9 @@ from dataclasses import replace
 
 import pytest
 
+from sass2mlir.binary.attributes import Id
 from sass2mlir.binary.cubin import read_cubin
+from sass2mlir.binary.function import Attribute
 from sass2mlir.contracts import registers
 from sass2mlir.contracts.verdict import Edit, Subject
 from sass2mlir.kernel.intent import Intent
@@ -108,9 +110,31 @@ def test_an_opaque_word_is_unknown_but_hides_no_violation():
     assert check(".word 0xfff; MOV R40, RZ", register_count=32).outcome == "violated"
 
 
-def test_an_edit_stays_within_the_source_budget():
-    kernel = assemble(f"{START}; EXIT", register_count=32)
-    assert [recounted(kernel, count).outcome for count in (24, 32, 40)] == ["proved", "proved", "violated"]
+def capped(limit):
+    return {"attributes": (Attribute(3, Id.MAXREG_COUNT, limit.to_bytes(2, "little")),)}
+
+
+@pytest.mark.parametrize(
+    ("count", "fields", "budget"),
+    [
+        (12, {}, 32),
+        (32, {}, 32),
+        (33, {}, 40),
+        (250, {}, 255),
+        (33, capped(36), 36),
+        (38, capped(36), 38),
+        (12, {"is_entry": False}, 12),
+    ],
+)
+def test_an_edit_stays_within_the_source_budget(count, fields, budget):
+    kernel = assemble(f"{START}; EXIT", register_count=count, **fields)
+    outcomes = [recounted(kernel, declared).outcome for declared in (8, budget, budget + 1)]
+    assert outcomes == ["proved", "proved", "violated"]
+
+
+def test_a_count_goes_on_covering_callees_elsewhere():
+    kernel = assemble(f"{START}; CALL.ABS.NOINC 0x0; EXIT", register_count=60)
+    assert [recounted(kernel, count).outcome for count in (59, 60, 64)] == ["violated", "proved", "proved"]
 
 
 @pytest.mark.parametrize(
