@@ -1,28 +1,34 @@
 """Under an edit: waits and stalls that protect something other than a register are no weaker than they were.
 
-A wait on the scoreboard of a store, fence or copy may order memory, and no register shows it. So at every
-landmark, each such scoreboard that the original had drained must still be drained. That argument needs
-the same landmarks in the same order, so an edit that adds, drops or moves one is not proved.
+A wait on the scoreboard of a store, fence or copy may order memory, and no register shows it. So whatever
+the original had waited for at a landmark must have finished there still, on whichever scoreboard, unless both
+are plain accesses. A counted wait says how many may be left, so all that raised its scoreboard still must.
+These arguments need the same landmarks in the same order: an edit that adds, drops or moves one is not proved.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import accumulate, zip_longest
 
-from sass2mlir.contracts.completion.code import Code, code_of, merge_forward
+from sass2mlir.contracts.completion.code import Code, code_of
+from sass2mlir.contracts.completion.unfinished import READ, WRITE, unfinished
 from sass2mlir.contracts.verdict import Edit, Verdict, unknown, violated
-from sass2mlir.isa.timing.counters import signals
+from sass2mlir.isa.operation import WORD_BYTES
+from sass2mlir.isa.timing.counters import counted_wait
 from sass2mlir.isa.timing.distances import cycles_of
-from sass2mlir.isa.timing.gaps import is_landmark, kept_gaps
-from sass2mlir.kernel.flow import Block
+from sass2mlir.isa.timing.gaps import is_landmark, is_plain, kept_gaps
 
 
 def findings(code: Code, edit: Edit) -> Iterator[Verdict]:
     original = edit.original.analysis(code_of)
     origins = [step.origin for step in edit.intent.steps[: len(code.profiles)]]
-    if stranger := _changed_landmark(code, original, origins):
+    before = [index for index, profile in enumerate(original.profiles) if is_landmark(profile)]
+    after = [index for index in range(len(origins)) if is_landmark(code.profiles[index])]
+    if stranger := _changed_landmark(code, original, before, {index: origins[index] for index in after}):
         yield stranger
         return
-    yield from _waits(code, original, origins)
+    if _signalling(original) != _signalling(code):
+        yield from _counted_boards(code, original, before, after)
+        yield from _waits(code, original, before, after)
     clock = [0, *accumulate(map(cycles_of, code.controls))]
     for first, second, cycles in kept_gaps(code.profiles, origins, original.controls):
         if (gap := clock[second] - clock[first]) < cycles:
@@ -32,58 +38,53 @@ def findings(code: Code, edit: Edit) -> Iterator[Verdict]:
             yield unknown(f"{reason}, and what it protects is not modelled", first, second)
 
 
-def _changed_landmark(code: Code, original: Code, origins: list[int | None]) -> Verdict | None:
-    before = [
-        (index, profile.name) for index, profile in enumerate(original.profiles) if is_landmark(profile)
-    ]
-    after = [index for index in range(len(origins)) if is_landmark(code.profiles[index])]
+def _changed_landmark(
+    code: Code, original: Code, before: list[int], after: Mapping[int, int | None]
+) -> Verdict | None:
     consequence = "and the waits around it may order memory"
-    for old, index in zip_longest(before, after):
+    for origin, index in zip_longest(before, after):
         if index is None:
-            return unknown(f"a {old[1]} was dropped, {consequence}", len(origins) - 1)
-        if (origins[index], name := code.profiles[index].name) != old:
+            return unknown(
+                f"a {original.profiles[origin].name} was dropped, {consequence}", max(after, default=0)
+            )
+        name = code.profiles[index].name
+        if origin is None or (after[index], name) != (origin, original.profiles[origin].name):
             return unknown(f"this {name} or its neighbour was added, dropped or moved, {consequence}", index)
     return None
 
 
-def _waits(code: Code, original: Code, origins: list[int | None]) -> Iterator[Verdict]:
-    raised = {
-        index: signals(original.operations[index], original.controls[index])[0]
-        for index, profile in enumerate(original.profiles)
-        if is_landmark(profile)
-    }
-    origin_of = {
-        index: origin for index, origin in enumerate(origins) if origin is not None and origin in raised
-    }
-    before = _in_flight(original, raised)
-    after = _in_flight(code, {index: raised[origin] for index, origin in origin_of.items()})
-    for index, boards in after.items():
-        origin, name = origin_of[index], code.profiles[index].name
-        if _scoreboards_lost(code, index, original, origin):
-            yield unknown(f"{name} lost a scoreboard whose waits may have ordered memory", index)
-        elif weaker := boards & ~before.get(origin, 0):
-            board = weaker.bit_length() - 1
-            yield violated(f"{name} no longer waits for the earlier accesses or fences on SB{board}", index)
+def _signalling(code: Code) -> list[tuple[int, object]]:
+    """All that the two searches below look at, so that an edit which keeps it is spared them."""
+    return [
+        (block, (profile.name, control[2:5]))
+        for block, profile, control in zip(code.flow.block_of, code.profiles, code.controls, strict=True)
+        if control.wait or is_landmark(profile)
+    ]
 
 
-def _scoreboards_lost(code: Code, index: int, original: Code, origin: int) -> bool:
-    old, new = original.controls[origin], code.controls[index]
-    keeps_write = old.write_scoreboard in (None, new.write_scoreboard)
-    return not (keeps_write and old.read_scoreboard in (None, new.read_scoreboard))
+def _counted_boards(code: Code, original: Code, before: list[int], after: list[int]) -> Iterator[Verdict]:
+    waits = (counted_wait(original.operations[origin]) for origin in before)
+    counted = {wait.counter for wait in waits if wait}
+    for origin, index in zip(before, after, strict=True):
+        for was, now in zip(original.controls[origin][2:4], code.controls[index][2:4], strict=True):
+            if was in counted and now != was:
+                yield unknown(
+                    f"{code.profiles[index].name} no longer raises SB{was}, which a DEPBAR counts", index
+                )
 
 
-def _in_flight(code: Code, raised: dict[int, int]) -> dict[int, int]:
-    """For each landmark, the scoreboards that earlier ones may have raised, and no wait has drained."""
-    controls = code.controls
-    found = {}
-
-    def through(block: Block, boards: int) -> int:
-        for index in range(block.start, block.end):
-            boards &= ~controls[index].wait
-            if index in raised:
-                found[index] = boards
-                boards |= raised[index]
-        return boards
-
-    merge_forward(code, through)
-    return found
+def _waits(code: Code, original: Code, before: list[int], after: list[int]) -> Iterator[Verdict]:
+    """Landmark n has two bits in each mask, for its reads and for its result."""
+    signalled = not_plain = 0
+    for number, origin in enumerate(before):
+        control = original.controls[origin]
+        bits = READ * (control.read_scoreboard is not None) | WRITE * (control.write_scoreboard is not None)
+        signalled |= bits << 2 * number
+        not_plain |= 0 if is_plain(original.operations[origin]) else bits << 2 * number
+    was = unfinished(original, before, signalled, by_queue=False)
+    for number, now in unfinished(code, after, signalled, by_queue=True).items():
+        index = after[number]
+        if late := now & ~was.get(number, 0) & (not_plain if is_plain(code.operations[index]) else -1):
+            earlier = after[(late.bit_length() - 1) // 2]
+            what = f"the {code.profiles[earlier].name} at {earlier * WORD_BYTES:#x}"
+            yield violated(f"{code.profiles[index].name} no longer waits for {what}", earlier, index)

@@ -2,13 +2,13 @@
 
 from sass2mlir.contracts.verdict import Edit, Verdict, violated
 from sass2mlir.isa.operation import Operation
-from sass2mlir.isa.registers import ALL_REGISTERS, NAME_OF
+from sass2mlir.isa.registers import ALL_REGISTERS, CONSTANT_REGISTERS, FILE_OF, NAME_OF
 from sass2mlir.kernel.flow import control_flow
 from sass2mlir.kernel.model import Kernel
 
 
 def changed_guard(kernel: Kernel, edit: Edit) -> Verdict | None:
-    """An instruction with an origin runs under the guard that it had."""
+    """An instruction with an origin is guarded as it was. Which value guards it is for `equivalence`."""
     originals = edit.original.instructions
     for index, (step, instruction) in enumerate(zip(edit.intent.steps, kernel.instructions, strict=False)):
         if step.origin is None:
@@ -16,9 +16,15 @@ def changed_guard(kernel: Kernel, edit: Edit) -> Verdict | None:
         if not 0 <= step.origin < len(originals):
             return violated("the instruction's origin lies outside the original", index)
         was, now = originals[step.origin].operation, instruction.operation
-        if was.guard != now.guard and (was.guarded or now.guarded):
+        if was.guard != now.guard and _sense(was) != _sense(now):
             return violated(f"{was.opcode} had {_describe(was)} and now has {_describe(now)}", index)
     return None
+
+
+def _sense(operation: Operation) -> object:
+    """All that renaming the predicate leaves of a guard."""
+    (predicate,) = operation.guard.registers
+    return FILE_OF[predicate], predicate in CONSTANT_REGISTERS, operation.guard.marks
 
 
 def _describe(operation: Operation) -> str:

@@ -1,1 +1,7 @@
-"""Control codes for edited code."""
+"""The back end. Each stage takes an intent and gives another, and the contracts judge the result afresh.
+
+allocation  registers for SSA values
+scheduling  the order of instructions within a block
+controls    control codes from scratch
+mending     control codes after a small edit
+"""

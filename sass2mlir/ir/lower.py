@@ -2,28 +2,31 @@
 
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from sass2mlir.errors import BadInputError
 from sass2mlir.ir.attributes import parse_control
 from sass2mlir.ir.builder import Handle
 from sass2mlir.ir.reading import held_by, split_operands
 from sass2mlir.ir.reconcile import reconcile
-from sass2mlir.ir.routine import Routine
 from sass2mlir.ir.signature import Signature, parse_signature
 from sass2mlir.isa.operation import WORD_BYTES
 from sass2mlir.isa.registers import RZ, Register
 from sass2mlir.kernel.intent import Edge, Intent, IntentBlock, Step, Value
 
+if TYPE_CHECKING:
+    from sass2mlir.ir.routine import Routine
+
 _AIMED_AT_FIRST_SUCCESSOR = ("sass.branch", "sass.call")
 
 
-def lower(routine: Routine, by_hand: bool = False) -> Intent:
+def lower(routine: "Routine", by_hand: bool = False) -> Intent:
     """Raw words and SSA operands pass through as they stand, for the contracts to judge.
 
     With `by_hand`, an op whose fields disagree with its raw word loses the word, and reads and writes
     what its registers say. Raises BadInputError for text that says two things at once.
     """
-    lowering = _Lowering(routine.handle)
+    lowering = Lowering(routine.handle)
     intent = lowering.intent()
     return reconcile(intent, lambda index: line_of(lowering.ops[index])) if by_hand else intent
 
@@ -34,11 +37,14 @@ def line_of(subject: Handle) -> str:
     return f"line {place[1]}" if place else "an unknown line"
 
 
-class _Lowering:
-    """Numbers every value and position first, since a use may stand before its definition."""
+class Lowering:
+    """For this package alone. It numbers every value and position first, since a use may come before them."""
 
     def __init__(self, kernel: Handle) -> None:
         self.size = kernel.attributes["size"].value
+        self.register_count = (
+            kernel.attributes["registers"].value if "registers" in kernel.attributes else None
+        )
         self.blocks = {block: number for number, block in enumerate(kernel.regions[0].blocks)}
         self.held = {block: held_by(block) for block in self.blocks}
         self.values: dict[Handle, Value] = {}
@@ -109,7 +115,8 @@ class _Lowering:
                 aimed = terminator.operation.name in _AIMED_AT_FIRST_SUCCESSOR
                 steps.append(self._step(end - 1, own, self.starts[edges[0].block] if aimed else None))
             blocks.append(IntentBlock(self.starts[number], end, self.arguments[number], edges))
-        return Intent(tuple(steps), tuple(blocks), tuple(self.registers), self.tables, self.block_starts)
+        parts = tuple(steps), tuple(blocks), tuple(self.registers)
+        return Intent(*parts, self.tables, self.block_starts, self.register_count)
 
     def _operands(self, op: Handle) -> list[Value]:
         return list(map(self.values.__getitem__, op.operands))

@@ -11,6 +11,7 @@ from sass2mlir.ir.builder import Builder, Handle
 from sass2mlir.ir.dialect import FORMAT_VERSION, KernelOp
 from sass2mlir.ir.lower import line_of, lower
 from sass2mlir.ir.routine import Routine
+from sass2mlir.kernel.budget import MAX_REGISTERS
 
 _KERNEL_START = re.compile(r'^"sass\.kernel"', re.MULTILINE)
 _VERSION = re.compile(r"\bversion = (\d+)")
@@ -85,6 +86,9 @@ def _check_kernel(kernel: Handle) -> None:
     if not isinstance(kernel, KernelOp):
         raise BadInputError(f"{line_of(kernel)}: expected sass.kernel, found {kernel.operation.name}")
     _check_version(kernel.version.value)
+    count = kernel.attributes.get("registers")
+    if count is not None and not (isinstance(count, ir.IntegerAttr) and 0 < count.value <= MAX_REGISTERS):
+        raise BadInputError(f"{line_of(kernel)}: `registers` must lie between 1 and {MAX_REGISTERS}")
     for block in kernel.body.blocks:
         for op in block:
             if fault := _fault(op):

@@ -22,6 +22,7 @@ class Declined(NamedTuple):
 class PassResult(NamedTuple):
     edits: int
     declined: tuple[Declined, ...] = ()
+    has_controls: bool = False  # the pass has assigned every control code, so that none is to be mended
 
 
 def option(default: _T, doc: str) -> _T:

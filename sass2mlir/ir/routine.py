@@ -2,16 +2,19 @@
 
 import functools
 import hashlib
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from graphlib import TopologicalSorter
 
 from torch_mlir import ir
 
 from sass2mlir.binary.function import Function
 from sass2mlir.errors import BadInputError
+from sass2mlir.ir.adopt import adopt
 from sass2mlir.ir.builder import Builder, Handle
+from sass2mlir.ir.lower import Lowering
 from sass2mlir.ir.ops import Block, Body, Op, Value
 from sass2mlir.ir.reading import label_of
+from sass2mlir.kernel.intent import Intent
 from sass2mlir.kernel.model import Kernel
 
 
@@ -49,6 +52,21 @@ class Routine:
     def ops(self) -> Iterator[Op]:
         for block in self.blocks:
             yield from block.ops
+
+    def recode(self, stage: Callable[[Kernel, Intent], Intent]) -> int:
+        """Apply a stage of the back end, which is given the lifted kernel and the routine as plain data.
+
+        It may rename, reorder within blocks, set control codes, change operands, and add or drop instructions.
+        Values that a pass still holds go stale. Returns how many instructions differ, or have moved.
+        """
+        lowering = Lowering(self.handle)
+        old = lowering.intent()
+        new = stage(self._body.source, old)
+        if new is old:
+            return 0
+        adopt(self._body, lowering, old, new)
+        changed = sum(was[:2] != now[:2] for was, now in zip(old.steps, new.steps, strict=False))
+        return changed + abs(len(old.steps) - len(new.steps))
 
     def needed_by(self, ops: Iterable[Op]) -> set[Value]:
         """The values that these instructions depend on, through other instructions and block arguments."""

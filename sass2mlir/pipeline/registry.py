@@ -11,8 +11,13 @@ from sass2mlir.passes.fma import Fma
 from sass2mlir.passes.identity import Identity
 from sass2mlir.passes.pad import Pad
 from sass2mlir.passes.reencode import Reencode
+from sass2mlir.passes.rename import Rename
+from sass2mlir.passes.resched import Resched, Serialize
+from sass2mlir.passes.shuffle import Shuffle
 
-PASSES: dict[str, type[Pass]] = {kind.name: kind for kind in (Fma, Dce, Identity, Reencode, Pad)}
+PASSES: dict[str, type[Pass]] = {
+    kind.name: kind for kind in (Fma, Dce, Identity, Resched, Serialize, Reencode, Pad, Shuffle, Rename)
+}
 
 # What `rewrite` applies unless told otherwise, so far as the policy allows.
 DEFAULT_PIPELINE: tuple[Pass, ...] = (

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from sass2mlir.binary.function import Function
-from sass2mlir.codegen.controls import assign_controls
+from sass2mlir.codegen.mending import mend_controls
 from sass2mlir.contracts.registry import CONTRACTS, READ_THE_INTENT, STANDALONE, judge
 from sass2mlir.contracts.verdict import Edit, Subject
 from sass2mlir.emit.emitter import emit
@@ -76,11 +76,12 @@ def _apply(
     routine = lift(kernel)
     result = step.run(routine)
     report = PassReport(step.name, Status.UNCHANGED, result.edits, declined=result.declined)
-    return _settle(Edit(kernel, lower(routine), numerics), report, CONTRACTS, blocks)
+    intent = lower(routine) if result.has_controls else mend_controls(kernel, lower(routine))
+    return _settle(Edit(kernel, intent, numerics), report, CONTRACTS, blocks)
 
 
 def _apply_by_hand(kernel: Kernel, routine: Routine) -> tuple[Kernel, PassReport]:
-    edit = Edit(kernel, lower(routine, by_hand=True), by_hand=True)
+    edit = Edit(kernel, mend_controls(kernel, lower(routine, by_hand=True)), by_hand=True)
     return _settle(edit, PassReport("emit", Status.UNCHANGED), STANDALONE, ())
 
 
@@ -89,7 +90,6 @@ def _settle(
 ) -> tuple[Kernel, PassReport]:
     """Emit the intent, decode those bytes afresh, and take them only if every contract is proved."""
     source = edit.original
-    edit = replace(edit, intent=assign_controls(source, edit.intent))
     function = emit(source, edit.intent)
     is_new = function != source.function
     candidate = decode_kernel(function) if is_new else source

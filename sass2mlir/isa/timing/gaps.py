@@ -1,12 +1,24 @@
-"""Distances that an edit must keep, because the model does not know what else they protect."""
+"""Order, waits and distances that an edit must keep, because the model does not know what they protect."""
 
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 
 from sass2mlir.isa.control import MAX_STALL, Control
+from sass2mlir.isa.operation import Operation
 from sass2mlir.isa.timing.distances import cycles_of
 from sass2mlir.isa.timing.profile import Profile
 from sass2mlir.isa.timing.units import BRANCH
+
+# ptxas puts no wait between two of these but for a register: they go through one queue, in order.
+_PLAIN = frozenset(
+    ("BRA", "LD", "LDG", "LDL", "LDS", "LDSM", "MOVM", "SHFL", "ST", "STG", "STL", "STS", "STSM")
+)
+_ORDERED = frozenset(("MMIO", "STRONG"))
+
+
+def is_plain(operation: Operation) -> bool:
+    """Whether it is a weak access, a shuffle or a branch. Any other landmark may need a wait to order it."""
+    return operation.opcode in _PLAIN and _ORDERED.isdisjoint(operation.modifiers) and not operation.spare
 
 
 def is_landmark(profile: Profile) -> bool:

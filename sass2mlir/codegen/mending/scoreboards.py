@@ -8,7 +8,7 @@ any step after a member of a queue that lost a scoreboard. A search from the cha
 from collections import Counter
 from collections.abc import Iterator
 
-from sass2mlir.codegen.draft import Draft
+from sass2mlir.codegen.mending.draft import Draft
 from sass2mlir.isa.control import SCOREBOARDS
 from sass2mlir.isa.timing.counters import counted_wait, signals
 from sass2mlir.isa.timing.profile import Profile, profile_of

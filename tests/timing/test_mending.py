@@ -6,7 +6,7 @@ import random
 import pytest
 
 from sass2mlir.binary.cubin import read_cubin
-from sass2mlir.codegen.controls import assign_controls
+from sass2mlir.codegen.mending import mend_controls
 from sass2mlir.contracts.verdict import Edit
 from sass2mlir.errors import RefusalError
 from sass2mlir.isa import text
@@ -51,7 +51,7 @@ def verdict_on(source, intent, by_hand=False):
 
 def controls_after(listing, edit, by_hand=False):
     source = assemble(listing)
-    intent = assign_controls(source, intent_of(source, edit))
+    intent = mend_controls(source, intent_of(source, edit))
     verdict = verdict_on(source, intent, by_hand)
     assert verdict.outcome == "proved", verdict.reason
     return [step.control for step in intent.steps]
@@ -60,7 +60,7 @@ def controls_after(listing, edit, by_hand=False):
 def test_an_unedited_intent_comes_back_as_it_is():
     source = assemble("9 y | FMUL R2, R3, R4")
     intent = intent_of(source, list)
-    assert assign_controls(source, intent) is intent
+    assert mend_controls(source, intent) is intent
 
 
 def test_padding_changes_no_other_control():
@@ -110,9 +110,7 @@ def test_a_flag_goes_when_its_register_is_overwritten():
 
 def test_an_explicit_control_is_left_for_the_contract():
     source = assemble("4 | FMUL R2, R3, R4\n 1 | MOV R9, RZ\n 1 | FADD R5, R2, R2")
-    intent = assign_controls(
-        source, intent_of(source, lambda old: [new("FMUL R2, R3, R4", 0, "3"), *old[2:]])
-    )
+    intent = mend_controls(source, intent_of(source, lambda old: [new("FMUL R2, R3, R4", 0, "3"), *old[2:]]))
     assert intent.steps[0].control == control("3")
     assert verdict_on(source, intent).outcome == "violated"
 
@@ -122,7 +120,7 @@ def test_the_monitor_field_travels_and_a_changed_step_loses_its_word():
     marked = source.instructions[1]._replace(control=control("1")._replace(monitor=2))
     source = Kernel(source.function, (source.instructions[0], marked, source.instructions[2]))
     source._analyses[control_flow] = assemble("1 | NOP\n 1 | NOP").analysis(control_flow)
-    steps = assign_controls(
+    steps = mend_controls(
         source, intent_of(source, lambda old: [old[0], new("FADD R5, R2, R3", 1), old[2]])
     ).steps
     assert steps[1].control.monitor == 2
@@ -132,7 +130,7 @@ def test_the_monitor_field_travels_and_a_changed_step_loses_its_word():
 def test_a_latency_beyond_the_stalls_is_refused():
     source = assemble("15 y | HMMA.16816.F32 R4, R8, R12, R4\n 15 y | NOP\n 1 | FADD R0, R4, R4")
     with pytest.raises(RefusalError, match="insert a NOP"):
-        assign_controls(source, intent_of(source, lambda old: [old[0], *old[2:]]))
+        mend_controls(source, intent_of(source, lambda old: [old[0], *old[2:]]))
 
 
 @pytest.mark.parametrize(
@@ -181,5 +179,5 @@ def test_scrambled_kernels_are_mended(by_hand):
     for function in chance.sample(functions, 60):
         source = decode_kernel(function)
         intent = intent_of(source, lambda old: scramble(old, chance, movable))
-        verdict = verdict_on(source, assign_controls(source, intent), by_hand)
+        verdict = verdict_on(source, mend_controls(source, intent), by_hand)
         assert verdict.outcome == "proved", (function.name, verdict)

@@ -1,6 +1,6 @@
 """Yield and reuse flags, set as ptxas sets them. They decide speed, and a stale flag gives a wrong result."""
 
-from sass2mlir.codegen.draft import Draft
+from sass2mlir.codegen.mending.draft import Draft
 from sass2mlir.isa.codec import control_fault
 from sass2mlir.isa.control import MAX_STALL_WITHOUT_YIELD
 from sass2mlir.isa.timing.slots import Slot, slots_of

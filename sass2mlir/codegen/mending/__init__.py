@@ -1,11 +1,11 @@
-"""Control codes for edited code. The `completion` contract judges the result by its own means."""
+"""Control codes after a small edit: all that it did not upset stay as the compiler set them."""
 
 import dataclasses
 
-from sass2mlir.codegen.draft import Draft
-from sass2mlir.codegen.hints import assign_hints
-from sass2mlir.codegen.scoreboards import assign_scoreboards
-from sass2mlir.codegen.stalls import assign_stalls
+from sass2mlir.codegen.mending.draft import Draft
+from sass2mlir.codegen.mending.hints import assign_hints
+from sass2mlir.codegen.mending.scoreboards import assign_scoreboards
+from sass2mlir.codegen.mending.stalls import assign_stalls
 from sass2mlir.errors import RefusalError
 from sass2mlir.isa.control import Control
 from sass2mlir.kernel.intent import Intent, Step
@@ -15,7 +15,7 @@ from sass2mlir.kernel.model import Kernel
 _PADDING = Control(stall=1, yields=False)
 
 
-def assign_controls(source: Kernel, intent: Intent) -> Intent:
+def mend_controls(source: Kernel, intent: Intent) -> Intent:
     """Give every step a control code, and mend those that an insertion, deletion or move has upset.
 
     A control that differs from its origin's was set on purpose, and stays. Raises RefusalError where an edit

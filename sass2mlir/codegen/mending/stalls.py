@@ -5,7 +5,7 @@ Since stalls only grow after the first step, a dependency that was covered once 
 
 from collections.abc import Iterator, Sequence
 
-from sass2mlir.codegen.draft import Draft
+from sass2mlir.codegen.mending.draft import Draft
 from sass2mlir.errors import RefusalError
 from sass2mlir.isa.control import MAX_STALL
 from sass2mlir.isa.operation import WORD_BYTES

@@ -1,0 +1,96 @@
+"""Registers for SSA values: general, uniform and predicate. Nothing is copied or spilled.
+
+operands   what one instruction asks of its registers
+variables  the values that must share a register, and those that must lie side by side
+ranges     when each needs its register
+problem    where each may lie
+colouring  the search for places that do not clash
+"""
+
+import dataclasses
+import random
+
+from sass2mlir.codegen.allocation.colouring import Colouring
+from sass2mlir.codegen.allocation.operands import demands_of, renamed
+from sass2mlir.codegen.allocation.problem import RESERVED, Problem, variables_of
+from sass2mlir.codegen.allocation.variables import Group
+from sass2mlir.errors import RefusalError
+from sass2mlir.isa.operation import IMPLICIT, EncodingError
+from sass2mlir.isa.registers import RZ, Register
+from sass2mlir.kernel.budget import register_budget, register_floor
+from sass2mlir.kernel.intent import Intent, Step
+from sass2mlir.kernel.model import Kernel
+
+_EVICTIONS = 200  # and one more for each group
+
+
+def repaired(source: Kernel, intent: Intent, limit: int | None = None) -> Intent:
+    """Move as few values as will make every register hold what is read from it, within `limit` registers."""
+    problem = problem_of(source, intent, limit)
+    colouring, chance = Colouring(problem), random.Random(0)
+    if not colouring.settle(colouring.keep_homes(), problem.places, chance, _EVICTIONS):
+        colouring = Colouring(problem)
+        hardest_first = sorted(colouring.movable, key=colouring.difficulty, reverse=True)
+        if not colouring.settle(hardest_first, problem.places, chance, _EVICTIONS + len(hardest_first)):
+            raise RefusalError(f"no allocation within {problem.count} registers was found")
+    return coloured(colouring)
+
+
+def scrambled(source: Kernel, intent: Intent, chance: random.Random) -> Intent:
+    """A random legal allocation. Where registers are too scarce to start afresh, values move one by one."""
+    problem = problem_of(source, intent, None)
+
+    def at_random(group: Group) -> list[Register]:
+        """Drawing a place for each step would cost more than the whole search."""
+        places = list(problem.places(group))
+        start = chance.randrange(len(places) or 1)
+        return places[start:] + places[:start]
+
+    colouring = Colouring(problem)
+    hardest_first = sorted(colouring.movable, key=colouring.difficulty, reverse=True)
+    if not colouring.settle(hardest_first, at_random, chance, _EVICTIONS):
+        colouring = Colouring(problem)
+        for group in colouring.keep_homes():
+            colouring.pin(group)
+        for group in chance.sample(colouring.movable, len(colouring.movable)):
+            colouring.remove(group)
+            colouring.place(group, next(colouring.free_places(group, at_random(group)), group.home))
+    return coloured(colouring)
+
+
+def problem_of(source: Kernel, intent: Intent, limit: int | None) -> Problem:
+    budget, floor = register_budget(source), register_floor(source)
+    if limit is not None and limit < floor:
+        raise RefusalError(f"the count of {floor} registers also sizes a callee or the pool of USETMAXREG")
+    return Problem(source, intent, *variables_of(source, intent), min(limit or budget, budget))
+
+
+def coloured(colouring: Colouring) -> Intent:
+    problem = colouring.problem
+    intent, source = problem.intent, problem.source
+    of_variable = list(map(colouring.register_of, range(len(problem.ranges))))
+    registers = tuple(map(of_variable.__getitem__, problem.variables.of))
+    steps = tuple(_in_registers(step, registers) for step in intent.steps)
+    declared = source.function.register_count
+    count = declared if register_floor(source) else max(min(declared, problem.count), _needed(steps))
+    if count > problem.count:
+        raise RefusalError(f"R{count - RESERVED - 1} holds a value that cannot be renamed")
+    return dataclasses.replace(intent, steps=steps, registers=registers, register_count=count)
+
+
+def _in_registers(step: Step, registers: tuple[Register, ...]) -> Step:
+    effects = step.operation.effects
+    wanted = tuple([registers[value] for value in step.inputs + step.results])
+    if wanted == effects.reads + effects.writes:
+        return step
+    try:
+        return step._replace(operation=renamed(step.operation, wanted), control=None, word=None)
+    except EncodingError as error:
+        raise RefusalError(f"a renamed {step.operation.opcode} cannot be encoded: {error}") from None
+
+
+def _needed(steps: tuple[Step, ...]) -> int:
+    accesses = (run.access for step in steps for run in demands_of(step.operation).runs)
+    return RESERVED + max(
+        (a.first + a.width for a in accesses if a.first < RZ and a.operand != IMPLICIT), default=0
+    )

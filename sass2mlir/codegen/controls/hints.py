@@ -1,0 +1,46 @@
+"""Yield and reuse flags. They decide speed, and a stale reuse flag gives a wrong result."""
+
+from sass2mlir.codegen.controls.listing import Listing, Style
+from sass2mlir.codegen.reuse import next_readers
+from sass2mlir.isa.codec import control_fault
+from sass2mlir.isa.control import MAX_STALL_WITHOUT_YIELD
+from sass2mlir.isa.timing.units import BRANCH
+
+
+def assign_hints(listing: Listing, style: Style) -> None:
+    for number in listing.order:
+        span = listing.spans[number]
+        readers = next_readers(listing.operations[span.start : span.stop])
+        _assign_yields(listing, span, readers, style)
+        next_yield = len(span)
+        for place in reversed(range(len(span))):
+            control = listing.controls[span[place]]
+            if control.yields:
+                next_yield = place
+            elif flags := sum(flag for flag, reader in readers[place].items() if reader <= next_yield):
+                flagged = control._replace(reuse=flags)
+                if control_fault(listing.operations[span[place]], flagged) is None:
+                    listing.controls[span[place]] = flagged
+
+
+def _assign_yields(listing: Listing, span: range, readers: list[dict[int, int]], style: Style) -> None:
+    turn = 0
+    for place, index in enumerate(span):
+        stall, unit, was = (
+            listing.controls[index].stall,
+            listing.profiles[index].unit,
+            listing.inherited[index],
+        )
+        turn += stall
+        if listing.is_unmodelled[index] or unit is BRANCH:
+            yields = was.yields
+        elif unit.variable or unit.matrix:
+            yields = False
+        else:
+            is_reused = stall <= unit.interval and place + 1 in readers[place].values()
+            is_due = stall == style.patience - 1 and turn >= style.turn and not is_reused
+            yields = stall >= style.patience or is_due
+        yields = yields or not 0 < stall <= MAX_STALL_WITHOUT_YIELD
+        listing.change(index, yields=yields, reuse=was.reuse if was.yields and yields else 0)
+        if yields:
+            turn = 0
