@@ -6,13 +6,14 @@ about what instructions compute once they have completed: when they do is for `c
 """
 
 from sass2mlir.contracts.equivalence.comparison import Comparison
-from sass2mlir.contracts.equivalence.execution import Executor
+from sass2mlir.contracts.equivalence.execution import Executor, Licensed
 from sass2mlir.contracts.equivalence.pairing import Side, data_constants, pair
 from sass2mlir.contracts.equivalence.relation import Relation
 from sass2mlir.contracts.equivalence.rules import FUSED, Rule, Rules
 from sass2mlir.contracts.equivalence.terms import Terms
 from sass2mlir.contracts.verdict import Edit, Subject, Verdict, proved, unknown, violated
-from sass2mlir.isa.registers import NAME_OF, registers_in
+from sass2mlir.isa.operation import Operation
+from sass2mlir.isa.registers import NAME_OF, PT, registers_in
 from sass2mlir.kernel.flow import control_flow
 from sass2mlir.kernel.liveness import liveness
 from sass2mlir.kernel.numerics import Grant
@@ -42,11 +43,16 @@ def _compare(edit: Edit, before: Side, after: Side) -> Verdict:
     """Tries with the fewest rules first, so that a proof lists only what it may have needed."""
     may_contract = Grant.CONTRACT in edit.numerics
     contracted = _new_fused(edit, after) if may_contract else frozenset()
+    removed = _removed_choices(edit, before) if Grant.FTZ in edit.numerics else frozenset()
     everything = _ARITHMETIC | {Rule.COPY} | ({Rule.CONTRACT} if may_contract else set())
+    attempts = [everything - {Rule.COPY} if contracted else frozenset(), everything]
     parked = _parked(before, after)
-    for allowed in (everything - {Rule.COPY} if contracted else frozenset(), everything):
+    for allowed in [everything | {Rule.SELECT, Rule.FTZ}] if removed else attempts:
         rules = Rules(Terms(), allowed)
-        executors = Executor(before, rules, (), parked), Executor(after, rules, contracted, parked)
+        executors = (
+            Executor(before, rules, Licensed(removed=removed), parked),
+            Executor(after, rules, Licensed(contracted=contracted), parked),
+        )
         comparison = Comparison(Relation(edit.original.analysis(control_flow), rules.terms, *executors))
         difference = comparison.first_difference()
         if difference is None and (exposure := _new_exposure(before, after, parked)):
@@ -71,6 +77,18 @@ def _new_fused(edit: Edit, after: Side) -> frozenset[int]:
         frozenset(index for index, operation in enumerate(after.operations) if operation.opcode in FUSED)
         - kept
     )
+
+
+def _removed_choices(edit: Edit, before: Side) -> frozenset[int]:
+    """The original's guarded arithmetic and selections that are gone, or choose no longer. Again a claim."""
+    kept = {step.origin for step in edit.intent.steps if _chooses(step.operation)}
+    return frozenset(index for index, operation in enumerate(before.operations) if _chooses(operation)) - kept
+
+
+def _chooses(operation: Operation) -> bool:
+    if operation.opcode == "FSEL":
+        return operation.operands[3].registers != (PT,)
+    return operation.opcode in ("FMUL", "FADD") and operation.guarded
 
 
 def _parked(before: Side, after: Side) -> dict[int, int]:

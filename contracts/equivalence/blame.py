@@ -8,10 +8,9 @@ uninterpreted functions cannot see may hold, so the answer is unknown.
 import functools
 from typing import TYPE_CHECKING, cast
 
-from sass2mlir.contracts.equivalence.execution import Guard
 from sass2mlir.contracts.equivalence.relation import Relation
 from sass2mlir.contracts.equivalence.rules import FUSED
-from sass2mlir.contracts.equivalence.terms import Sort, Term
+from sass2mlir.contracts.equivalence.terms import Guard, Sort, Term
 from sass2mlir.contracts.verdict import Verdict, unknown, violated
 from sass2mlir.isa.operation import WORD_BYTES, Operation
 

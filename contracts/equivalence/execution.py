@@ -4,9 +4,10 @@ import functools
 from collections.abc import Container, Hashable, Sequence
 from typing import NamedTuple
 
+from sass2mlir.contracts.equivalence.flushing import Flushing
 from sass2mlir.contracts.equivalence.pairing import Side
-from sass2mlir.contracts.equivalence.rules import Meaning, Rules
-from sass2mlir.contracts.equivalence.terms import Sort, Term
+from sass2mlir.contracts.equivalence.rules import Meaning, Rule, Rules
+from sass2mlir.contracts.equivalence.terms import Guard, Identity, Sort, Term
 from sass2mlir.isa.operation import GUARD, IMPLICIT, Operand, Operation
 from sass2mlir.isa.registers import (
     CONSTANT_REGISTERS,
@@ -26,11 +27,6 @@ _ANONYMOUS = tuple(
 )
 
 
-class Guard(NamedTuple):
-    predicate: Term
-    truth: bool
-
-
 class Event(NamedTuple):
     """An effect, or a load."""
 
@@ -44,6 +40,13 @@ class Event(NamedTuple):
 class Run(NamedTuple):
     effects: list[Event]
     loads: list[Event]
+
+
+class Licensed(NamedTuple):
+    """The instructions of one side to which a rule applies that holds in one direction only."""
+
+    contracted: Container[int] = ()  # fused multiply-adds that are new
+    removed: Container[int] = ()  # choices that the edit no longer makes
 
 
 class _Form(NamedTuple):
@@ -95,27 +98,24 @@ def _anonymous(operand: Operand) -> Operand:
     return operand._replace(registers=tuple([_ANONYMOUS[register] for register in operand.registers]))
 
 
-def _identity(operation: Operation, operands: Sequence[Operand], symbols: Hashable) -> Hashable:
-    """All that an uninterpreted function depends on, but for the values in its registers."""
+def _identity(operation: Operation, operands: Sequence[Operand], symbols: Hashable) -> Identity:
     effects = operation.effects
     implicit = tuple([access for access in effects.uses + effects.defs if access.operand == IMPLICIT])
-    return (
-        operation.opcode,
-        operation.modifiers,
-        operation.spare,
-        tuple(map(_anonymous, operands)),
-        implicit,
-        symbols,
-    )
+    anonymous = tuple(map(_anonymous, operands))
+    return Identity(operation.opcode, operation.modifiers, operation.spare, anonymous, implicit, symbols)
 
 
 class Executor:
-    def __init__(self, side: Side, rules: Rules, contracted: Container[int], parked: dict[int, int]) -> None:
-        """`contracted`: the fused instructions that are new. `parked`: by block, what parked threads read."""
+    def __init__(self, side: Side, rules: Rules, licensed: Licensed, parked: dict[int, int]) -> None:
+        """`parked`: by block, what parked threads read."""
         self.side = side
         self.makers: dict[Term, int] = {}  # an instruction that computes each term
         self._rules, self._terms = rules, rules.terms
-        self._contracted, self._parked = contracted, parked
+        (self._contracted, self._removed), self._parked = licensed, parked
+        self._flushing = None
+        if Rule.FTZ in rules.allowed:
+            makers = self.makers
+            self._flushing = Flushing(rules, lambda term: makers.get(term) in licensed.removed)
         self._known: dict[tuple[Operation, bool, bool], _Step] = {}
         self._steps = {block: self._plan(block) for block in side.spans}
 
@@ -177,12 +177,17 @@ class Executor:
         if len(results) > 1:  # they are the parts of one term
             self.makers.setdefault(self._terms.arguments(results[0])[0], index)
         for register, result in zip(writes, results, strict=True):
-            self.makers.setdefault(result, index)
+            result = self._made(result, index)
             if guard:
                 arms = (result, registers[register]) if guard.truth else (registers[register], result)
-                result = self._terms.choose(guard.predicate, *arms)
-                self.makers.setdefault(result, index)
+                result = self._made(self._terms.choose(guard.predicate, *arms), index)
             registers[register] = result
+
+    def _made(self, term: Term, index: int) -> Term:
+        if self._flushing:
+            term = self._flushing.simplified(term, index in self._removed)
+        self.makers.setdefault(term, index)
+        return term
 
     def _parts(self, whole: Term, count: int) -> list[Term]:
         return (

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from enum import StrEnum
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, cast
 
 from sass2mlir.contracts.equivalence.terms import Sort, Term, Terms
 from sass2mlir.isa.operation import Kind, Operand, Operation
@@ -17,7 +17,9 @@ class Rule(StrEnum):
     COPY = "copy"
     COMMUTATION = "commutation"
     SIGN = "sign placement"
+    SELECT = "select"
     CONTRACT = "contract"
+    FTZ = "ftz"
     DEAD_LOAD = "dead load"
 
 
@@ -29,14 +31,39 @@ class Arithmetic(NamedTuple):
     signs: tuple[tuple[bool, bool], ...]  # for each operand: negated, absolute
 
 
-class _Signed(NamedTuple):
-    value: Term
+class Special(NamedTuple):
+    """The head of a MUFU on single precision."""
+
+    name: str
     negated: bool
     absolute: bool
 
 
+class _Marks(NamedTuple):
+    """The head of what FSEL makes of a negated or absolute operand."""
+
+    marks: tuple[str, ...]
+
+
+class Signed(NamedTuple):
+    value: Term
+    negated: bool
+    absolute: bool
+
+    @property
+    def marks(self) -> tuple[str, ...]:
+        return ("-",) * self.negated + ("|",) * self.absolute
+
+    def under(self, marks: tuple[str, ...]) -> "Signed":
+        """As an operand with these marks sees it."""
+        if "|" in marks:
+            return Signed(self.value, "-" in marks, True)
+        return Signed(self.value, self.negated != ("-" in marks), self.absolute)
+
+
 FUSED = {"FFMA": ("FMUL", "FADD"), "DFMA": ("DMUL", "DADD")}
 _SOURCES = {"FADD": 2, "FMUL": 2, "FFMA": 3, "DADD": 2, "DMUL": 2, "DFMA": 3, "IADD3": 3, "IMAD": 3}
+_SPECIALS = frozenset((name,) for name in ("EX2", "LG2", "RCP", "RSQ", "SQRT"))
 _ROUNDINGS = frozenset(("RN", "RZ", "RM", "RP"))
 _FUSED_MODIFIERS = _ROUNDINGS | {"FTZ", "FMZ", "SAT"}
 # With only these, the product of a negated factor is the negated product. RM and RP round one way,
@@ -62,7 +89,49 @@ class Rules:
             return lambda inputs: [self._word(source, list(inputs[-1:]), 0)]
         if Rule.COMMUTATION in self.allowed and (sources := self._sources(operation)):
             return lambda inputs: self._arithmetic(operation, sources, list(inputs), contracted)
+        if Rule.SELECT in self.allowed and not operation.spare and len(operation.effects.writes) == 1:
+            operands, modifiers = operation.operands, operation.modifiers
+            if operation.opcode == "FSEL" and not modifiers and all(map(_is_simple, operands[1:3])):
+                self.used.add(Rule.SELECT)
+                return lambda inputs: [self._selection(operands, list(inputs))]
+            if operation.opcode == "MUFU" and modifiers in _SPECIALS and _is_simple(operands[1]):
+                return lambda inputs: [
+                    self.special(modifiers[0], self._operand(operands[1], list(inputs), "MUFU"))
+                ]
         return None
+
+    def marked(self, term: Term, marks: tuple[str, ...] = ()) -> Signed:
+        """A single-precision operand, with the signs of constants and of selections drawn out of it."""
+        sort, detail = self.terms.head(term)
+        if isinstance(detail, _Marks):
+            inner = self.marked(self.terms.arguments(term)[0], detail.marks)
+        elif sort is Sort.INTEGER and isinstance(detail, int) and detail >= _SIGN_BIT:
+            inner = Signed(self.terms.make(Sort.INTEGER, detail - _SIGN_BIT), True, False)
+        else:
+            inner = Signed(term, False, False)
+        return self._signed(*inner.under(marks)) if marks else inner
+
+    def special(self, name: str, argument: Signed) -> Term:
+        return self.terms.make(Sort.FUNCTION, Special(name, *argument[1:]), argument.value)
+
+    def arithmetic(
+        self, opcode: str, operands: list[Signed], modifiers: frozenset[str] = frozenset()
+    ) -> Term:
+        return (self._sum if "ADD" in opcode else self._product)(opcode, modifiers, operands)
+
+    def operands(self, term: Term) -> list[Signed]:
+        """Those of a sum or a product."""
+        signs = cast(Arithmetic, self.terms.head(term).detail).signs
+        return [Signed(value, *sign) for value, sign in zip(self.terms.arguments(term), signs, strict=True)]
+
+    def _selection(self, operands: tuple[Operand, ...], inputs: list[Term]) -> Term:
+        arms = []
+        for source in operands[1:3]:
+            word = self._word(source, inputs, 0)
+            arms.append(self.terms.make(Sort.FUNCTION, _Marks(source.marks), word) if source.marks else word)
+        if operands[3].marks:
+            arms.reverse()
+        return self.terms.choose(inputs[0], *arms) if inputs else arms[0]
 
     def _sources(self, operation: Operation) -> list[Operand] | None:
         opcode, effects = operation.opcode, operation.effects
@@ -87,21 +156,19 @@ class Rules:
             multiply, add = FUSED[opcode]
             product = self._product(multiply, modifiers - {"SAT"}, operands[:2])
             modifiers = frozenset("FTZ" if modifier == "FMZ" else modifier for modifier in modifiers)
-            result = self._sum(add, modifiers, [_Signed(product, False, False), operands[2]])
-        elif "ADD" in opcode:
-            result = self._sum(opcode, modifiers, operands)
+            result = self._sum(add, modifiers, [Signed(product, False, False), operands[2]])
         else:
-            result = self._product(opcode, modifiers, operands)
+            result = self.arithmetic(opcode, operands, modifiers)
         if opcode.startswith("D"):
             return [self.terms.make(Sort.FUNCTION, ("half", half), result) for half in range(2)]
         return [result]
 
-    def _sum(self, opcode: str, modifiers: frozenset[str], addends: list[_Signed]) -> Term:
+    def _sum(self, opcode: str, modifiers: frozenset[str], addends: list[Signed]) -> Term:
         return self._node(
             opcode, modifiers, self._ordered([self._absorb_sign(opcode, addend) for addend in addends])
         )
 
-    def _product(self, opcode: str, modifiers: frozenset[str], operands: list[_Signed]) -> Term:
+    def _product(self, opcode: str, modifiers: frozenset[str], operands: list[Signed]) -> Term:
         """Both factors' signs go to the first. A third operand is the addend."""
         left, right, *addend = operands
         first, second = self._ordered([left._replace(negated=False), right._replace(negated=False)])
@@ -111,7 +178,7 @@ class Rules:
             opcode, modifiers, [first._replace(negated=left.negated != right.negated), second, *addend]
         )
 
-    def _absorb_sign(self, add: str, addend: _Signed) -> _Signed:
+    def _absorb_sign(self, add: str, addend: Signed) -> Signed:
         """-(a * b) is (-a) * b, and |a * b| is |a| * |b|."""
         product = self.terms.head(addend.value).detail
         if not (addend.negated or addend.absolute) or not isinstance(product, Arithmetic):
@@ -119,26 +186,27 @@ class Rules:
         if (product.opcode, add) not in FUSED.values() or not product.modifiers <= _ODD_PRODUCT:
             return addend
         self.used.add(Rule.SIGN)
-        values = self.terms.arguments(addend.value)
         left, right = (
-            self._signed(value, False, True) if addend.absolute else _Signed(value, *signs)
-            for value, signs in zip(values, product.signs, strict=True)
+            self._signed(factor.value, False, True) if addend.absolute else factor
+            for factor in self.operands(addend.value)
         )
         left = left._replace(negated=left.negated != addend.negated)
-        return _Signed(self._product(product.opcode, product.modifiers, [left, right]), False, False)
+        return Signed(self._product(product.opcode, product.modifiers, [left, right]), False, False)
 
-    def _ordered(self, operands: list[_Signed]) -> list[_Signed]:
+    def _ordered(self, operands: list[Signed]) -> list[Signed]:
         ordered = sorted(operands)
         if ordered != operands:
             self.used.add(Rule.COMMUTATION)
         return ordered
 
-    def _node(self, opcode: str, modifiers: frozenset[str], operands: list[_Signed]) -> Term:
+    def _node(self, opcode: str, modifiers: frozenset[str], operands: list[Signed]) -> Term:
         head = Arithmetic(opcode, modifiers, tuple([operand[1:] for operand in operands]))
         return self.terms.make(Sort.FUNCTION, head, *[operand.value for operand in operands])
 
-    def _operand(self, source: Operand, inputs: list[Term], opcode: str) -> _Signed:
+    def _operand(self, source: Operand, inputs: list[Term], opcode: str) -> Signed:
         """Takes the source's registers off the front of `inputs`."""
+        if not opcode.startswith(("D", "I")):
+            return self.marked(self._word(source, inputs, 0), source.marks)
         negated, absolute = "-" in source.marks, "|" in source.marks
         if source.kind in _FLOAT_KINDS:
             negated ^= source.value >= _SIGN_BIT and not absolute
@@ -150,8 +218,8 @@ class Rules:
             words[0] = self.terms.make(Sort.INTEGER, 0)
         return self._signed(self._double(*words), negated, absolute)
 
-    def _signed(self, value: Term, negated: bool, absolute: bool) -> _Signed:
-        return _Signed(value, negated, absolute and not self._is_positive(value))
+    def _signed(self, value: Term, negated: bool, absolute: bool) -> Signed:
+        return Signed(value, negated, absolute and not self._is_positive(value))
 
     def _is_positive(self, value: Term) -> bool:
         sort, detail = self.terms.head(value)

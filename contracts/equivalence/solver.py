@@ -5,8 +5,7 @@ from typing import Any
 
 import z3
 
-from sass2mlir.contracts.equivalence.execution import Guard
-from sass2mlir.contracts.equivalence.terms import Head, Sort, Term, Terms
+from sass2mlir.contracts.equivalence.terms import Guard, Head, Sort, Term, Terms
 
 _WORD_BITS = 32
 _RESOURCE_LIMIT = 2_000_000  # z3's own count of work, so that the answer does not depend on the machine

@@ -4,6 +4,8 @@ from collections.abc import Hashable
 from enum import Enum, auto
 from typing import NamedTuple, TypeAlias
 
+from sass2mlir.isa.operation import Access, Operand
+
 Term: TypeAlias = int
 
 
@@ -22,6 +24,22 @@ class Sort(Enum):
 class Head(NamedTuple):
     sort: Sort
     detail: Hashable = None
+
+
+class Identity(NamedTuple):
+    """The detail of an uninterpreted instruction: all that it depends on, but the values in its registers."""
+
+    opcode: str
+    modifiers: tuple[str, ...]
+    spare: int
+    operands: tuple[Operand, ...]  # each register is its file's first, unless it is a constant one
+    implicit: tuple[Access, ...]
+    symbols: Hashable
+
+
+class Guard(NamedTuple):
+    predicate: Term
+    truth: bool
 
 
 class Terms:

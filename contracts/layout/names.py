@@ -85,7 +85,8 @@ class _Writers:
         """The instructions whose write may be in the register just before this one."""
         flow, instructions = self._kernel.analysis(control_flow), self._kernel.instructions
         writers = self._writers_of(register)
-        found, seen = set(), set()
+        found: set[int] = set()
+        seen: set[int] = set()
         pending = [(flow.blocks[flow.block_of[index]], index)]
         while pending:
             block, end = pending.pop()
