@@ -6,17 +6,22 @@ import re
 from sass2mlir.errors import BadInputError
 from sass2mlir.ir.passes import Pass
 from sass2mlir.kernel.numerics import Grant, Numerics
+from sass2mlir.passes.copies import Copies
 from sass2mlir.passes.dce import Dce
 from sass2mlir.passes.fma import Fma
+from sass2mlir.passes.ftz import Ftz
 from sass2mlir.passes.identity import Identity
 from sass2mlir.passes.pad import Pad
 from sass2mlir.passes.reencode import Reencode
+from sass2mlir.passes.regalloc import Regalloc
 from sass2mlir.passes.rename import Rename
-from sass2mlir.passes.resched import Resched, Serialize
+from sass2mlir.passes.resched import Schedule, Regalloc, Resched, Serialize
+from sass2mlir.passes.schedule import Schedule
 from sass2mlir.passes.shuffle import Shuffle
 
 PASSES: dict[str, type[Pass]] = {
-    kind.name: kind for kind in (Fma, Dce, Identity, Resched, Serialize, Reencode, Pad, Shuffle, Rename)
+    kind.name: kind
+    for kind in (Fma, Ftz, Copies, Dce, Identity, Resched, Serialize, Reencode, Pad, Shuffle, Rename)
 }
 
 # What `rewrite` applies unless told otherwise, so far as the policy allows.
