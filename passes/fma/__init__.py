@@ -6,8 +6,8 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from sass2mlir.errors import RefusalError
-from sass2mlir.ir.passes import Declined, Pass, PassResult
-from sass2mlir.isa.operation import Operation
+from sass2mlir.ir.passes import Declined, Pass, PassResult, option
+from sass2mlir.isa.operation import WORD_BYTES, Operation
 from sass2mlir.kernel.numerics import Grant
 from sass2mlir.passes.fma.fusion import MULTIPLY_OF, fuse
 from sass2mlir.passes.fma.placement import Pair, place
@@ -21,23 +21,37 @@ _NO_PLACE = "the operands are available neither at the add nor at the multiply"
 
 @dataclass(frozen=True)
 class Fma(Pass):
-    """Contract FMUL+FADD into FFMA and DMUL+DADD into DFMA, keeping every register as it is."""
+    """Contract FMUL+FADD into FFMA and DMUL+DADD into DFMA, renaming registers where that takes it."""
 
     name = "fma"
     needs = Grant.CONTRACT
 
+    rename: int = option(1, "0 keeps every register as it is")
+
     def run(self, routine: "Routine") -> PassResult:
-        edits = 0
-        declined: list[Declined] = []
+        from sass2mlir.passes.fma.renaming import Renaming, Stranded
+
+        edits, stranded = 0, []
+        declined: dict[int, str] = {}  # by the origin of the add
         for block in routine.blocks:
             ops = block.ops
+            origins = [(op.offset or 0) // WORD_BYTES for op in ops]
             pairs, reasons = _pairs(ops)
             for pair, slot in place([op.operation for op in ops], pairs).items():
                 ops[slot].replace(pair.fused, absorbing=ops[pair.multiply + pair.add - slot])
                 del reasons[pair.add]
                 edits += 1
-            declined += [Declined(ops[add].offset or 0, reason) for add, reason in reasons.items()]
-        return PassResult(edits, tuple(declined))
+            declined |= {origins[add]: reason for add, reason in reasons.items()}
+            stranded += [
+                Stranded(origins[p.multiply], origins[p.add], p.fused) for p in pairs if p.add in reasons
+            ]
+        renaming = Renaming(stranded)
+        if stranded and self.rename:
+            routine.recode(renaming)
+        for contracted in renaming.contracted:
+            del declined[contracted.add]
+        left = tuple(Declined(add * WORD_BYTES, reason) for add, reason in declined.items())
+        return PassResult(edits + len(renaming.contracted), left, has_controls=bool(renaming.contracted))
 
 
 def _pairs(ops: "list[Op]") -> tuple[list[Pair], dict[int, str]]:

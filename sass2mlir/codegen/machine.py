@@ -10,6 +10,7 @@ from sass2mlir.isa.timing.units import unit_of
 class Pipe(NamedTuple):
     name: str
     interval: int
+    hold: int = 1
 
 
 _LATENCIES = {

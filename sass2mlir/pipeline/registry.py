@@ -15,13 +15,27 @@ from sass2mlir.passes.pad import Pad
 from sass2mlir.passes.reencode import Reencode
 from sass2mlir.passes.regalloc import Regalloc
 from sass2mlir.passes.rename import Rename
-from sass2mlir.passes.resched import Schedule, Regalloc, Resched, Serialize
+from sass2mlir.passes.resched import Resched, Serialize
 from sass2mlir.passes.schedule import Schedule
 from sass2mlir.passes.shuffle import Shuffle
 
 PASSES: dict[str, type[Pass]] = {
     kind.name: kind
-    for kind in (Fma, Ftz, Copies, Dce, Identity, Resched, Serialize, Reencode, Pad, Shuffle, Rename)
+    for kind in (
+        Fma,
+        Ftz,
+        Copies,
+        Dce,
+        Identity,
+        Schedule,
+        Regalloc,
+        Resched,
+        Serialize,
+        Reencode,
+        Pad,
+        Shuffle,
+        Rename,
+    )
 }
 
 # What `rewrite` applies unless told otherwise, so far as the policy allows.

@@ -5,15 +5,18 @@ variables  the values that must share a register, and those that must lie side b
 ranges     when each needs its register
 problem    where each may lie
 colouring  the search for places that do not clash
+comfort    among those, the places that are fast
 """
 
 import dataclasses
 import random
+from collections.abc import Mapping
 
 from sass2mlir.codegen.allocation.colouring import Colouring
+from sass2mlir.codegen.allocation.comfort import Comfort
 from sass2mlir.codegen.allocation.operands import demands_of, renamed
 from sass2mlir.codegen.allocation.problem import RESERVED, Problem, variables_of
-from sass2mlir.codegen.allocation.variables import Group
+from sass2mlir.codegen.allocation.variables import Group, Variable
 from sass2mlir.errors import RefusalError
 from sass2mlir.isa.operation import IMPLICIT, EncodingError
 from sass2mlir.isa.registers import RZ, Register
@@ -24,21 +27,49 @@ from sass2mlir.kernel.model import Kernel
 _EVICTIONS = 200  # and one more for each group
 
 
-def repaired(source: Kernel, intent: Intent, limit: int | None = None) -> Intent:
-    """Move as few values as will make every register hold what is read from it, within `limit` registers."""
-    problem = problem_of(source, intent, limit)
+def repaired(source: Kernel, intent: Intent) -> Intent:
+    """Move values until every register holds what is read from it."""
+    problem = _problem(source, intent)
+    if colouring := repair(problem):
+        return coloured(colouring)
+    raise RefusalError(f"no allocation within {problem.count} registers was found")
+
+
+def repair(problem: Problem) -> Colouring | None:
+    """From the present registers if that will do, and else afresh."""
+    if problem.is_overfull():
+        return None
     colouring, chance = Colouring(problem), random.Random(0)
-    if not colouring.settle(colouring.keep_homes(), problem.places, chance, _EVICTIONS):
+    if colouring.settle(colouring.keep_homes(), problem.places, chance, _EVICTIONS):
+        return colouring
+    colouring = Colouring(problem)
+    groups = colouring.hardest_first()
+    return colouring if colouring.settle(groups, problem.places, chance, _EVICTIONS + len(groups)) else None
+
+
+def comfortable(
+    problem: Problem, banks: Mapping[Variable, int], known: Colouring | None, chance: random.Random
+) -> Intent | None:
+    """An allocation that is also fast. `known` is one that fits, to fall back on."""
+    colouring = Colouring(problem)
+    comfort = Comfort(colouring, banks)
+    if problem.is_overfull() or not colouring.settle(
+        colouring.hardest_first(), comfort.places, chance, _EVICTIONS
+    ):
+        if (known := known or repair(problem)) is None:
+            return None
         colouring = Colouring(problem)
-        hardest_first = sorted(colouring.movable, key=colouring.difficulty, reverse=True)
-        if not colouring.settle(hardest_first, problem.places, chance, _EVICTIONS + len(hardest_first)):
-            raise RefusalError(f"no allocation within {problem.count} registers was found")
+        comfort = Comfort(colouring, banks)
+        for group in colouring.movable:
+            colouring.place(group, known.bases[group])
+    for _ in range(2):
+        comfort.improve(chance)
     return coloured(colouring)
 
 
 def scrambled(source: Kernel, intent: Intent, chance: random.Random) -> Intent:
     """A random legal allocation. Where registers are too scarce to start afresh, values move one by one."""
-    problem = problem_of(source, intent, None)
+    problem = _problem(source, intent)
 
     def at_random(group: Group) -> list[Register]:
         """Drawing a place for each step would cost more than the whole search."""
@@ -47,8 +78,7 @@ def scrambled(source: Kernel, intent: Intent, chance: random.Random) -> Intent:
         return places[start:] + places[:start]
 
     colouring = Colouring(problem)
-    hardest_first = sorted(colouring.movable, key=colouring.difficulty, reverse=True)
-    if not colouring.settle(hardest_first, at_random, chance, _EVICTIONS):
+    if not colouring.settle(colouring.hardest_first(), at_random, chance, _EVICTIONS):
         colouring = Colouring(problem)
         for group in colouring.keep_homes():
             colouring.pin(group)
@@ -58,11 +88,16 @@ def scrambled(source: Kernel, intent: Intent, chance: random.Random) -> Intent:
     return coloured(colouring)
 
 
-def problem_of(source: Kernel, intent: Intent, limit: int | None) -> Problem:
+def count_limit(source: Kernel, wanted: int | None) -> int:
+    """The most registers that a rewrite may declare."""
     budget, floor = register_budget(source), register_floor(source)
-    if limit is not None and limit < floor:
+    if wanted is not None and wanted < floor:
         raise RefusalError(f"the count of {floor} registers also sizes a callee or the pool of USETMAXREG")
-    return Problem(source, intent, *variables_of(source, intent), min(limit or budget, budget))
+    return min(wanted or budget, budget)
+
+
+def _problem(source: Kernel, intent: Intent) -> Problem:
+    return Problem(source, intent, *variables_of(source, intent), count_limit(source, None))
 
 
 def coloured(colouring: Colouring) -> Intent:

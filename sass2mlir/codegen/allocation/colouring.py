@@ -22,7 +22,7 @@ class Colouring:
         self.problem, self._ranges = problem, problem.ranges
         self.bases: dict[Group, Register] = {}
         self._taken = problem.closed.copy()  # by register: a mask of points
-        self._residents: list[dict[Variable, int]] = [{} for _ in FILE_OF]  # with their ranges
+        self.residents: list[dict[Variable, int]] = [{} for _ in FILE_OF]  # with their ranges
         self.movable = [group for group in problem.groups if not group.is_fixed]
         for group in problem.groups:
             if group.is_fixed:
@@ -40,14 +40,11 @@ class Colouring:
                 return False
         return True
 
-    def is_idle(self, register: Register, where: int) -> bool:
-        return not self._taken[register] & where
-
     def place(self, group: Group, base: Register) -> None:
         self.bases[group] = base
         for member, offset in group.members:
             self._taken[base + offset] |= self._ranges[member]
-            self._residents[base + offset][member] = self._ranges[member]
+            self.residents[base + offset][member] = self._ranges[member]
 
     def pin(self, group: Group) -> None:
         """Leave a group at home, whatever the rules here say against it."""
@@ -57,7 +54,7 @@ class Colouring:
     def remove(self, group: Group) -> Register:
         base = self.bases.pop(group)
         for member, offset in group.members:
-            self._taken[base + offset] ^= self._residents[base + offset].pop(member)
+            self._taken[base + offset] ^= self.residents[base + offset].pop(member)
         return base
 
     def free_places(self, group: Group, places: Iterable[Register]) -> Iterator[Register]:
@@ -66,14 +63,17 @@ class Colouring:
     def keep_homes(self) -> list[Group]:
         """Leave the groups where they are, the hardest first. Returns those that cannot stay."""
         homeless = []
-        for group in sorted(self.movable, key=self.difficulty, reverse=True):
+        for group in self.hardest_first():
             if group.home in self.problem.places(group) and self.fits(group, group.home):
                 self.place(group, group.home)
             else:
                 homeless.append(group)
         return homeless
 
-    def difficulty(self, group: Group) -> tuple[int, int]:
+    def hardest_first(self) -> list[Group]:
+        return sorted(self.movable, key=self._difficulty, reverse=True)
+
+    def _difficulty(self, group: Group) -> tuple[int, int]:
         return len(group.members), sum(self._ranges[member].bit_count() for member, _ in group.members)
 
     def settle(
@@ -103,7 +103,7 @@ class Colouring:
         for member, offset in group.members:
             if self._taken[base + offset] & (where := self._ranges[member]):
                 found |= {
-                    group_of[v]: None for v, mask in self._residents[base + offset].items() if mask & where
+                    group_of[v]: None for v, mask in self.residents[base + offset].items() if mask & where
                 }
         return list(found)
 

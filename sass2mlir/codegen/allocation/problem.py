@@ -81,6 +81,21 @@ class Problem:
     def is_open(self, group: Group, base: Register) -> bool:
         return not any(self.closed[base + offset] & self.ranges[member] for member, offset in group.members)
 
+    def is_overfull(self) -> bool:
+        """Whether more general registers are needed at some point than there are, so that a search is futile."""
+        digits = [0] * File.R.size.bit_length()  # a binary counter for every point at once
+        general = (group for group in self.groups if group.file is File.R and not group.is_fixed)
+        for carry in (self.ranges[member] for group in general for member, _ in group.members):
+            for place, digit in enumerate(digits):
+                digits[place], carry = digit ^ carry, digit & carry
+                if not carry:
+                    break
+        peak, where = 0, -1
+        for place in reversed(range(len(digits))):
+            if where & digits[place]:
+                peak, where = peak | 1 << place, where & digits[place]
+        return peak >= self._top  # R1 is never among them
+
     def _close_blocks(self) -> None:
         by_mask: dict[int, int] = {}
         for number, mask in enumerate(self.source.analysis(closed_registers)):

@@ -29,7 +29,7 @@ def fresh_controls(source: Kernel, intent: Intent, style: Style = Style()) -> In
     """
     listing = Listing(source, intent)
     assign_boards(listing, Flights(listing, wait_at_once=style.is_serial))
-    stalls = Stalls(listing, least=MAX_STALL if style.is_serial else 1)
+    stalls = Stalls(listing, style)
     for index in listing.indices():
         listing.change(index, stall=min(stalls.after[index], MAX_STALL) if stalls.is_free(index) else 0)
     assign_hints(listing, style)

@@ -34,12 +34,12 @@ def _assign_yields(listing: Listing, span: range, readers: list[dict[int, int]],
         turn += stall
         if listing.is_unmodelled[index] or unit is BRANCH:
             yields = was.yields
-        elif unit.variable or unit.matrix:
+        elif unit.matrix or (unit.variable and not style.yields_always):
             yields = False
         else:
             is_reused = stall <= unit.interval and place + 1 in readers[place].values()
-            is_due = stall == style.patience - 1 and turn >= style.turn and not is_reused
-            yields = stall >= style.patience or is_due
+            is_due = stall == style.patience - 1 and stall > 1 and turn >= style.turn
+            yields = (stall >= style.patience or is_due) and not is_reused
         yields = yields or not 0 < stall <= MAX_STALL_WITHOUT_YIELD
         listing.change(index, yields=yields, reuse=was.reuse if was.yields and yields else 0)
         if yields:

@@ -24,6 +24,8 @@ from sass2mlir.kernel.model import Kernel
 class Style(NamedTuple):
     is_serial: bool = False  # each instruction finishes before the next issues
     patience: int = 3  # the shortest stall on which arithmetic yields
+    paces: bool = True  # stall until the pipe is free, although the hardware would wait by itself
+    yields_always: bool = False
     turn: int = 12  # after this many cycles without a yield, a shorter stall will do
 
 

@@ -1,6 +1,6 @@
 """The cycles between issues: enough for every fixed latency on every path, at the pace of each pipe."""
 
-from sass2mlir.codegen.controls.listing import Listing
+from sass2mlir.codegen.controls.listing import Listing, Style
 from sass2mlir.isa.control import MAX_STALL, MAX_STALL_WITHOUT_YIELD
 from sass2mlir.isa.timing.counters import signals
 from sass2mlir.isa.timing.distances import (
@@ -14,12 +14,15 @@ from sass2mlir.isa.timing.distances import (
 from sass2mlir.isa.timing.gaps import kept_gaps
 from sass2mlir.isa.timing.links import SCOREBOARD_LINK
 
+_NEARBY = 4  # instructions
+
 
 class Stalls:
     """A delay here has no upper limit: what a stall cannot hold becomes a NOP."""
 
-    def __init__(self, listing: Listing, least: int) -> None:
-        self._listing = listing
+    def __init__(self, listing: Listing, style: Style) -> None:
+        self._listing, self._paces = listing, style.paces
+        least = MAX_STALL if style.is_serial else 1
         self.after = list(map(cycles_of, listing.inherited))  # by instruction
         self.before = [0] * len(listing.spans)  # by block
         self._horizon = max(horizon_of(profile.unit) for profile in listing.profiles)
@@ -52,21 +55,29 @@ class Stalls:
         return cycles
 
     def _cover_block(self, span: range) -> None:
+        """A stall costs the reuse cache, so one that is there already is lengthened before another is made."""
         profiles, after = self._listing.profiles, self.after
         for index in span[1:]:
-            later, distance, missing = profiles[index], 0, 0
-            among = later.reads | later.writes
+            later, distance, stalled = profiles[index], 0, None
+            among, is_paced = later.reads | later.writes, self._paces or later.unit.matrix
             for first in range(index - 1, span.start - 1, -1):
                 earlier, distance = profiles[first], distance + after[first]
                 if distance >= self._horizon:
                     break
-                if earlier.unit == later.unit:  # so that other warps get the slots between
-                    missing = max(missing, earlier.unit.interval - distance)
+                if (
+                    stalled is None
+                    and 1 < after[first] < MAX_STALL_WITHOUT_YIELD
+                    and index - first <= _NEARBY
+                ):
+                    stalled = first
+                need = earlier.unit.interval if is_paced and earlier.unit == later.unit else 0
                 if first == index - 1 or (earlier.timed_writes | earlier.timed_reads) & among:
-                    missing = max(missing, self._need(first, index, among) - distance)
+                    need = max(need, self._need(first, index, among))
+                if need > distance:
+                    stalled = index - 1 if stalled is None else stalled
+                    after[stalled], distance = after[stalled] + need - distance, need
                 if not earlier.guarded:
                     among &= ~earlier.writes
-            after[index - 1] += missing
 
     def _keep_gaps(self) -> None:
         listing = self._listing
