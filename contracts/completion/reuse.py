@@ -16,8 +16,9 @@ def findings(code: Code) -> Iterator[Verdict]:
         control = code.controls[index]
         if control.reuse and not control.yields:
             for slot in slots_of(code.operations[index]):
-                if slot.flag & control.reuse and (finding := _follow(code, index, slot)):
-                    yield finding
+                for part in slot.by_bank() if slot.flag & control.reuse else ():
+                    if finding := _follow(code, index, part):
+                        yield finding
 
 
 def _follow(code: Code, first: int, cached: Slot) -> Verdict | None:
@@ -30,7 +31,7 @@ def _follow(code: Code, first: int, cached: Slot) -> Verdict | None:
             slots = slots_of(code.operations[later])
             for slot in slots if stale else ():
                 if slot.flag == cached.flag and slot.registers & stale:
-                    # That the two caches are apart is inferred from ptxas's habits, so it proves nothing.
+                    # That the two caches are apart was measured for a few opcodes only, so it proves nothing.
                     judge = violated if slot.entries & cached.entries else unknown
                     reason = f"{code.profiles[later].name} may take {names(stale)} from the reuse cache"
                     cause = f"it was overwritten after {code.profiles[first].name} put it there"

@@ -57,6 +57,16 @@ CASES = {
     ),
     "wgmma fence": (f"15 y | MOV R28, RZ\n 6 y | {{}}\n 4 | {WGMMA}", "WARPGROUP.ARRIVE", "NOP", (0, 2)),
     "stale reuse": ("4 {} | FADD R2, R2, R3\n 1 | FADD R4, R2, R5", "", "u1", (0, 1)),
+    "a comparison of halves is in the ALU": (
+        "{} | HMUL2 R2, R3, R4\n 1 | HMNMX2 R5, R2, R6, PT", "5", "4", (0, 1),
+    ),
+    "halves are in the first cache": (
+        "4 u1 | HADD2 R2, R2, R3\n 2 | {} R8, R4, R6\n 1 | HADD2 R10, R2, R3", "FADD", "DADD", (0, 2),
+    ),
+    "half of a pair outlasts the other": (
+        "4 u4 | IMAD.WIDE R8, R4, R5, R2\n 5 | MOV R3, RZ\n 1 | FADD R10, R4, {}\n 1 | FADD R11, R4, R3",
+        "R7", "R6", (0, 3),
+    ),
     "the other bank evicts nothing": (
         "1 u1 | FADD R8, R2, R3\n 4 | FADD R2, {}, R3\n 1 | FADD R9, R2, R3", "R4", "R5", (0, 2),
     ),

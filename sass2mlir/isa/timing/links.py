@@ -27,13 +27,14 @@ def links(first: Profile, second: Profile, among: int = -1) -> list[Link]:
         for result, mask in first.results:
             for source, other in sources:
                 if mask & other & shared:
-                    found.append(("raw", result, source))
+                    found.append(("raw", result if source == "alu.P" else _pooled(result), source))
     if shared := written & second.writes:
         for result, mask in first.results:
+            earlier = _pooled(result)
             for port, other in second.results:
-                if mask & other & shared and port != result:  # one port writes in order
+                if mask & other & shared and _pooled(port) != earlier:  # one port writes in order
                     # The low word of a wide product overtakes an earlier write, though no earlier read.
-                    found.append(("waw", result, "early" if port == "wide.R.low" else _speed(second)))
+                    found.append(("waw", earlier, "early" if port == "wide.R.low" else _speed(second)))
     if shared := first.timed_reads & among & second.writes:
         for source, mask in first.sources if second.results else ():
             if mask & shared:
@@ -44,6 +45,11 @@ def links(first: Profile, second: Profile, among: int = -1) -> list[Link]:
 def stall_link(profile: Profile) -> Link:
     """The dependency of whatever issues next."""
     return "stall", profile.pool, "next"
+
+
+def _pooled(result: str) -> str:
+    """R2P's predicates reach the ALU a cycle later than a comparison's, and are like them otherwise."""
+    return "alu.P" if result == "r2p.P" else result
 
 
 def _speed(writer: Profile) -> str:

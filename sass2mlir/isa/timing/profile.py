@@ -72,7 +72,7 @@ def profile_of(operation: Operation) -> Profile | None:
         if "ABS" in operation.modifiers and not guarded:  # and one out of view has returned before we go on
             timed_reads = 0
     sources, source_names = _ports(unit.name, uses)
-    results, result_names = _ports(unit.name, defs)
+    results, result_names = _ports("r2p" if name == "R2P" else unit.name, defs)
     return Profile(
         *family.common,
         guarded,
