@@ -33,6 +33,24 @@ KERNEL(halves) {
   out[THREAD] = digest;
 }
 
+KERNEL(packed) {
+  float4 v = in[THREAD];
+  unsigned a, b, c = __float_as_uint(v.x), digest = 0;
+  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(a) : "f"(v.x), "f"(v.y));
+  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(b) : "f"(v.z), "f"(v.w));
+#pragma unroll 4
+  for (int i = 0; i < trips; i++) {
+    unsigned less;
+    asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(c) : "r"(a), "r"(b));
+    asm("set.lt.u32.bf16x2 %0, %1, %2;" : "=r"(less) : "r"(c), "r"(b));
+    asm("mul.rn.bf16x2 %0, %0, %1;" : "+r"(c) : "r"(b));
+    asm("max.bf16x2 %0, %0, %1;" : "+r"(c) : "r"(a));
+    digest = digest * 33 + __vimin3_u32(__vabsdiffu4(c, digest), __vadd2(less, c), ~digest) + less;
+    c = (c & 0x807f807f) ^ (digest & 0x003f003f) | 0x3f003f00;
+  }
+  out[THREAD] = digest;
+}
+
 KERNEL(specials) {
   float4 v = in[THREAD];
   unsigned digest = 0;

@@ -1,5 +1,6 @@
 """Assemble the probes, and make and judge the mutants."""
 
+import functools
 import json
 import random
 from collections.abc import Callable, Iterable, Iterator
@@ -13,10 +14,11 @@ from sass2mlir.isa import text
 from sass2mlir.isa.operation import WORD_BYTES
 from sass2mlir.kernel.load import decode_kernel
 from tools.timing import subjects
-from tools.timing.folder import Json, archive_of, write_jobs
-from tools.timing.hazards import distances_of, hazard_of
+from tools.timing.caches import cache_probe_of, keepers_and_readers
+from tools.timing.folder import Json, archive_of, results_of, write_jobs
+from tools.timing.hazards import hazard_of
 from tools.timing.listing import Line
-from tools.timing.loops import loops_of
+from tools.timing.loops import loops_of, steps_of
 from tools.timing.mutants import mutants_of
 from tools.timing.pairs import pairs
 from tools.timing.patterns import patterns
@@ -25,12 +27,13 @@ from tools.timing.template import KERNELS_PER_CUBIN, cubin_of, register_count
 from tools.toolchain import KERNELS, compile_cubin
 
 SEQUENCES = 500
-MUTANTS_PER_KERNEL = 48
+MUTANTS_PER_KERNEL = 60
 
 
 def build(folder: Path, stages: Iterable[str]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for stage in stages:
+        results_of(folder, stage).unlink(missing_ok=True)  # they were those of other jobs
         with ZipFile(archive_of(folder, stage), "w", ZIP_DEFLATED, compresslevel=1) as archive:
             jobs = list(_BUILDERS[stage](archive))
             write_jobs(archive, jobs)
@@ -41,21 +44,23 @@ def _rates(archive: ZipFile) -> Iterator[Json]:
     def probes() -> Iterator[tuple[Json, list[list[Line]]]]:
         listed = [(topic, name, name, stride) for topic, name, stride in dict.fromkeys(patterns())]
         seeded = [("random", str(seed), sequence(seed), 4) for seed in range(SEQUENCES)]
-        for topic, name, pattern, stride in seeded + listed:
+        for topic, name, pattern, stride in listed + seeded:
             loops = loops_of(pattern, stride)
             job = {"topic": topic, "name": name, "stride": stride, "repeats": list(loops)}
-            yield job | {"family": pattern.split()[0]}, list(loops.values())
+            yield job | {"parts": _opcodes(*steps_of(pattern))}, list(loops.values())
 
     return _packed(archive, probes())
 
 
-def _latencies(archive: ZipFile) -> Iterator[Json]:
-    def probes() -> Iterator[tuple[Json, list[list[Line]]]]:
-        for first, second in dict.fromkeys(pairs()):
-            job = {"first": first, "second": second, "farthest": distances_of(first)[-1]}
-            yield job | {"family": second.split()[0]}, [hazard_of(first, second)]
+def _of_pairs(
+    listed: Callable[[], Iterable[tuple[str, str]]], probe: Callable[[str, str], list[Line]], archive: ZipFile
+) -> Iterator[Json]:
+    probes = (({"pair": pair, "parts": _opcodes(*pair)}, [probe(*pair)]) for pair in dict.fromkeys(listed()))
+    return _packed(archive, probes)
 
-    return _packed(archive, probes())
+
+def _opcodes(*lines: str) -> list[str]:
+    return sorted({line.split()[line.startswith("@")] for line in lines})
 
 
 def _packed(archive: ZipFile, probes: Iterable[tuple[Json, list[list[Line]]]]) -> Iterator[Json]:
@@ -85,7 +90,8 @@ def _mutants(archive: ZipFile) -> Iterator[Json]:
         for index, change, mutant in mutants_of(kernel, MUTANTS_PER_KERNEL, random.Random(subject.name)):
             verdict = completion.check(Subject(mutant))
             yield {
-                "family": subject.name,
+                "subject": subject.name,
+                "parts": [subject.name],
                 "kernel": subject.kernel,
                 "offset": index * WORD_BYTES,
                 "word": mutant.instructions[index].word,
@@ -98,6 +104,7 @@ def _mutants(archive: ZipFile) -> Iterator[Json]:
 
 _BUILDERS: dict[str, Callable[[ZipFile], Iterator[Json]]] = {
     "rates": _rates,
-    "latencies": _latencies,
+    "latencies": functools.partial(_of_pairs, pairs, hazard_of),
+    "caches": functools.partial(_of_pairs, keepers_and_readers, cache_probe_of),
     "mutants": _mutants,
 }

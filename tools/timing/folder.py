@@ -1,4 +1,4 @@
-"""What `build` leaves for `run`, and `run` for `report`: for each stage an archive of jobs, and their results."""
+"""What one command leaves for the next: for each stage, an archive of jobs and a file of their results."""
 
 import json
 import zipfile
@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 from sass2mlir.errors import BadInputError
 
 Json: TypeAlias = dict[str, Any]
-STAGES = ("rates", "latencies", "mutants")
+STAGES = ("rates", "latencies", "caches", "mutants")
 _JOBS = "jobs.json"
 
 

@@ -15,6 +15,7 @@ from sass2mlir.isa import codec, text
 from sass2mlir.isa.control import Control
 from sass2mlir.isa.operation import WORD_BYTES, Kind, Operation
 from sass2mlir.isa.registers import FILE_OF, File
+from sass2mlir.isa.timing.profile import Profile, profiles_of
 
 _CONTROL = re.compile(r"(\d+)(y?)(?: w(\d))?(?: r(\d))?(?: \[(\d+)])?")
 _REGISTER = re.compile(r"(?<![\w\[])R(?:\d+|Z)\b(\.reuse)?")
@@ -44,6 +45,10 @@ def parse(line: str) -> Line:
     if fault := codec.control_fault(operation, control):
         raise ValueError(f"'{line}': {fault}")
     return Line(operation, control)
+
+
+def profile(line: str) -> Profile:
+    return profiles_of([parse(line).operation])[0]
 
 
 def _reuse(instruction: str, operation: Operation) -> int:

@@ -1,4 +1,4 @@
-"""Seeded faults in compiled kernels: one stall shortened, or one wait dropped, wherever that is safe to run."""
+"""Faults in compiled kernels: one stall shortened, or one wait dropped, where that is safe to run."""
 
 import itertools
 import random

@@ -60,8 +60,8 @@ class Prober:
                 cycles[warps].append(round(cycles_per_trip(records[:, :warps].reshape(-1, 4), _SPAN), 2))
         return {"cycles": cycles}
 
-    def latency(self, job: Json) -> Json:
-        """The distances that were wrong, as a mask, with one warp and with many."""
+    def comparison(self, job: Json) -> Json:
+        """The trials that changed the result, as a mask, with one warp and with many."""
         (kernel,) = self._kernels(job)
         launches = [_Launch(kernel, 1, 1), _Launch(kernel, 8, 8), _Launch(kernel, 8, _BLOCK_WARPS)]
         stored = zip(launches, self._run(launches, _PASSES, 64), strict=True)
@@ -92,7 +92,7 @@ class Prober:
 
 
 def cycles_per_trip(records: NDArray[np.uint32], span: int) -> float:
-    """From each warp's trips, end, deadline and SM. Every SM has its own clock, so the first one's is used."""
+    """From each warp's trips, end, deadline and SM. Each SM has its own clock, so only the first counts."""
     trips, ends, deadlines, _ = records[records[:, 3] == records[0, 3]].T
     ends, starts = ((times - deadlines[0]).view(np.int32) for times in (ends, deadlines - np.uint32(span)))
     return float((ends.max() - starts.min()) * min(len(trips), SCHEDULERS) / trips.sum())

@@ -1,4 +1,4 @@
-"""Run each stage's jobs in a child process. A fault ends the child, and the next one goes on after that job."""
+"""Run each stage's jobs in a child process. A fault ends the child, and the next goes on after that job."""
 
 import contextlib
 import subprocess
@@ -17,7 +17,6 @@ from tools.timing.trials import Trials
 from tools.toolchain import ROOT
 
 _JOB_SECONDS = 1
-_FAILURES_PER_FAMILY = 2  # after which its other jobs are skipped
 _NO_GPU = 2
 
 
@@ -51,13 +50,16 @@ def _in_child(folder: Path, stage: str, time_limit: float) -> None:
 def work(gpu: Gpu, folder: Path, stage: str) -> None:
     """Do the jobs that have no result yet."""
     jobs, results = read_jobs(folder, stage), read_results(folder, stage)
-    failures = Counter(job["family"] for job, result in zip(jobs, results, strict=False) if "error" in result)
+    # An opcode or a kernel that has only ever failed would cost a process for each of its jobs.
+    tried = [(job["parts"], "error" in result) for job, result in zip(jobs, results, strict=False)]
+    suspects = {part for parts, failed in tried if failed for part in parts}
+    suspects -= {part for parts, failed in tried if not failed for part in parts}
     with ZipFile(archive_of(folder, stage)) as archive:
         prober, trials = Prober(gpu, archive), Trials(gpu, archive)
-        perform = {"rates": prober.rate, "latencies": prober.latency, "mutants": trials.mutant}[stage]
+        perform = {"rates": prober.rate, "mutants": trials.mutant}.get(stage, prober.comparison)
         for job in jobs[len(results) :]:
-            if failures[job["family"]] >= _FAILURES_PER_FAMILY:
-                append_result(folder, stage, {"error": f"skipped, as {job['family']} failed before"})
+            if failing := suspects.intersection(job["parts"]):
+                append_result(folder, stage, {"error": f"skipped, as {min(failing)} failed before"})
             else:
                 append_result(folder, stage, perform(job) | {"gpu": gpu.name})
 

@@ -1,4 +1,4 @@
-"""Random FP32 sequences, against which a formula for throughput is fitted. A sequence is known by its seed."""
+"""Random FP32 sequences, against which the formula for throughput is held. Each is known by its seed."""
 
 import random
 

@@ -1,6 +1,6 @@
 """Which faults are safe to run: those whose wrong values reach no address, branch or barrier.
 
-This asks neither the `completion` contract nor its table of distances. It errs towards calling a fault unsafe.
+This asks neither the `completion` contract nor its table of distances. In doubt, a fault is unsafe.
 """
 
 from collections.abc import Callable, Iterable, Sequence

@@ -1,9 +1,10 @@
 """The kernels that are mutated, with short launches at low and at full occupancy."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
-Json: TypeAlias = dict[str, Any]
+from tools.timing.folder import Json
+
 OCCUPANCIES = ("low", "full")
 _THREADS = 132 * 2048  # as many as an H100 holds
 _TRIPS = 47  # leaves a remainder for every stage of an unrolled loop
@@ -22,7 +23,7 @@ class Subject(NamedTuple):
 def subjects() -> Iterator[Subject]:
     for kernel in ("nbody", "horner_f32", "horner_f64", "sgemm", "oscillator"):
         yield from (Subject("workloads.cu", options, kernel) for options in ((), ("-fmad=false",)))
-    for kernel in ("integers", "halves", "specials", "matrices"):
+    for kernel in ("integers", "halves", "packed", "specials", "matrices"):
         yield Subject("arithmetic.cu", (), kernel)
 
 

@@ -49,9 +49,9 @@ class Trials:
 
     def mutant(self, job: Json) -> Json:
         """For each occupancy, whether the output was wrong."""
-        if job["family"] not in self._subjects:
-            self._subjects[job["family"]] = self._prepare(job["family"])
-        cubin, benches = self._subjects[job["family"]]
+        if job["subject"] not in self._subjects:
+            self._subjects[job["subject"]] = self._prepare(job["subject"])
+        cubin, benches = self._subjects[job["subject"]]
         (function,) = (function for function in cubin.functions if function.name == job["kernel"])
         text = bytearray(function.text)
         text[job["offset"] : job["offset"] + WORD_BYTES] = job["word"].to_bytes(WORD_BYTES, "little")

@@ -7,4 +7,5 @@ distances  the cycles that a link needs, from data/distances.txt
 counters   what raises a scoreboard or a wgmma group, and what waits for one
 slots      the operand reuse cache
 gaps       the distances that an edit keeps because they are not modelled
+measured   pipes, typical latencies and banks on an H100, which decide speed and never safety
 """
