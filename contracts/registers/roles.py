@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from sass2mlir.binary.attributes import max_threads, required_threads
+from sass2mlir.contracts.registers.inheritance import inherited_counts
 from sass2mlir.contracts.registers.steering import Constants, execute, reachable, taken_ways
 from sass2mlir.contracts.registers.tuples import RESERVED
 from sass2mlir.contracts.verdict import Subject, Verdict, unknown, violated
@@ -31,8 +32,10 @@ def role_faults(subject: Subject, operations: list[Operation], needs: Sequence[i
             yield violated(
                 f"USETMAXREG asks for {limit} registers, not a multiple of 8 from 24 to 256", index
             )
-    yield from _limit_faults(kernel, operations, needs, resizes)
-    if not _inherits_pool(subject):
+    edit = subject.edit if _keeps_roles(subject) else None
+    inherited = inherited_counts(kernel, edit) if edit else [0] * len(needs)
+    yield from _limit_faults(kernel, operations, needs, resizes, inherited)
+    if not edit:
         yield from _pool_faults(subject, resizes)
 
 
@@ -49,15 +52,20 @@ def _resizes(kernel: Kernel) -> dict[int, int]:
 
 
 def _limit_faults(
-    kernel: Kernel, operations: list[Operation], needs: Sequence[int], resizes: dict[int, int]
+    kernel: Kernel,
+    operations: list[Operation],
+    needs: Sequence[int],
+    resizes: dict[int, int],
+    inherited: Sequence[int],
 ) -> Iterator[Verdict]:
     """Paths are not told apart, so a fault is only certain if it holds for every limit that can arrive."""
     outline = kernel.analysis(Outline)
     for block, limits in sorted(_limits(kernel, resizes).items()):
         for index in range(*outline.spans[block]):
-            if needs[index] > min(limits):
+            least = min((limit for limit in limits if limit >= inherited[index]), default=max(limits))
+            if needs[index] > least:
                 judge = violated if needs[index] > max(limits) else unknown
-                yield judge(f"{_needs(needs[index])}, and a thread here may have {min(limits)}", index)
+                yield judge(f"{_needs(needs[index])}, and a thread here may have {least}", index)
             if index not in resizes:
                 continue
             grows = "TRY_ALLOC" in operations[index].modifiers
@@ -116,7 +124,7 @@ def _onward(outline: Outline, block: int, limit: int, resizes: dict[int, int]) -
     return edges + [(callee, limit) for callee in outline.callees.get(block, ())]
 
 
-def _inherits_pool(subject: Subject) -> bool:
+def _keeps_roles(subject: Subject) -> bool:
     """A pass that keeps the count and the requests leaves the pool as it was: who asks is `equivalence`'s."""
     if subject.edit is None or subject.edit.by_hand:
         return False

@@ -10,6 +10,7 @@ from sass2mlir.contracts.verdict import Edit, Subject
 from sass2mlir.kernel.intent import Intent
 from sass2mlir.kernel.load import decode_kernel
 from tests.support.assemble import assemble
+from tests.support.intents import rearranged
 from tools import corpus
 from tools.toolchain import KERNELS, compile_cubin
 
@@ -167,3 +168,29 @@ def test_the_pool_of_compiled_kernels():
     assert registers.check(Subject(kernels["fits"])).outcome == "proved"
     assert "24 + 240" in registers.check(Subject(kernels["starves"])).reason
     assert recounted(kernels["fits"], 24).outcome == "violated"
+
+
+SHARED_TAIL = (
+    START
+    + """; @P0 BRA `tail; USETMAXREG.DEALLOC.CTAPOOL 0x18; MOV {}, RZ
+    tail: @P0 BRA `rich; MOV {}, RZ; EXIT; rich: {}; EXIT"""
+)
+
+
+@pytest.mark.parametrize(
+    ("source", "edited", "outcome"),
+    [
+        ("MOV R40, RZ", ("R4", "R4", "MOV R40, RZ"), "proved"),
+        ("MOV R40, RZ", ("R21", "R21", "MOV R61, RZ"), "proved"),
+        ("MOV R40, RZ", ("R4", "R4", "MOV R62, RZ"), "violated"),
+        ("MOV R40, RZ", ("R4", "R40", "MOV R40, RZ"), "unknown"),
+        ("MOV R40, RZ", ("R40", "R4", "MOV R40, RZ"), "violated"),
+        ("MOV R4, RZ", ("R4", "R4", "MOV R40, RZ"), "unknown"),
+        ("@P1 MOV R40, RZ", ("R4", "R4", "MOV R40, RZ"), "unknown"),
+    ],
+)
+def test_an_edit_inherits_the_role_that_its_source_needs(source, edited, outcome):
+    """Only threads that kept their 64 registers go to `rich`, which the checker cannot see."""
+    original = assemble(SHARED_TAIL.format("R4", "R4", source), register_count=64)
+    candidate = assemble(SHARED_TAIL.format(*edited), register_count=64)
+    assert registers.check(Subject(candidate, Edit(original, rearranged(original)))).outcome == outcome
