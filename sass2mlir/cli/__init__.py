@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from sass2mlir.cli import bench, check, disasm, emit, lift, passes, rewrite, run
+from sass2mlir.cli import bench, check, disasm, emit, lift, passes, rewrite, run, tune
 from sass2mlir.cli.status import ExitStatus
 from sass2mlir.errors import BadInputError
 
@@ -24,6 +24,7 @@ _INTERRUPTED, _BROKEN_PIPE = 130, 141  # as a shell reports SIGINT and SIGPIPE
         passes.passes,
         run.run,
         bench.bench,
+        tune.tune,
     ],
     no_args_is_help=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},

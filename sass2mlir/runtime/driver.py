@@ -46,6 +46,7 @@ class Gpu:
         self._is_busy = False
         self.name = _name(self._device)
         self.cache_size = _attribute(self._device, "L2_CACHE_SIZE")
+        self.multiprocessors = _attribute(self._device, "MULTIPROCESSOR_COUNT")
 
     def __enter__(self) -> "Gpu":
         self._context = call(cuda.cuCtxCreate, None, 0, self._device)

@@ -1,6 +1,7 @@
 """The launch file's buffers on the GPU."""
 
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from cuda.bindings import driver as cuda
@@ -23,7 +24,9 @@ class Memory:
         if needed > free:
             raise DriverError(f"the buffers take {needed >> 20} MiB, and the GPU has {free >> 20} MiB free")
         self._addresses = {buffer.name: allocate(buffer.size) for buffer in self.buffers}
-        self._initial = {b: initial_contents(b) for b in self.buffers if b.source not in _CONSTANT_FILLS}
+        drawn = [buffer for buffer in self.buffers if buffer.source not in _CONSTANT_FILLS]
+        with ThreadPoolExecutor() as pool:  # NumPy draws without the interpreter's lock
+            self._initial = dict(zip(drawn, pool.map(initial_contents, drawn), strict=True))
 
     def address(self, buffer: Buffer) -> int:
         return self._addresses[buffer.name]

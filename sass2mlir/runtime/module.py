@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from cuda.bindings import driver as cuda
@@ -14,12 +15,14 @@ from sass2mlir.runtime.program import Program
 _PORTABLE_CLUSTER_BLOCKS = 8
 
 
-class _Call:
+class KernelCall:
     """One launch in the driver's terms. It owns the memory that the driver's pointers lead to."""
 
-    def __init__(self, gpu: Gpu, function: Handle, launch: Launch, memory: Memory, overlaps: bool) -> None:
-        self._function = function
-        self._values = [ctypes.create_string_buffer(memory.bind(argument)) for argument in launch.arguments]
+    def __init__(
+        self, gpu: Gpu, function: Handle, launch: Launch, values: Iterable[bytes], overlaps: bool = False
+    ) -> None:
+        self._function, self.launch = function, launch
+        self._values = [ctypes.create_string_buffer(value) for value in values]
         self._pointers = (ctypes.c_void_p * len(self._values))(*map(ctypes.addressof, self._values))
         config = self._config = cuda.CUlaunchConfig()
         config.gridDimX, config.gridDimY, config.gridDimZ = launch.grid
@@ -33,6 +36,11 @@ class _Call:
         parameters = ctypes.addressof(self._pointers) if self._values else 0
         call(cuda.cuLaunchKernelEx, self._config, self._function, parameters, 0)
 
+    def resident_blocks(self) -> int:
+        """How many of its blocks a multiprocessor holds at once."""
+        shape = math.prod(self.launch.block), self.launch.dynamic_shared
+        return int(call(cuda.cuOccupancyMaxActiveBlocksPerMultiprocessor, self._function, *shape))
+
 
 @dataclass(frozen=True, slots=True)
 class Stage:
@@ -40,8 +48,9 @@ class Stage:
 
     gpu: Gpu
     cubin: str
+    module: Handle
     launches: tuple[Launch, ...]
-    calls: tuple[_Call, ...]
+    calls: tuple[KernelCall, ...]
 
     @property
     def name(self) -> str:
@@ -69,9 +78,15 @@ def load(gpu: Gpu, program: Program, memory: Memory) -> tuple[Stage, ...]:
         calls = []
         for index, launch in enumerate(chain):
             with blaming(f"{program.name}: {launch.kernel}"):
-                calls.append(_Call(gpu, _function(module, launch, program), launch, memory, index > 0))
-        stages.append(Stage(gpu, program.name, tuple(chain), tuple(calls)))
+                function, values = _function(module, launch, program), map(memory.bind, launch.arguments)
+                calls.append(KernelCall(gpu, function, launch, values, overlaps=index > 0))
+        stages.append(Stage(gpu, program.name, module, tuple(chain), tuple(calls)))
     return tuple(stages)
+
+
+def unload(stages: Sequence[Stage]) -> None:
+    """Of one `load`. The GPU must be idle, or this waits for it without a time limit."""
+    call(cuda.cuModuleUnload, stages[0].module)
 
 
 def _chains(launches: tuple[Launch, ...]) -> list[list[Launch]]:

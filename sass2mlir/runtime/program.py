@@ -15,7 +15,7 @@ from sass2mlir.binary.function import Function
 from sass2mlir.errors import BadInputError
 from sass2mlir.launch.contents import check_source
 from sass2mlir.launch.file import read_launches
-from sass2mlir.launch.model import Launch, buffers_of, select
+from sass2mlir.launch.model import Dimensions, Launch, buffers_of, select
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +23,14 @@ class Program:
     name: str
     image: bytes = field(repr=False)
     launches: tuple[Launch, ...]
+
+    @property
+    def blocks(self) -> dict[str, tuple[Dimensions, ...]]:
+        """The block sizes of each kernel, in the order of their first launches."""
+        sizes: dict[str, tuple[Dimensions, ...]] = {}
+        for kernel, block in dict.fromkeys((launch.kernel, launch.block) for launch in self.launches):
+            sizes[kernel] = (*sizes.get(kernel, ()), block)
+        return sizes
 
 
 def read_programs(cubins: Iterable[Path], launch_file: Path, glob: str = "*") -> list[Program]:

@@ -19,6 +19,10 @@ def table(rows: Sequence[Sequence[str]]) -> str:
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
+def shortened(name: str) -> str:
+    return name if len(name) <= _WIDEST_NAME else f"{name[: _WIDEST_NAME - 3]}..."
+
+
 def describe_buffers(buffers: Mapping[Buffer, Array]) -> str:
     return table(
         [("buffer", "type", "count", "min", "max", ""), *map(_buffer_row, buffers, buffers.values())]
@@ -54,8 +58,7 @@ def describe_benchmark(result: Benchmark, tolerance: float | None) -> str:
 
 
 def _timing_rows(timing: Timing, cubins: Sequence[str]) -> Iterator[tuple[str, str, str, str, str]]:
-    name = timing.name if len(timing.name) <= _WIDEST_NAME else f"{timing.name[: _WIDEST_NAME - 3]}..."
-    first = timing.samples[0]
+    name, first = shortened(timing.name), timing.samples[0]
     for index, (cubin, samples) in enumerate(zip(cubins, timing.samples, strict=True)):
         speedup = f"{samples.speedup_over(first):.3f}x{' (noise)' * samples.overlaps(first)}"
         median = f"{samples.median * 1000:10.2f} us"

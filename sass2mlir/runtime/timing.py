@@ -1,16 +1,18 @@
 """Time the same stage of several cubins side by side. docs/running.md gives the method."""
 
+import functools
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from cuda.bindings import driver as cuda
 
 from sass2mlir.launch.arrays import Array, bits, count_poison
 from sass2mlir.launch.model import Buffer, buffers_of
-from sass2mlir.runtime.driver import Gpu, Handle, blaming, call
+from sass2mlir.runtime.driver import Gpu, blaming, call
 from sass2mlir.runtime.memory import Memory, allocate
 from sass2mlir.runtime.module import Stage
 
@@ -59,12 +61,53 @@ def mean_speedup(timings: Sequence[Timing], cubin: int) -> float:
     return statistics.geometric_mean(each.samples[cubin].speedup_over(each.samples[0]) for each in timings)
 
 
+def batch_size(once: float, milliseconds: float) -> int:
+    """The runs that last about so long, if one takes `once`."""
+    return math.ceil(milliseconds / max(once, milliseconds / _LARGEST_BATCH))
+
+
+class Lap(NamedTuple):
+    prepare: Sequence[Callable[[], object]]  # each enqueues work that is not timed
+    timed: Sequence[Stage]
+
+
+class Recording:
+    """One sample as a graph. Its events are inside it, so the host's pace is never measured."""
+
+    def __init__(self, gpu: Gpu, laps: Sequence[Lap]) -> None:
+        self._gpu, self._place = gpu, laps[0].timed[0].place
+        external = cuda.CUevent_record_flags.CU_EVENT_RECORD_EXTERNAL
+        relaxed = cuda.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
+        with blaming(self._place):
+            self._events = [(call(cuda.cuEventCreate, 0), call(cuda.cuEventCreate, 0)) for _ in laps]
+            call(cuda.cuStreamBeginCapture, gpu.stream, relaxed)
+            for lap, (start, end) in zip(laps, self._events, strict=True):
+                for enqueue in lap.prepare:
+                    enqueue()
+                call(cuda.cuEventRecordWithFlags, start, gpu.stream, external)
+                for stage in lap.timed:
+                    stage.enqueue()
+                call(cuda.cuEventRecordWithFlags, end, gpu.stream, external)
+            graph = call(cuda.cuStreamEndCapture, gpu.stream)
+            self._graph = call(cuda.cuGraphInstantiate, graph, 0)
+            call(cuda.cuGraphDestroy, graph)
+
+    def replay(self) -> float:
+        """The milliseconds of all laps."""
+        with blaming(self._place):
+            call(cuda.cuGraphLaunch, self._graph, self._gpu.stream)
+            self._gpu.wait()
+            return sum(float(call(cuda.cuEventElapsedTime, *pair)) for pair in self._events)
+
+    def discard(self) -> None:
+        call(cuda.cuGraphExecDestroy, self._graph)
+
+
 class Timer:
     def __init__(self, gpu: Gpu, memory: Memory, rounds: int, cold: bool) -> None:
         self._gpu, self._memory, self._rounds = gpu, memory, rounds
         self._flush_size = _FLUSH_FACTOR * gpu.cache_size
         self._flush_area = allocate(self._flush_size) if cold else None
-        self._start, self._end = (call(cuda.cuEventCreate, 0) for _ in range(2))
 
     def time(self, rivals: Sequence[Stage]) -> Timing:
         """The buffers hold what the stage starts from, and are left as one run of it leaves them."""
@@ -78,9 +121,9 @@ class Timer:
         for round_ in range(_WARM_UP_ROUNDS + self._rounds):
             for turn in range(len(rivals)):
                 index = (round_ + turn) % len(rivals)  # none is always first, so drift falls on all alike
-                times[index].append(self._replay(rivals[index], graphs[index]) / batch)
+                times[index].append(graphs[index].replay() / batch)
         for graph in graphs:
-            call(cuda.cuGraphExecDestroy, graph)
+            graph.discard()
         for backup in backups.values():
             call(cuda.cuMemFree, backup)
         samples = tuple(Samples(tuple(each[_WARM_UP_ROUNDS:])) for each in times)
@@ -99,31 +142,15 @@ class Timer:
 
     def _batch_size(self, stage: Stage) -> int:
         graph = self._record(stage, 1, {})
-        once = min(self._replay(stage, graph) for _ in range(2))
-        call(cuda.cuGraphExecDestroy, graph)
-        return math.ceil(_BATCH_MILLISECONDS / max(once, _BATCH_MILLISECONDS / _LARGEST_BATCH))
+        once = min(graph.replay() for _ in range(2))
+        graph.discard()
+        return batch_size(once, _BATCH_MILLISECONDS)
 
-    def _record(self, stage: Stage, batch: int, backups: dict[Buffer, int]) -> Handle:
-        """One sample as a graph. Its events are inside it, so the host's pace is never measured."""
-        stream = self._gpu.stream
-        external = cuda.CUevent_record_flags.CU_EVENT_RECORD_EXTERNAL
-        with blaming(stage.place):
-            call(cuda.cuStreamBeginCapture, stream, cuda.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED)
-            for buffer, backup in backups.items():
-                call(cuda.cuMemcpyDtoDAsync, self._memory.address(buffer), backup, buffer.size, stream)
-            if self._flush_area:
-                call(cuda.cuMemsetD8Async, self._flush_area, 0, self._flush_size, stream)
-            call(cuda.cuEventRecordWithFlags, self._start, stream, external)
-            for _ in range(batch):
-                stage.enqueue()
-            call(cuda.cuEventRecordWithFlags, self._end, stream, external)
-            graph = call(cuda.cuStreamEndCapture, stream)
-            executable = call(cuda.cuGraphInstantiate, graph, 0)
-            call(cuda.cuGraphDestroy, graph)
-        return executable
+    def _record(self, stage: Stage, batch: int, backups: dict[Buffer, int]) -> Recording:
+        return Recording(self._gpu, [Lap([functools.partial(self._prepare, backups)], [stage] * batch)])
 
-    def _replay(self, stage: Stage, graph: Handle) -> float:
-        with blaming(stage.place):
-            call(cuda.cuGraphLaunch, graph, self._gpu.stream)
-            self._gpu.wait()
-            return float(call(cuda.cuEventElapsedTime, self._start, self._end))
+    def _prepare(self, backups: dict[Buffer, int]) -> None:
+        for buffer, backup in backups.items():
+            call(cuda.cuMemcpyDtoDAsync, self._memory.address(buffer), backup, buffer.size, self._gpu.stream)
+        if self._flush_area:
+            call(cuda.cuMemsetD8Async, self._flush_area, 0, self._flush_size, self._gpu.stream)

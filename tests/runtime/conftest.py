@@ -1,6 +1,8 @@
 """A driver that runs Python functions as kernels, and the command line around it."""
 
 import ctypes
+import functools
+import itertools
 import json
 from dataclasses import dataclass
 
@@ -9,11 +11,16 @@ import numpy as np
 import pytest
 from cuda.bindings import driver as cuda
 
+from sass2mlir.binary.cubin import Cubin
 from sass2mlir.cli.bench import bench
 from sass2mlir.cli.run import run
+from sass2mlir.passes.pad import Pad
+from sass2mlir.runtime.fingerprints import fingerprint_of
+from tests.support.tuning import Tuner
 
 SUCCESS = cuda.CUresult.CUDA_SUCCESS
 CACHE_SIZE = 1 << 12
+MULTIPROCESSORS = 2
 
 
 @dataclass
@@ -30,6 +37,7 @@ class FakeDriver:
 
     def __init__(self):
         self.kernels = {}  # (image, name) -> (body, milliseconds, parameter types)
+        self.families = {}  # name -> (function of the kernel's text, parameter types)
         self.devices = [("Fake H100", 9, 0)]
         self.failing = {}  # function -> status
         self.history = []  # of the work done, in order
@@ -40,10 +48,27 @@ class FakeDriver:
         self.stamps = {}
         self.pending, self.captured = [], None
         self.contexts = 0
+        self.modules = 0
 
     def define(self, cubin, name, types, body, milliseconds=1.0):
         """A type such as "f4" is a scalar, and "f4*" a pointer to a whole buffer."""
         self.kernels[cubin.read_bytes(), name] = body, milliseconds, types.split()
+
+    def define_all(self, name, types, behaviour):
+        """For a kernel in any cubin. `behaviour` takes its text, and gives the body and its milliseconds."""
+        self.families[name] = behaviour, types.split()
+
+    def kernel(self, image, name):
+        if name == "fingerprint":
+            return self.fingerprint, 0.0, ["u8"] * 3
+        if (image, name) in self.kernels:
+            return self.kernels[image, name]
+        behaviour, types = self.families[name]
+        return *behaviour(text_of(image, name)), types
+
+    def fingerprint(self, address, size, total):
+        data = np.frombuffer(ctypes.string_at(int(address), int(size)), np.uint8)
+        ctypes.c_uint64.from_address(int(total)).value += fingerprint_of(data)
 
     def install(self, monkeypatch):
         def bind(name):
@@ -81,7 +106,8 @@ class FakeDriver:
 
     def cuDeviceGetAttribute(self, attribute, device):
         _, major, minor = self.devices[device]
-        return {"MAJOR": major, "MINOR": minor, "SIZE": CACHE_SIZE}[attribute.name.rpartition("_")[2]]
+        answers = {"MAJOR": major, "MINOR": minor, "SIZE": CACHE_SIZE, "COUNT": MULTIPROCESSORS}
+        return answers[attribute.name.rpartition("_")[2]]
 
     def cuCtxCreate(self, parameters, flags, device):
         self.contexts += 1
@@ -120,7 +146,14 @@ class FakeDriver:
     cuMemcpyHtoDAsync = cuMemcpyDtoHAsync = cuMemcpyDtoDAsync = copy
 
     def cuModuleLoadData(self, image):
+        self.modules += 1
         return image
+
+    def cuModuleUnload(self, module):
+        self.modules -= 1
+
+    def cuOccupancyMaxActiveBlocksPerMultiprocessor(self, function, threads, shared):
+        return min(2, (227 << 10) // max(shared, 1))
 
     def cuModuleGetFunction(self, module, name):
         return [module, name.decode()]
@@ -129,7 +162,7 @@ class FakeDriver:
         self.allowed[function[1], attribute.name.removeprefix("CU_FUNC_ATTRIBUTE_")] = value
 
     def cuLaunchKernelEx(self, config, function, parameters, extra):
-        body, milliseconds, types = self.kernels[tuple(function)]
+        body, milliseconds, types = self.kernel(*function)
         places = (ctypes.c_void_p * len(types)).from_address(parameters)
         arguments = [self.argument(kind, place) for kind, place in zip(types, places, strict=True)]
         grid, block = (tuple(getattr(config, f"{of}Dim{axis}") for axis in "XYZ") for of in ("grid", "block"))
@@ -171,6 +204,11 @@ class FakeDriver:
         self.pending += graph
 
 
+@functools.cache
+def text_of(image, name):
+    return next(function.text for function in Cubin.parse(image).functions if function.name == name)
+
+
 def describe(attribute):
     name, value = attribute.id.name.removeprefix("CU_LAUNCH_ATTRIBUTE_"), attribute.value
     if name == "CLUSTER_DIMENSION":
@@ -206,3 +244,12 @@ def launch_file(tmp_path):
         return path
 
     return launch_file
+
+
+@pytest.fixture
+def tuner(sass2mlir, driver, launch_file, tmp_path, monkeypatch):
+    def padding(function, blocks, seed):
+        return ((Pad(seed=number, every=4),) for number in itertools.count(100 * seed))
+
+    monkeypatch.setattr("sass2mlir.pipeline.recipes.recipes", padding)
+    return Tuner(sass2mlir, driver, launch_file, tmp_path)

@@ -148,8 +148,9 @@ def test_buffers_must_fit_the_gpu(command, launch_file, a):
 
 def test_every_status_is_checked(command, launch_file, driver, a, b):
     launches = launch_file(scaling("x", "x", dynamic_shared=4))
-    # A failed query is followed by a synchronization, which reports the fault.
-    for name in sorted({name for name in dir(driver) if name.startswith("cu")} - {"cuStreamQuery"}):
+    # A failed query is followed by a synchronization, which reports the fault. The others are for `tune`.
+    skipped = {"cuStreamQuery", "cuModuleUnload", "cuOccupancyMaxActiveBlocksPerMultiprocessor"}
+    for name in sorted({name for name in dir(driver) if name.startswith("cu")} - skipped):
         driver.failing, driver.pending, driver.captured = {name: cuda.CUresult.CUDA_ERROR_UNKNOWN}, [], None
         with pytest.raises(BadInputError, match="CUDA_ERROR_UNKNOWN"):
             command("bench", a, b, "--launch", launches, "--cold", "--rounds", 3)

@@ -2,13 +2,14 @@
 
 import json
 import math
+import sys
 
 import numpy as np
 import pytest
 
 from sass2mlir.errors import BadInputError
 from sass2mlir.runtime.driver import Gpu
-from tools.toolchain import KERNELS, compile_cubin
+from tools.toolchain import KERNELS, compile_cubin, output_of
 
 LAUNCHES = KERNELS / "runnable.json"
 
@@ -47,3 +48,11 @@ def test_other_rounding_needs_a_tolerance(command, cubin):
     arguments = ("bench", cubin, fast, "--launch", LAUNCHES, "--kernel", "division", "--rounds", 3)
     assert command(*arguments)[0] == 1
     assert command(*arguments, "--tolerance", 1e-5)[0] == 0
+
+
+def test_tune_checks_and_times_every_kind_of_launch(cubin, tmp_path):
+    # In a process of its own, because this one has opened the GPU and so cannot fork.
+    files = (cubin, "-o", tmp_path / "out", "--launch", LAUNCHES, "--report", tmp_path / "report")
+    output_of(sys.executable, "-m", "sass2mlir", "tune", *files, "--candidates", "2")
+    kernels = json.loads((tmp_path / "report").read_text())["kernels"]
+    assert {kernel["status"] for kernel in kernels} <= {"tuned", "kept"}

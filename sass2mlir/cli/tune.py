@@ -1,0 +1,163 @@
+"""`sass2mlir tune`."""
+
+import json
+import math
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from time import monotonic
+from typing import TYPE_CHECKING, TypeVar
+
+import click
+from click.core import ParameterSource
+
+from sass2mlir.cli import options
+from sass2mlir.cli.status import ExitStatus
+from sass2mlir.errors import BadInputError
+
+if TYPE_CHECKING:
+    from sass2mlir.binary.cubin import Cubin
+    from sass2mlir.pipeline.files import Blocks
+    from sass2mlir.tuning.catalogue import Catalogue
+
+_T = TypeVar("_T")
+_BUILDING = 0.5  # the most that it takes of the budget, if timing is to follow
+_PAUSE = 5.0  # seconds between lines of progress
+_IDLE_WITH = {
+    "build_only": ("output", "folder", "report", "tolerance", "timeout"),
+    "folder": ("candidates", "jobs"),
+}
+
+
+@click.command()
+@options.cubin
+@click.option("-o", "--output", type=Path, metavar="OUT", help="Written whole or not at all.")
+@options.launches
+@click.option("--numerics", metavar="N,...", default="exact", help="Allow: contract, ftz, reassociate.")
+@click.option("--tolerance", metavar="ERROR", default=1e-5, help="The relative error that those may cause.")
+@click.option("--budget", metavar="SECONDS", default=60.0, help="For the whole search. Default: 60.")
+@click.option("--candidates", type=click.IntRange(1, 100_000), metavar="N", default=60, help="For a kernel.")
+@click.option("--seed", type=click.IntRange(min=0), metavar="N", default=0, help="Chooses the candidates.")
+@options.jobs
+@click.option("--report", type=Path, metavar="FILE.json", help="Write every candidate's result here.")
+@click.option("--build-only", type=Path, metavar="FOLDER", help="Leave the candidates here; needs no GPU.")
+@click.option("--from", "folder", type=Path, metavar="FOLDER", help="Time what --build-only left there.")
+def tune(
+    source: Path,
+    output: Path | None,
+    launch: Path,
+    kernel: str,
+    timeout: float,
+    numerics: str,
+    tolerance: float,
+    budget: float,
+    candidates: int,
+    seed: int,
+    jobs: int,
+    report: Path | None,
+    build_only: Path | None,
+    folder: Path | None,
+) -> ExitStatus:
+    """Try proved versions of each launched kernel on a Hopper GPU, and keep one if it is faster.
+
+    Example: sass2mlir tune in.cubin -o out.cubin --launch launches.json --budget 120
+    """
+    start = monotonic()
+    _check_usage(budget, tolerance, report, source, output, launch)
+
+    from sass2mlir.binary.cubin import Cubin
+    from sass2mlir.binary.publish import require_writable, write_atomically
+    from sass2mlir.pipeline.files import assemble
+    from sass2mlir.runtime.isolation import require_gpu
+    from sass2mlir.runtime.program import read_programs
+    from sass2mlir.tuning.folder import prepare_folder, write_catalogue
+    from sass2mlir.tuning.report import catalogue_table, fault_lines, tuning_document, tuning_table
+    from sass2mlir.tuning.search import Settings, Status, search
+
+    (program,) = read_programs([source], launch, kernel)
+    cubin, blocks = Cubin.parse(program.image), program.blocks
+    if folder is None:
+        from sass2mlir.pipeline.registry import parse_numerics
+
+        parse_numerics(numerics)
+    if build_only:
+        prepare_folder(build_only)
+        deadline = start + budget if _is_given("budget") else math.inf
+        catalogue = _build(cubin, blocks, numerics, candidates, seed, jobs, deadline)
+        write_catalogue(build_only, catalogue, cubin.data)
+        print(*catalogue_table(catalogue), f"wrote {build_only}", sep="\n")
+        return ExitStatus.DONE
+
+    assert output
+    for path in filter(None, (output, report)):
+        require_writable(path)
+    if folder:
+        catalogue = _read(folder, cubin, blocks, numerics)
+    else:
+        require_gpu()
+        catalogue = _build(cubin, blocks, numerics, candidates, seed, jobs, start + _BUILDING * budget)
+    results = search(program, cubin, catalogue.entries, Settings(start + budget, tolerance, timeout, seed))
+    tunings = list(_reporting(results, f"of {len(blocks)} kernels timed"))
+    if report:
+        document = tuning_document(tunings, catalogue.numerics)
+        write_atomically(report, json.dumps(document, indent=1).encode() + b"\n")
+    winners = (each.best.function for each in tunings if each.best and each.status is Status.TUNED)
+    write_atomically(output, assemble(cubin, winners))
+    print(*tuning_table(tunings), f"wrote {output}", sep="\n", flush=True)
+    sys.stderr.writelines(f"{line}\n" for line in fault_lines(tunings))
+    return ExitStatus.VIOLATED if any(each.faults for each in tunings) else ExitStatus.DONE
+
+
+def _check_usage(budget: float, tolerance: float, report: Path | None, *others: Path | None) -> None:
+    flags = {each.name: each.opts[-1] for each in click.get_current_context().command.params}
+    for mode, names in _IDLE_WITH.items():
+        if _is_given(mode) and (idle := next(filter(_is_given, names), None)):
+            raise BadInputError(f"{flags[idle]} has no use with {flags[mode]}")
+    if not _is_given("build_only") and not _is_given("output"):
+        raise BadInputError("give -o OUT, or --build-only FOLDER")
+    if not 0 < budget < math.inf:  # NaN fails this too
+        raise BadInputError(f"--budget takes a positive number of seconds, not {budget:g}")
+    if not tolerance >= 0:
+        raise BadInputError(f"--tolerance takes a relative error such as 1e-5, not {tolerance:g}")
+    if report and os.path.realpath(report) in [os.path.realpath(path) for path in others if path]:
+        raise BadInputError(f"--report would overwrite {report}, which this command also uses")
+
+
+def _is_given(option: str) -> bool:
+    return click.get_current_context().get_parameter_source(option) is not ParameterSource.DEFAULT
+
+
+def _build(
+    cubin: "Cubin", blocks: "Blocks", numerics: str, count: int, seed: int, jobs: int, deadline: float
+) -> "Catalogue":
+    from sass2mlir.pipeline.candidates import Search, pursue
+    from sass2mlir.pipeline.recipes import recipes
+    from sass2mlir.pipeline.registry import parse_numerics
+    from sass2mlir.tuning.catalogue import Catalogue
+
+    granted, kernels = parse_numerics(numerics), {f.name: f for f in cubin.functions if f.is_entry}
+    searches = [Search(kernels[name], sizes, count, granted) for name, sizes in blocks.items()]
+    streams = {search: recipes(search.start, search.blocks, seed) for search in searches}
+    for _ in _reporting(pursue(streams, jobs, deadline), "recipes tried"):
+        pass
+    return Catalogue(tuple(sorted(map(str, granted))), tuple(search.entry() for search in searches))
+
+
+def _read(folder: Path, cubin: "Cubin", blocks: "Blocks", numerics: str) -> "Catalogue":
+    from sass2mlir.tuning.folder import read_catalogue
+
+    catalogue = read_catalogue(folder, cubin.data)
+    # By name, since the registry that parses a policy also imports the passes.
+    if {name.strip() for name in numerics.split(",")} != set(built := catalogue.numerics or ("exact",)):
+        raise BadInputError(f"the candidates in {folder} were built for --numerics {','.join(built)}")
+    return catalogue.for_launches(blocks)
+
+
+def _reporting(items: Iterable[_T], what: str) -> Iterator[_T]:
+    due = monotonic() + _PAUSE
+    for count, item in enumerate(items, start=1):
+        if monotonic() >= due:
+            print(count, what, file=sys.stderr, flush=True)
+            due = monotonic() + _PAUSE
+        yield item

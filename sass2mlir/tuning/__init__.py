@@ -1,0 +1,1 @@
+"""Choosing among proved candidates by timing them. Imports neither MLIR nor z3."""
