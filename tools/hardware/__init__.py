@@ -1,4 +1,5 @@
-"""Show on a Hopper GPU that rewritten kernels still compute what they did, and that `fma` pays.
+"""Show on a Hopper GPU that rewritten kernels still compute what they did, and how fast they are.
 
-`build` needs the compilers and MLIR but no GPU. `run` needs a GPU, NumPy and cuda-python, and the folder.
+`build` needs the compilers and MLIR but no GPU. `run` needs a GPU, NumPy, cuda-python, click and rich, and
+the folder.
 """

@@ -1,7 +1,14 @@
-"""The launch of FlashAttention-2's plain forward kernels, as PyTorch 2.11 builds and calls them."""
+"""FlashAttention-2's plain forward kernels: their launch in PyTorch 2.11, and what they should compute."""
 
 import math
 import struct
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from sass2mlir.launch.arrays import Array, values
+from sass2mlir.launch.model import Buffer, Launch
 
 ELEMENTS = {64: "f16", 128: "bf16"}  # by head size
 _CUTLASS_TYPES = {"f16": "half_t", "bf16": "bfloat16_t"}
@@ -11,6 +18,15 @@ _WARPS = 4
 _HEADS = 8
 _STRUCT_SIZE = 472  # of Flash_fwd_params
 _POINTER_OFFSETS = {"q": 0, "k": 8, "v": 16, "o": 112, "lse": 160}
+_CAUSAL_OFFSET = 441
+_SAMPLED_ROWS = 32  # of each head of each sequence
+
+
+class Errors(NamedTuple):
+    """Relative, in the 2-norm."""
+
+    output: float
+    log_sum: float
 
 
 def launch(head_size: int, causal: bool, batch: int, length: int) -> dict[str, object]:
@@ -36,6 +52,29 @@ def launch(head_size: int, causal: bool, batch: int, length: int) -> dict[str, o
     }
 
 
+def errors_against_reference(launch: Launch, runs: Sequence[Mapping[Buffer, Array]]) -> list[Errors]:
+    """Of each run's buffers against float64, on a seeded sample of the queries."""
+    tiles, batch, _ = launch.grid
+    length, is_causal = tiles * _QUERY_TILE, launch.arguments[0].data[_CAUSAL_OFFSET]
+    named = [{buffer.name: values(buffer.element, array) for buffer, array in run.items()} for run in runs]
+    random, squares, sizes = np.random.default_rng(0), np.zeros((len(runs), 2)), np.zeros(2)
+    for sequence, head in np.ndindex(batch, _HEADS):
+        rows = np.append(random.integers(length, size=_SAMPLED_ROWS - 2), [0, length - 1])
+        q, k, v, *outputs = (
+            tensor.reshape(batch, length, _HEADS, -1)[sequence, :, head].astype(float)
+            for tensor in (*(named[0][name] for name in "qkv"), *(run["o"] for run in named))
+        )
+        weights = np.exp(q[rows] @ k.T / math.sqrt(q.shape[1]))
+        if is_causal:
+            weights *= np.arange(length) <= rows[:, None]
+        expected = (weights @ v / weights.sum(axis=1)[:, None], np.log(weights.sum(axis=1)))
+        sizes += [np.square(each).sum() for each in expected]
+        for square, run, output in zip(squares, named, outputs, strict=True):
+            found = (output[rows], run["lse"].reshape(batch, _HEADS, length)[sequence, head, rows])
+            square += [np.square(a - b).sum() for a, b in zip(found, expected, strict=True)]
+    return [Errors(*errors) for errors in np.sqrt(squares / sizes).tolist()]
+
+
 def _parameters(head_size: int, causal: bool, batch: int, length: int) -> bytes:
     strides = (length * _HEADS * head_size, _HEADS * head_size, head_size)  # of a batch, a row and a head
     scale = head_size**-0.5
@@ -52,8 +91,8 @@ def _parameters(head_size: int, causal: bool, batch: int, length: int) -> bytes:
         (444, "i", (1,)),  # splits
     ]
     data = bytearray(_STRUCT_SIZE)
-    for offset, layout, values in fields:
-        struct.pack_into(f"<{layout}", data, offset, *values)
+    for offset, layout, numbers in fields:
+        struct.pack_into(f"<{layout}", data, offset, *numbers)
     return bytes(data)
 
 

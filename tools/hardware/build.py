@@ -1,69 +1,164 @@
-"""Compile the subjects, and rewrite each through the installed command line."""
+"""Compile the subjects and rewrite them. A case is built again only if its inputs or our sources changed."""
 
+import gc
+import hashlib
 import importlib.util
-import os
-import subprocess
-import sysconfig
-from concurrent.futures import ThreadPoolExecutor
-from fnmatch import fnmatchcase
+import itertools
+import shutil
+import time
+from collections.abc import Iterator
+from concurrent.futures import as_completed
 from pathlib import Path
+from typing import NamedTuple
 
+from sass2mlir.binary.cubin import read_cubin
 from sass2mlir.errors import BadInputError
+from sass2mlir.isa.operation import WORD_BYTES
 from sass2mlir.launch.file import read_launches
+from sass2mlir.pipeline.candidates import Search, pursue
+from sass2mlir.pipeline.registry import parse_passes
+from sass2mlir.pipeline.workers import worker_pool
+from sass2mlir.runtime.program import read_programs
+from sass2mlir.tuning.catalogue import Catalogue
+from sass2mlir.tuning.folder import read_catalogue, write_catalogue
 from tools.hardware import subjects
-from tools.hardware.manifest import ORIGINAL, RECOMPILED, REWRITES, Case, write_manifest
+from tools.hardware.command import sass2mlir
+from tools.hardware.manifest import (
+    CHECKS,
+    ORIGINAL,
+    RECOMPILED,
+    REWRITES,
+    Case,
+    choose,
+    read_manifest,
+    sources_hash,
+    write_manifest,
+)
+from tools.hardware.vacuity import refusals
 
-_COMMAND = Path(sysconfig.get_path("scripts")) / "sass2mlir"
+# Every kernel gets the first recipes. The others follow with one seed after another.
+_FIRST = (
+    "resched",
+    "shuffle",
+    "rename",
+    "rename,shuffle",
+    "serialize",
+    "schedule",
+    "regalloc",
+    "regalloc,schedule",
+)
+_SEEDED = (
+    "shuffle{@}",
+    "rename{@}",
+    "shuffle{@},rename{@}",
+    "rename{@},schedule",
+    "rename{@},shuffle{@},resched",
+)
+_SMALL = 160  # instructions; a kernel that is larger gets fewer variants in proportion
 
 
-def build(folder: Path, glob: str, attention: Path | None) -> bool:
-    found, missing = _gather(attention)
-    cases = [_lay_out(folder, subject) for subject in found if fnmatchcase(subject.name, glob)]
-    if not cases:
-        raise BadInputError(f"no case matches {glob!r}")
-    write_manifest(folder, cases, missing)
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        jobs = [pool.submit(_rewrite, case, rewrite) for case in cases for rewrite in REWRITES[case.check]]
-    for what in missing:
-        print(f"not built: {what}")
-    succeeded = sum(job.result() for job in jobs)
-    print(f"{len(cases)} cases; {succeeded} of {len(jobs)} rewrites succeeded")
-    return succeeded == len(jobs)
+class Effort(NamedTuple):
+    variants: int
+    candidates: int
 
 
-def _gather(attention: Path | None) -> tuple[list[subjects.Subject], list[str]]:
-    found, missing = list(subjects.bundled()), []
+def build(folder: Path, globs: str, attention: Path | None, effort: Effort, jobs: int) -> bool:
+    found = {Case(subject.check, folder / subject.name): subject for subject in _gather(attention)}
+    chosen = choose(list(found), globs)
+    stamps = {case: _stamp(found[case], effort) for case in chosen}
+    due = [case for case in chosen if not (case.stamp.is_file() and case.stamp.read_text() == stamps[case])]
+    _list_cases(folder, chosen)
+    due.sort(key=lambda case: (case.check == "tune", CHECKS.index(case.check), len(found[case].cubin)))
+    with worker_pool(max(jobs, 1)) as pool:  # the longest first
+        started = [pool.submit(build_case, case, found[case], effort, stamps[case]) for case in reversed(due)]
+        for job in as_completed(started):
+            print(*job.result(), sep="\n", flush=True)
+    built = sum(case.stamp.is_file() for case in chosen)
+    size = sum(path.stat().st_size for path in folder.rglob("*")) / 2**20
+    print(f"{built} of {len(chosen)} cases are built ({len(due)} were due); {folder} takes {size:.0f} MiB")
+    return built == len(chosen)
+
+
+def _gather(attention: Path | None) -> Iterator[subjects.Subject]:
+    yield from subjects.bundled()
     if attention:
-        found += subjects.flash_attention(attention)
-    else:
-        missing.append("FlashAttention-2, for want of --attention")
+        yield from subjects.flash_attention(attention)
     if importlib.util.find_spec("triton"):
-        found += subjects.triton_kernels()
-    else:
-        missing.append("Triton's kernels, for want of triton")
-    return found, missing
+        yield from subjects.triton_kernels()
 
 
-def _lay_out(folder: Path, subject: subjects.Subject) -> Case:
-    case = Case("fma" if subject.recompiled else "pad", folder / subject.name)
-    case.folder.mkdir(parents=True, exist_ok=True)
+def _list_cases(folder: Path, chosen: list[Case]) -> None:
+    """Those of earlier builds stay."""
+    folder.mkdir(parents=True, exist_ok=True)
+    cases = [*(read_manifest(folder)[0] if (folder / "manifest.json").exists() else ()), *chosen]
+    needs = {
+        "fa2": "FlashAttention-2, which needs --attention",
+        "triton": "Triton's kernels, which need triton",
+    }
+    write_manifest(
+        folder, cases, (what for key, what in needs.items() if all(key not in c.name for c in cases))
+    )
+
+
+def _stamp(subject: subjects.Subject, effort: Effort) -> str:
+    amount = {"variants": effort.variants, "tune": effort.candidates}.get(subject.check)
+    inputs = repr((subject, amount, REWRITES.get(subject.check), _FIRST, _SEEDED, _SMALL))
+    return f"{sources_hash()} {hashlib.sha256(inputs.encode()).hexdigest()}"
+
+
+def build_case(case: Case, subject: subjects.Subject, effort: Effort, stamp: str) -> list[str]:
+    """Returns lines to print. Nothing of an earlier build survives to be tested in a failed one's place."""
+    gc.set_threshold(1_000_000)  # as the command does
+    start = time.monotonic()
+    shutil.rmtree(case.folder, ignore_errors=True)
+    case.folder.mkdir(parents=True)
     case.launch_file.write_text(subject.launch_file)
     case.cubin(ORIGINAL).write_bytes(subject.cubin)
     if subject.recompiled:
         case.cubin(RECOMPILED).write_bytes(subject.recompiled)
-    # A rewrite that fails must not leave an earlier build's output to be tested in its place.
-    for rewrite in REWRITES[case.check]:
-        case.cubin(rewrite).unlink(missing_ok=True)
-        case.report(rewrite).unlink(missing_ok=True)
-    return case
+    try:
+        notes = _rewrite(case) if case.check in REWRITES else _make_catalogue(case, effort)
+    except BadInputError as error:
+        return [f"{case.name}: FAILED: {error}"]
+    case.stamp.write_text(stamp)
+    return [f"{case.name}: {time.monotonic() - start:.1f} s", *(f"    {note}" for note in notes)]
 
 
-def _rewrite(case: Case, rewrite: str) -> bool:
+def _rewrite(case: Case) -> list[str]:
     first, *others = read_launches(case.launch_file)
-    command: list[str | Path] = [_COMMAND, "rewrite", case.cubin(ORIGINAL), "-o", case.cubin(rewrite)]
-    command += [*REWRITES[case.check][rewrite], "--kernel", "*" if others else first.kernel]
-    command += ["--strict", "--report", case.report(rewrite)]
-    result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False)
-    status = f"FAILED with status {result.returncode}\n{result.stdout}" if result.returncode else "rewritten"
-    print(f"{case.name}, {rewrite}: {status}", flush=True)
-    return result.returncode == 0
+    for name, options in REWRITES[case.check].items():
+        files = (case.cubin(ORIGINAL), "-o", case.cubin(name), "--report", case.report(name))
+        sass2mlir("rewrite", *files, *options, "--kernel", "*" if others else first.kernel)
+    return [refusal for name in REWRITES[case.check] for refusal in refusals(case, name)]
+
+
+def _make_catalogue(case: Case, effort: Effort) -> list[str]:
+    if case.check == "tune":
+        options = ("--build-only", case.catalogue, "--candidates", effort.candidates)
+        sass2mlir("tune", case.cubin(ORIGINAL), "--launch", case.launch_file, *options)
+    else:
+        _make_variants(case, effort.variants if case.check == "variants" else 0)
+    entries = read_catalogue(case.catalogue, case.cubin(ORIGINAL).read_bytes()).entries
+    made, refused = (
+        sum(len(getattr(entry, what)) for entry in entries) for what in ("candidates", "refusals")
+    )
+    firsts = (f"{e.kernel[:32]}, {passes}: {why}" for e in entries for passes, why in e.refusals[:1])
+    return [f"{made} made, {refused} refused", *firsts]
+
+
+def _make_variants(case: Case, most: int) -> None:
+    (program,) = read_programs([case.cubin(ORIGINAL)], case.launch_file)
+    functions = {function.name: function for function in read_cubin(case.cubin(ORIGINAL)).functions}
+    streams = {}
+    for kernel, blocks in program.blocks.items():
+        count = min(most, most * _SMALL * WORD_BYTES // len(functions[kernel].text))
+        streams[Search(functions[kernel], blocks, max(count, len(_FIRST)))] = map(parse_passes, _recipes())
+    for _ in pursue(streams):
+        pass
+    write_catalogue(case.catalogue, Catalogue((), tuple(search.entry() for search in streams)), program.image)
+
+
+def _recipes() -> Iterator[str]:
+    yield from _FIRST
+    for seed, recipe in enumerate(itertools.cycle(_SEEDED), 1):
+        yield recipe.replace("@", f"seed={seed}")
