@@ -1,16 +1,18 @@
-"""The corpus figures: decoding, round trips, `pad`, `check`, speed and memory. All take about an hour."""
+"""The corpus figures: decoding, round trips, passes, `check`, speed and memory. All take over an hour."""
 
 import gc
 import os
-from collections import Counter
+import random
+import statistics
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import click
 
+from sass2mlir.binary.cubin import read_cubin
 from tools.corpus import MANIFEST, libraries
 from tools.figures.inputs import cubins_of
-from tools.figures.measures import MEASURES, Tally
+from tools.figures.measures import BY_KERNEL, MEASURES, Tally
 from tools.figures.speed import memory, speed
 from tools.toolchain import CACHE
 
@@ -18,39 +20,54 @@ _MEASURED = libraries("whole", "sample", "held_out")
 _TIMINGS = {"speed": speed, "memory": memory}
 
 
-def _measure(name: str, cubin: Path) -> Tally:
+_Job = tuple[Path, str | None]  # a cubin, and perhaps just one of its kernels
+
+
+def _jobs(cubins: list[Path], kernels: int | None, seed: int) -> list[_Job]:
+    if kernels is None:
+        return [(cubin, None) for cubin in cubins]
+    every: list[_Job] = [(cubin, f.name) for cubin in cubins for f in read_cubin(cubin).functions]
+    return random.Random(seed).sample(every, min(kernels, len(every)))
+
+
+def _measure(name: str, cubin: Path, kernel: str | None) -> Tally:
     gc.set_threshold(1_000_000)  # as the command does
-    return MEASURES[name](cubin)
+    return BY_KERNEL[name](cubin, kernel) if name in BY_KERNEL else MEASURES[name](cubin)
 
 
-def _row(label: str, counts: Counter[str]) -> str:
-    return f"  {label:<12} " + ", ".join(f"{count:,} {what}" for what, count in sorted(counts.items()))
+def _row(name: str, label: str, tally: Tally) -> str:
+    parts = [f"{count:,} {what}" for what, count in sorted(tally.counts.items())]
+    if name in BY_KERNEL and tally.counts:
+        parts.append(f"{1 - tally.counts['kernels refused'] / tally.counts.total():.1%} accepted")
+    parts += (f"median {statistics.median(each):.1%} {what}" for what, each in tally.shares.items() if each)
+    return f"  {label:<12} {', '.join(parts)}"
 
 
-def _report(name: str, inputs: dict[str, list[Path]], jobs: int) -> None:
-    total: Counter[str] = Counter()
+def _report(name: str, inputs: dict[str, list[_Job]], jobs: int) -> None:
+    total = Tally()
     notes = CACHE / "figures" / f"{name}.txt"
     notes.parent.mkdir(parents=True, exist_ok=True)
     with ProcessPoolExecutor(jobs) as pool, notes.open("w", buffering=1) as log:
         pending = {
-            library: [pool.submit(_measure, name, cubin) for cubin in cubins]
-            for library, cubins in inputs.items()
+            library: [pool.submit(_measure, name, *job) for job in listed]
+            for library, listed in inputs.items()
         }
         for library, futures in pending.items():
-            counts: Counter[str] = Counter()
-            for cubin, future in zip(inputs[library], futures, strict=True):
-                counts += future.result().counts
+            tally = Tally()
+            for (cubin, _), future in zip(inputs[library], futures, strict=True):
+                tally.add(future.result())
                 log.writelines(f"{library}/{cubin.name}: {note}\n" for note in future.result().notes)
-            print(_row(library, counts), flush=True)
-            total += counts
-    print(_row("all", total), f"  what fell short is listed in {notes}", sep="\n", flush=True)
+            print(_row(name, library, tally), flush=True)
+            total.add(tally)
+    print(_row(name, "all", total), f"  what fell short is listed in {notes}", sep="\n", flush=True)
 
 
 @click.command(help=__doc__)
-@click.argument("figures", nargs=-1, type=click.Choice([*MEASURES, *_TIMINGS]))
+@click.argument("figures", nargs=-1, type=click.Choice([*MEASURES, *BY_KERNEL, *_TIMINGS]))
 @click.option("--library", "names", multiple=True, type=click.Choice(list(MANIFEST)), help="Only these.")
 @click.option("--also", multiple=True, type=Path, metavar="FOLDER", help="More cubins, such as PyTorch's.")
 @click.option("--sample", default=1_000_000, help="Instructions from each library that is not used whole.")
+@click.option("--kernels", type=click.IntRange(1), help=f"From each library, for {', '.join(BY_KERNEL)}.")
 @click.option("--seed", default=0)
 @click.option("--jobs", default=os.cpu_count())
 def main(
@@ -58,15 +75,17 @@ def main(
     names: tuple[str, ...],
     also: tuple[Path, ...],
     sample: int,
+    kernels: int | None,
     seed: int,
     jobs: int,
 ) -> None:
     inputs = {library: cubins_of(library, sample, seed) for library in names or _MEASURED}
     inputs |= {folder.name: sorted(folder.glob("*.cubin")) for folder in also}
-    for name in figures or (*MEASURES, *_TIMINGS):
+    for name in figures or (*MEASURES, *BY_KERNEL, *_TIMINGS):
         print(name, flush=True)
-        if name in MEASURES:
-            _report(name, inputs, jobs)
+        if name not in _TIMINGS:
+            most = kernels if name in BY_KERNEL else None
+            _report(name, {library: _jobs(cubins, most, seed) for library, cubins in inputs.items()}, jobs)
         else:
             for line in _TIMINGS[name]():
                 print(f"  {line}", flush=True)

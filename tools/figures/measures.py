@@ -1,6 +1,7 @@
 """What is measured on one cubin. Each measure goes through the command line, as a user's script would."""
 
 import contextlib
+import glob
 import io
 import json
 import os
@@ -16,6 +17,7 @@ from sass2mlir.binary.cubin import read_cubin
 from sass2mlir.cli import invoke
 from sass2mlir.isa.codec import decode
 from sass2mlir.isa.render import render
+from tools.figures.changes import altered_share, moved_share
 from tools.oracle import Touched, disassemble, life_ranges
 from tools.positions import compare
 from tools.toolchain import NVDISASM
@@ -29,11 +31,17 @@ _MATRIX_IN_REGISTERS = re.compile(r"GMMA\S* \w+, R\d+, gdesc\[UR(\d+)\]")
 class Tally:
     counts: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)  # one for each thing that fell short
+    shares: dict[str, list[float]] = field(default_factory=dict)  # of each kernel's instructions
 
     def count(self, what: str, note: str | None = None) -> None:
         self.counts[what] += 1
         if note:
             self.notes.append(f"{what}: {note}")
+
+    def add(self, other: "Tally") -> None:
+        self.counts += other.counts
+        for what, shares in other.shares.items():
+            self.shares.setdefault(what, []).extend(shares)
 
 
 def _run(*arguments: str | Path) -> str:
@@ -99,10 +107,10 @@ def _agrees(entry: dict[str, Any], touched: Touched) -> bool:
 
 
 @contextlib.contextmanager
-def _rewritten(cubin: Path, passes: str, tally: Tally) -> Iterator[Path]:
+def _rewritten(cubin: Path, passes: str, tally: Tally, *options: str) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as folder:
         output, report = Path(folder, "out.cubin"), Path(folder, "report.json")
-        _run("rewrite", cubin, "-o", output, "--passes", passes, "--report", report)
+        _run("rewrite", cubin, "-o", output, "--passes", passes, "--report", report, *options)
         for kernel in json.loads(report.read_text())["kernels"]:
             reason = kernel["passes"][0].get("reason")
             tally.count(
@@ -148,6 +156,28 @@ def check(cubin: Path) -> Tally:
                 tally.count(what)
     return tally
 
+
+def _recoding(passes: str, **shares: Callable[[bytes, bytes], float]) -> Callable[[Path, str | None], Tally]:
+    """Of one kernel, or of all. One that was refused has shares of zero."""
+
+    def measure(cubin: Path, kernel: str | None) -> Tally:
+        tally = Tally()
+        with _rewritten(
+            cubin, passes, tally, *(("--kernel", glob.escape(kernel)) if kernel else ())
+        ) as output:
+            pairs = zip(read_cubin(cubin).functions, read_cubin(output).functions, strict=True)
+        texts = [(old.text, new.text) for old, new in pairs if kernel in (None, old.name)]
+        tally.shares = {what: [share(*pair) for pair in texts] for what, share in shares.items()}
+        return tally
+
+    return measure
+
+
+BY_KERNEL = {
+    "resched": _recoding("resched"),
+    "shuffle": _recoding("shuffle", moved=moved_share, altered=altered_share),
+    "rename": _recoding("rename", renamed=altered_share),
+}
 
 MEASURES: dict[str, Callable[[Path], Tally]] = {
     "text": text,
