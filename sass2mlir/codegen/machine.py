@@ -1,35 +1,32 @@
-"""How fast the machine is. These figures decide speed alone: what is safe is in `isa.timing.distances`."""
+"""The measured costs, as the back end plans with them. They decide speed alone."""
 
 import functools
 from typing import NamedTuple
 
 from sass2mlir.isa.operation import Operation
-from sass2mlir.isa.timing.units import unit_of
+from sass2mlir.isa.timing import measured
+from sass2mlir.isa.timing.measured import Latency
+
+# The measured intervals of the memory pipe hold when all four schedulers use it at once.
+_LONGEST_INTERVAL = 8
+# A hit in L1 was measured. These are planned as a hit in L2, and a spill as a hit in L1 behind a queue.
+_FAR = dict.fromkeys(("ATOM", "ATOMG", "LD", "LDG", "SULD", "TEX", "TLD", "TLD4", "TXD"), 250) | {"LDL": 60}
+MATRIX_HOLD = 1
 
 
 class Pipe(NamedTuple):
     name: str
-    interval: int
-    hold: int = 1
-
-
-_LATENCIES = {
-    "LDG": (20, 400),
-    "LD": (20, 400),
-    "LDL": (20, 60),
-    "LDS": (12, 32),
-    "LDSM": (12, 36),
-    "MUFU": (8, 20),
-}
+    interval: int  # cycles until this pipe takes another instruction
+    hold: int  # and until any does
 
 
 @functools.lru_cache(maxsize=1 << 16)
 def pipe_of(operation: Operation) -> Pipe:
-    unit = unit_of(operation.opcode, operation.modifiers)
-    if operation.opcode == "MUFU":
-        return Pipe("xu", 8)
-    return Pipe("tensor" if unit.matrix else unit.name, unit.interval) if unit else Pipe("branch", 1)
+    name, interval = measured.pipe_of(operation)
+    return Pipe(name, min(interval, _LONGEST_INTERVAL), MATRIX_HOLD if name == "tensor" else 1)
 
 
-def latencies_of(operation: Operation) -> tuple[int, int]:
-    return _LATENCIES.get(operation.opcode, (12, 30))
+@functools.lru_cache(maxsize=1 << 16)
+def latencies_of(operation: Operation) -> Latency:
+    read, write = measured.typical_latency(operation)
+    return Latency(max(read, 1), max(write, _FAR.get(operation.opcode, 1)))

@@ -1,11 +1,13 @@
 """Scheduling and allocation together: order the blocks, anneal the hot ones, and find them registers."""
 
 import random
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from sass2mlir.codegen.allocation import coloured, comfortable, count_limit, repair
 from sass2mlir.codegen.allocation.colouring import Colouring
 from sass2mlir.codegen.allocation.problem import RESERVED, Problem, variables_of
+from sass2mlir.codegen.allocation.splitting import with_more_copies
 from sass2mlir.codegen.scheduling.annealing import Annealer
 from sass2mlir.codegen.scheduling.planner import Aims, Planner
 from sass2mlir.errors import RefusalError
@@ -29,8 +31,7 @@ class Tactics(NamedTuple):
 
 def optimized(source: Kernel, intent: Intent, tactics: Tactics) -> Intent:
     """The result has no control codes worth keeping. Raises RefusalError if the limit cannot be met."""
-    search = _Search(source, intent, tactics)
-    colouring = search.first_fit()
+    search, colouring = _first_fit(source, intent, tactics)
     # The more warps there are, the likelier it is that one fills a stall.
     stall_cost = 1 / min(_REGISTERS_PER_SCHEDULER // allocated(search.count), _MOST_WARPS)
     for may_move in dict.fromkeys((tactics.may_move, False)):
@@ -46,7 +47,7 @@ def optimized(source: Kernel, intent: Intent, tactics: Tactics) -> Intent:
 
 def fitted(source: Kernel, intent: Intent) -> Intent:
     """Registers for values that an edit lets live longer, in another order if no other way is found."""
-    return coloured(_Search(source, intent, Tactics(aims=Aims(hides_latency=False))).first_fit())
+    return coloured(_first_fit(source, intent, Tactics(aims=Aims(hides_latency=False)))[1])
 
 
 class _Search:
@@ -60,11 +61,26 @@ class _Search:
     def problem(self, intent: Intent) -> Problem:
         return Problem(self._source, intent, self.variables, self._lives, self.count)
 
-    def first_fit(self) -> Colouring:
+    def orders(self) -> Iterator[Intent]:
+        """The most wanted first."""
         usable = self.count - RESERVED - 1
         limits = [round(usable * (1 - margin)) for margin in _MARGINS]
         for limit in [None, *limits] if self._keeps_order else [*limits, None]:
-            intent = self._intent if limit is None else self.planner.plan(limit, self.chance)
-            if colouring := repair(self.problem(intent)):
-                return colouring
-        raise RefusalError(f"no order and allocation within {self.count} registers were found")
+            yield self._intent if limit is None else self.planner.plan(limit, self.chance)
+
+
+def _first_fit(source: Kernel, intent: Intent, tactics: Tactics) -> tuple[_Search, Colouring]:
+    search = _Search(source, intent, tactics)
+    has_room = False  # in some order, for the live values alone
+    for order in search.orders():
+        problem = search.problem(order)
+        if colouring := repair(problem):
+            return search, colouring
+        has_room = has_room or not problem.is_overfull()
+    for split in (
+        with_more_copies(search.planner.plan(0, search.chance), search.variables) if has_room else ()
+    ):
+        search = _Search(source, split, tactics)
+        if repair(search.problem(split)):
+            return search, next(filter(None, map(repair, map(search.problem, search.orders()))))
+    raise RefusalError(f"no order and allocation within {search.count} registers were found")

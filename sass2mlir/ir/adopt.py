@@ -15,7 +15,7 @@ from sass2mlir.kernel.intent import Intent, Step
 
 
 def adopt(body: Body, lowering: Lowering, old: Intent, new: Intent) -> None:
-    """`new` has the blocks and values of `old`. A step is the op with its origin and results, or else new."""
+    """`new` has the blocks of `old`, and its values first. A step is the op with its origin and results, or else new."""
     adoption = _Adoption(body, lowering)
     for handle, was, now in zip(lowering.blocks, old.blocks, new.blocks, strict=True):
         ops = list(zip(old.steps[was.start : was.end], lowering.ops[was.start : was.end], strict=True))
@@ -80,7 +80,8 @@ class _Adoption:
         for value, handle in zip(
             step.results, signature_of(step.operation).defs.ungroup(new.results), strict=True
         ):
-            self._handles[value].replace_all_uses_with(handle)
+            if value in self._handles:
+                self._handles[value].replace_all_uses_with(handle)
             self._handles[value] = handle
         if op is not None:
             self._erase(op)

@@ -13,6 +13,7 @@ from sass2mlir.ir.lift import lift
 from sass2mlir.ir.lower import lower
 from sass2mlir.ir.passes import Pass
 from sass2mlir.ir.routine import Routine
+from sass2mlir.kernel.intent import Intent
 from sass2mlir.kernel.load import decode_kernel
 from sass2mlir.kernel.model import Kernel
 from sass2mlir.kernel.numerics import EXACT, Numerics
@@ -76,8 +77,18 @@ def _apply(
     routine = lift(kernel)
     result = step.run(routine)
     report = PassReport(step.name, Status.UNCHANGED, result.edits, declined=result.declined)
-    intent = lower(routine) if result.has_controls else mend_controls(kernel, lower(routine))
+    intent = lower(routine) if result.has_controls else _with_controls(kernel, lower(routine))
     return _settle(Edit(kernel, intent, numerics), report, CONTRACTS, blocks)
+
+
+def _with_controls(kernel: Kernel, intent: Intent) -> Intent:
+    """Mending keeps more of the compiler's work, but cannot insert a NOP where one is needed."""
+    try:
+        return mend_controls(kernel, intent)
+    except RefusalError:
+        from sass2mlir.codegen.controls import fresh_controls
+
+        return fresh_controls(kernel, intent)
 
 
 def _apply_by_hand(kernel: Kernel, routine: Routine) -> tuple[Kernel, PassReport]:

@@ -1,10 +1,11 @@
-"""Registers for SSA values: general, uniform and predicate. Nothing is copied or spilled.
+"""Registers for SSA values: general, uniform and predicate. Nothing is spilled.
 
 operands   what one instruction asks of its registers
 variables  the values that must share a register, and those that must lie side by side
 ranges     when each needs its register
 problem    where each may lie
 colouring  the search for places that do not clash
+splitting  copies that free a tuple, where no places are found
 comfort    among those, the places that are fast
 """
 
@@ -24,7 +25,7 @@ from sass2mlir.kernel.budget import register_budget, register_floor
 from sass2mlir.kernel.intent import Intent, Step
 from sass2mlir.kernel.model import Kernel
 
-_EVICTIONS = 200  # and one more for each group
+_EVICTIONS = 200  # before a search is given up; a search afresh has more in a large kernel
 
 
 def repaired(source: Kernel, intent: Intent) -> Intent:
@@ -40,11 +41,15 @@ def repair(problem: Problem) -> Colouring | None:
     if problem.is_overfull():
         return None
     colouring, chance = Colouring(problem), random.Random(0)
-    if colouring.settle(colouring.keep_homes(), problem.places, chance, _EVICTIONS):
+    if colouring.settle(colouring.keep_homes(), colouring.snugly, chance, _EVICTIONS):
         return colouring
     colouring = Colouring(problem)
     groups = colouring.hardest_first()
-    return colouring if colouring.settle(groups, problem.places, chance, _EVICTIONS + len(groups)) else None
+    return (
+        colouring
+        if colouring.settle(groups, colouring.snugly, chance, _EVICTIONS + len(groups) // 8)
+        else None
+    )
 
 
 def comfortable(

@@ -15,6 +15,8 @@ from sass2mlir.isa.registers import FILE_OF, Register
 
 # The places to try for a group, best first. Those that are taken may be among them.
 Preference: TypeAlias = Callable[[Group], Iterable[Register]]
+_SHORTLIST = 12
+_MEMBERS_WEIGHED = 4
 
 
 class Colouring:
@@ -23,6 +25,7 @@ class Colouring:
         self.bases: dict[Group, Register] = {}
         self._taken = problem.closed.copy()  # by register: a mask of points
         self.residents: list[dict[Variable, int]] = [{} for _ in FILE_OF]  # with their ranges
+        self._end = 1 << max(map(int.bit_length, problem.ranges), default=0)  # a point after all others
         self.movable = [group for group in problem.groups if not group.is_fixed]
         for group in problem.groups:
             if group.is_fixed:
@@ -71,10 +74,10 @@ class Colouring:
         return homeless
 
     def hardest_first(self) -> list[Group]:
-        return sorted(self.movable, key=self._difficulty, reverse=True)
+        def difficulty(group: Group) -> tuple[int, int]:
+            return len(group.members), sum(self._ranges[member].bit_count() for member, _ in group.members)
 
-    def _difficulty(self, group: Group) -> tuple[int, int]:
-        return len(group.members), sum(self._ranges[member].bit_count() for member, _ in group.members)
+        return sorted(self.movable, key=difficulty, reverse=True)
 
     def settle(
         self, groups: Sequence[Group], prefer: Preference, chance: random.Random, evictions: int
@@ -107,11 +110,39 @@ class Colouring:
                 }
         return list(found)
 
+    def snugly(self, group: Group) -> list[Register]:
+        """The free places, those first that leave the shortest gaps before and after the group."""
+        ends = [
+            (offset, (where & -where) - 1, where.bit_length())
+            for member, offset in group.members[:_MEMBERS_WEIGHED]
+            if (where := self._ranges[member])
+        ]
+
+        def gaps(base: Register) -> int:
+            total = 0
+            for offset, earlier, end in ends:
+                taken = self._taken[base + offset] | self._end
+                later = taken >> end
+                total += (later & -later).bit_length() - (taken & earlier).bit_length()
+            return total
+
+        return sorted(self.free_places(group, self.problem.places(group)), key=gaps)
+
     def _cheapest(self, group: Group, evicted: Counter[Group], chance: random.Random) -> Register | None:
+        """Of the places where the group would overlap least, and a few others, the one with least to evict."""
+        taken, ranges = self._taken, self._ranges
+        overlaps = {
+            base: sum(
+                [(taken[base + offset] & ranges[member]).bit_count() for member, offset in group.members]
+            )
+            for base in self.problem.places(group)
+        }
         costs = []
-        for base in self.problem.places(group):
+        for base in sorted(overlaps, key=lambda base: overlaps[base] * chance.expovariate(1)):
             blockers = self.blockers(group, base)
             if self.problem.is_open(group, base) and not any(other.is_fixed for other in blockers):
                 cost = sum(len(other.members) * (1 + evicted[other]) for other in blockers)
                 costs.append((cost + chance.random(), base))
+                if len(costs) == _SHORTLIST:
+                    break
         return min(costs)[1] if costs else None

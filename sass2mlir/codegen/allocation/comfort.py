@@ -1,11 +1,11 @@
 """Among the places that are free, those that are also fast: in the right bank, and not just vacated."""
 
 import random
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from sass2mlir.codegen.allocation.colouring import Colouring
 from sass2mlir.codegen.allocation.problem import Problem
-from sass2mlir.codegen.allocation.ranges import block_points, points, read_point
+from sass2mlir.codegen.allocation.points import block_points, points, read_point
 from sass2mlir.codegen.allocation.variables import Group, Variable
 from sass2mlir.isa.registers import Register
 from sass2mlir.isa.timing.profile import profile_of
@@ -21,8 +21,9 @@ class Comfort:
         self._margins = _margins(colouring.problem)
 
     def places(self, group: Group) -> Iterator[Register]:
-        yield from self._calm_first(group, self._in_bank(group))
-        yield from self._problem.places(group)
+        free, wanted = self._colouring.snugly(group), self._in_bank(group)
+        yield from self._calm_first(group, [base for base in free if base in wanted])
+        yield from free
 
     def improve(self, chance: random.Random) -> None:
         """Move the groups that are in the wrong bank or crowd a neighbour, displacing a few others at need."""
@@ -42,7 +43,7 @@ class Comfort:
         places, bank = self._problem.places(group), self._banks.get(group.members[0][0])
         return places if bank is None else places[(bank - places.start) % 2 :: 2]
 
-    def _calm_first(self, group: Group, places: range) -> Iterator[Register]:
+    def _calm_first(self, group: Group, places: Sequence[Register]) -> Iterator[Register]:
         yield from (base for base in self._colouring.free_places(group, places) if self._is_calm(group, base))
         yield from places
 

@@ -1,8 +1,11 @@
 """One kernel's allocation problem: its groups, when they live, and where each may lie."""
 
+import functools
+import operator
 from collections.abc import Iterator
 
-from sass2mlir.codegen.allocation.ranges import Lives, block_points, live_ranges, lives_of, points, read_point
+from sass2mlir.codegen.allocation.points import block_points, points, read_point
+from sass2mlir.codegen.allocation.ranges import Lives, live_ranges, lives_of
 from sass2mlir.codegen.allocation.variables import Group, Variables
 from sass2mlir.isa.operation import Kind, Operation
 from sass2mlir.isa.registers import (
@@ -18,7 +21,7 @@ from sass2mlir.kernel.flow import control_flow
 from sass2mlir.kernel.intent import Intent
 from sass2mlir.kernel.model import Kernel
 from sass2mlir.kernel.named import named_registers
-from sass2mlir.kernel.warp import warp_graph
+from sass2mlir.kernel.warp import parked_uniforms, warp_graph
 
 RESERVED = 2  # a thread's top two registers are never named
 _LOWEST_UNIFORM = File.UR(4)  # ptxas leaves the first four alone
@@ -27,8 +30,8 @@ _LOWEST_UNIFORM = File.UR(4)  # ptxas leaves the first four alone
 def closed_registers(source: Kernel) -> list[int]:
     """By block, the registers that matter beyond what SSA shows. No value enters or leaves one there.
 
-    They are R1, convergence barriers, those that metadata names, the uniform ones where other threads of the
-    warp may be parked, and all that a caller out of view may read.
+    They are R1, convergence barriers, those that metadata names, the uniform ones that parked threads may read,
+    all uniform ones while any may be parked, and all that a caller out of view may read.
     """
     flow = source.analysis(control_flow)
     if flow.escapes or not source.function.is_entry:
@@ -37,7 +40,10 @@ def closed_registers(source: Kernel) -> list[int]:
     masks = [0, *(0 if region is None else UNIFORM_REGISTERS for region in regions)]
     for index, mask in source.analysis(named_registers).items():
         masks[flow.block_of[index] + 1] |= mask
-    return [mask | 1 << STACK_POINTER | File.B.mask for mask in masks]
+    always = functools.reduce(
+        operator.or_, source.analysis(parked_uniforms), 1 << STACK_POINTER | File.B.mask
+    )
+    return [mask | always for mask in masks]
 
 
 def variables_of(source: Kernel, intent: Intent) -> tuple[Variables, Lives]:

@@ -1,6 +1,6 @@
 """From SSA values to what is allocated.
 
-No copy is ever inserted. So the values that an edge passes, or a guarded write may keep, are one *variable*
+The values that an edge passes, or a guarded write may keep, are one *variable*
 with their result, and the variables that tuples join are one *group*, which moves as a whole.
 """
 

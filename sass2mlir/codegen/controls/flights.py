@@ -11,13 +11,17 @@ from sass2mlir.codegen.controls.listing import Listing
 from sass2mlir.codegen.controls.obligations import obligations
 from sass2mlir.isa.registers import FILE_OF, registers_in
 from sass2mlir.isa.timing.gaps import is_landmark
-from sass2mlir.isa.timing.profile import PROMPT_RESULTS
+from sass2mlir.isa.timing.profile import PROMPT_RESULTS, Profile
 from sass2mlir.isa.timing.units import WGMMA
 
 Token: TypeAlias = int
 # Told of each wait: the instruction, the tokens that it waits for, and those that stay in flight.
 Watcher: TypeAlias = Callable[[int, int, int], None]
 tokens_in: Callable[[int], Iterator[Token]] = registers_in
+# ptxas often relies on the order of these. Others get a scoreboard of their own.
+_SURELY_QUEUED = frozenset(
+    "DMMA F2F F2I FRND I2F LD LDG LDGSTS LDL LDS LDSM MUFU SHFL ST STG STL STS STSM".split()  # noqa: SIM905
+)
 
 
 class Flights:
@@ -47,11 +51,12 @@ class Flights:
             profile, control = self._listing.profiles[index], self._listing.inherited[index]
             reads, writes = (0, 0) if profile.unit is WGMMA else (profile.held_reads, profile.held_writes)
             prompt = writes & PROMPT_RESULTS.get(profile.name, 0)
+            read_queue, write_queue = _queues(profile)
             orders_memory = is_landmark(profile)
             if reads or prompt or (orders_memory and control.read_scoreboard is not None):
-                self._add(index, False, profile.unit.read_queue, reads, prompt, earlier)
+                self._add(index, False, read_queue, reads, prompt, earlier)
             if writes ^ prompt or (orders_memory and control.write_scoreboard is not None):
-                self._add(index, True, profile.unit.write_queue, 0, writes ^ prompt, earlier)
+                self._add(index, True, write_queue, 0, writes ^ prompt, earlier)
 
     def _add(
         self,
@@ -72,18 +77,18 @@ class Flights:
         if queue and (is_result or not writes):
             earlier[queue, is_result] |= bit
             self._queued[queue, is_result] |= bit
-        read_queue = self._listing.profiles[index].unit.read_queue
+        read_queue = _queues(self._listing.profiles[index])[0]
         self._ended.append(self.raised[index] | earlier[read_queue, False] | earlier[queue, is_result])
 
     def _conflicts(self, index: int) -> int:
         profile = self._listing.profiles[index]
-        unit, needed, overwritten = profile.unit, 0, 0
+        (read_queue, write_queue), needed, overwritten = _queues(profile), 0, 0
         for register in self._listing.operations[index].effects.reads:
             needed |= self._writers[register]
         for register in registers_in(profile.writes):
             overwritten |= self._writers[register] | self._readers[register]
-        if unit.variable and overwritten:
-            overwritten &= ~(self._queued[unit.read_queue, False] | self._queued[unit.write_queue, True])
+        if overwritten and (read_queue or write_queue):
+            overwritten &= ~(self._queued[read_queue, False] | self._queued[write_queue, True])
         return needed | overwritten
 
     def _through(self, number: int, flying: int, watcher: Watcher | None = None) -> int:
@@ -121,3 +126,11 @@ class Flights:
     def _ended_by(self, token: Token, own: int) -> int:
         """A token from the last trip round a loop says nothing of those that this trip has raised."""
         return self._ended[token] if own >> token & 1 else self._ended[token] & ~own
+
+
+def _queues(profile: Profile) -> tuple[str | None, str | None]:
+    return (
+        (profile.unit.read_queue, profile.unit.write_queue)
+        if profile.name in _SURELY_QUEUED
+        else (None, None)
+    )

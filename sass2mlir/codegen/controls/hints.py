@@ -1,7 +1,6 @@
 """Yield and reuse flags. They decide speed, and a stale reuse flag gives a wrong result."""
 
 from sass2mlir.codegen.controls.listing import Listing, Style
-from sass2mlir.codegen.reuse import next_readers
 from sass2mlir.isa.codec import control_fault
 from sass2mlir.isa.control import MAX_STALL_WITHOUT_YIELD
 from sass2mlir.isa.timing.units import BRANCH
@@ -9,23 +8,25 @@ from sass2mlir.isa.timing.units import BRANCH
 
 def assign_hints(listing: Listing, style: Style) -> None:
     for number in listing.order:
-        span = listing.spans[number]
-        readers = next_readers(listing.operations[span.start : span.stop])
-        _assign_yields(listing, span, readers, style)
-        next_yield = len(span)
-        for place in reversed(range(len(span))):
-            control = listing.controls[span[place]]
-            if control.yields:
-                next_yield = place
-            elif flags := sum(flag for flag, reader in readers[place].items() if reader <= next_yield):
-                flagged = control._replace(reuse=flags)
-                if control_fault(listing.operations[span[place]], flagged) is None:
-                    listing.controls[span[place]] = flagged
+        _assign_yields(listing, listing.spans[number], style)
+        _assign_reuse(listing, listing.spans[number])
 
 
-def _assign_yields(listing: Listing, span: range, readers: list[dict[int, int]], style: Style) -> None:
+def _assign_reuse(listing: Listing, span: range) -> None:
+    next_yield = span.stop
+    for index in reversed(span):
+        control, readers = listing.controls[index], listing.next_readers[index]
+        if control.yields:
+            next_yield = index
+        elif flags := sum(flag for flag, reader in readers.items() if reader <= next_yield):
+            flagged = control._replace(reuse=flags)
+            if control_fault(listing.operations[index], flagged) is None:
+                listing.controls[index] = flagged
+
+
+def _assign_yields(listing: Listing, span: range, style: Style) -> None:
     turn = 0
-    for place, index in enumerate(span):
+    for index in span:
         stall, unit, was = (
             listing.controls[index].stall,
             listing.profiles[index].unit,
@@ -37,7 +38,7 @@ def _assign_yields(listing: Listing, span: range, readers: list[dict[int, int]],
         elif unit.matrix or (unit.variable and not style.yields_always):
             yields = False
         else:
-            is_reused = stall <= unit.interval and place + 1 in readers[place].values()
+            is_reused = stall <= unit.interval and index + 1 in listing.next_readers[index].values()
             is_due = stall == style.patience - 1 and stall > 1 and turn >= style.turn
             yields = (stall >= style.patience or is_due) and not is_reused
         yields = yields or not 0 < stall <= MAX_STALL_WITHOUT_YIELD

@@ -12,6 +12,7 @@ from sass2mlir.codegen.blocks import (
     with_steps,
 )
 from sass2mlir.codegen.fixtures import is_filler, is_unmodelled
+from sass2mlir.codegen.reuse import next_readers
 from sass2mlir.errors import RefusalError
 from sass2mlir.isa.control import Control
 from sass2mlir.isa.registers import ALL_REGISTERS
@@ -24,7 +25,7 @@ from sass2mlir.kernel.model import Kernel
 class Style(NamedTuple):
     is_serial: bool = False  # each instruction finishes before the next issues
     patience: int = 3  # the shortest stall on which arithmetic yields
-    paces: bool = True  # stall until the pipe is free, although the hardware would wait by itself
+    paces: bool = True  # arithmetic stalls until its pipe is free, although the hardware would wait by itself
     yields_always: bool = False
     turn: int = 12  # after this many cycles without a yield, a shorter stall will do
 
@@ -46,6 +47,11 @@ class Listing:
             self.profiles[last] = self.profiles[last]._replace(writes=ALL_REGISTERS)
         self.block_of = [number for number, span in enumerate(self.spans) for _ in span]
         self.successors, self.predecessors = successors_of(intent), predecessors_of(intent)
+        self.next_readers = [
+            {flag: span.start + reader for flag, reader in readers.items()}
+            for span in self.spans
+            for readers in next_readers(self.operations[span.start : span.stop])
+        ]
         self.inherited = list(map(self._inherited, range(len(intent.steps))))
         self.is_unmodelled = list(map(is_unmodelled, self.operations, self.inherited))
         self.controls = self.inherited.copy()

@@ -22,6 +22,12 @@ class Stalls:
 
     def __init__(self, listing: Listing, style: Style) -> None:
         self._listing, self._paces = listing, style.paces
+        self._reusing = {
+            index
+            for first, readers in enumerate(listing.next_readers)
+            for reader in readers.values()
+            for index in range(first, min(reader, first + _NEARBY))
+        }
         least = MAX_STALL if style.is_serial else 1
         self.after = list(map(cycles_of, listing.inherited))  # by instruction
         self.before = [0] * len(listing.spans)  # by block
@@ -30,7 +36,7 @@ class Stalls:
             kept = self.after[index] if listing.is_unmodelled[index] else 0
             self.after[index] = max(kept, least, least_stall(listing.profiles[index]))
         for number in listing.order:
-            self._cover_block(listing.spans[number])
+            self._cover_block(number)
         self._keep_gaps()
         for number in listing.order:
             for last in self._last_before(number) if listing.spans[number] else ():
@@ -54,30 +60,34 @@ class Stalls:
             cycles = max(cycles, rise.cycles if rise else MAX_STALL)
         return cycles
 
-    def _cover_block(self, span: range) -> None:
-        """A stall costs the reuse cache, so one that is there already is lengthened before another is made."""
-        profiles, after = self._listing.profiles, self.after
+    def _cover_block(self, number: int) -> None:
+        listing, after = self._listing, self.after
+        span, profiles = listing.spans[number], listing.profiles
         for index in span[1:]:
-            later, distance, stalled = profiles[index], 0, None
-            among, is_paced = later.reads | later.writes, self._paces or later.unit.matrix
+            later, distance = profiles[index], 0
+            among, is_paced = (
+                later.reads | later.writes,
+                self._paces or later.unit.matrix or later.unit.variable,
+            )
             for first in range(index - 1, span.start - 1, -1):
                 earlier, distance = profiles[first], distance + after[first]
                 if distance >= self._horizon:
                     break
-                if (
-                    stalled is None
-                    and 1 < after[first] < MAX_STALL_WITHOUT_YIELD
-                    and index - first <= _NEARBY
-                ):
-                    stalled = first
                 need = earlier.unit.interval if is_paced and earlier.unit == later.unit else 0
                 if first == index - 1 or (earlier.timed_writes | earlier.timed_reads) & among:
                     need = max(need, self._need(first, index, among))
                 if need > distance:
-                    stalled = index - 1 if stalled is None else stalled
-                    after[stalled], distance = after[stalled] + need - distance, need
+                    after[self._cheapest_gap(first, index)] += need - distance
+                    distance = need
                 if not earlier.guarded:
                     among &= ~earlier.writes
+
+    def _cheapest_gap(self, first: int, second: int) -> int:
+        """A stall lets other warps empty the reuse cache, so it goes where that loses nothing, if it can."""
+        for index in range(second - 1, max(first, second - _NEARBY) - 1, -1):
+            if self.after[index] > 1 or index not in self._reusing:
+                return index
+        return second - 1
 
     def _keep_gaps(self) -> None:
         listing = self._listing

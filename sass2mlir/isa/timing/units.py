@@ -44,11 +44,11 @@ _OPCODES = {
     Unit("xu", True, "texture", "texture"): "SUATOM SULD SURED SUST TEX TLD TLD4 TMML TXD TXQ",
     Unit("xu", True, "syncs"): "SYNCS",
     BULK: "UBLKCP UBLKPF UBLKRED UTMACCTL UTMACMDFLUSH UTMALDG UTMAPF UTMAREDG UTMASTG",
-    Unit("xu", True, "special", "special"): "S2R S2UR",
+    Unit("xu", True, "special", "special"): "S2UR",
     Unit("xu", True, "memory"): "MATCH",
     Unit("xu", True, "redux", "redux"): "REDUX",
     Unit("xu", True, None, "b2r"): "B2R",
-    Unit("xu", True): "BAR BMOV FENCE LDC USETMAXREG USETSHMSZ",
+    Unit("xu", True): "BAR BMOV FENCE LDC S2R USETMAXREG USETSHMSZ",
     WGMMA: "BGMMA HGMMA IGMMA QGMMA",
 }
 _UNITS = {opcode: unit for unit, opcodes in _OPCODES.items() for opcode in opcodes.split()}
@@ -58,6 +58,8 @@ _BY_MODIFIER = {
     ("HFMA2", "MMA"): Unit("halfmma"),
     ("HADD2", "F32"): Unit("widen"),
 }
+_CONVERSIONS = ("F2F", "F2I", "FRND", "I2F")
+_WIDE_CONVERSION = Unit("xu", True, "xu64", "xu64")
 _MATRIX_OPCODES = ("BMMA", "HMMA", "IMMA")
 
 
@@ -67,6 +69,8 @@ def unit_of(opcode: str, modifiers: tuple[str, ...]) -> Unit | None:
         # The shape, and the width of the operands, set how many passes the tensor core makes.
         kept = (m for m in modifiers if m[0].isdigit() or m in ("SP", "F16", "TF32", "S4", "U4"))
         return Unit("_".join((opcode, *kept)).lower(), matrix=True, interval=6)
+    if opcode in _CONVERSIONS and any(modifier.endswith("64") for modifier in modifiers):
+        return _WIDE_CONVERSION
     for modifier in modifiers:
         if (opcode, modifier) in _BY_MODIFIER:
             return _BY_MODIFIER[opcode, modifier]
