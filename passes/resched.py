@@ -8,6 +8,8 @@ from sass2mlir.ir.passes import Pass, PassResult, option
 
 if TYPE_CHECKING:
     from sass2mlir.ir.routine import Routine
+    from sass2mlir.kernel.intent import Intent
+    from sass2mlir.kernel.model import Kernel
 
 
 @dataclass(frozen=True)
@@ -17,28 +19,22 @@ class Resched(Pass):
     name = "resched"
 
     patience: int = option(3, "the shortest stall on which arithmetic yields")
-    turn: int = option(12, "after this many cycles without a yield, a stall one shorter will do")
+    pace: int = option(1, "0 lets the hardware, and not a stall, wait for a busy arithmetic pipe")
 
     def __post_init__(self) -> None:
-        if min(self.patience, self.turn) < 1:
-            raise BadInputError("resched: `patience` and `turn` must be at least 1")
+        for key, value in vars(self).items():
+            if value < 0:
+                raise BadInputError(f"{self.name}: `{key}` cannot be negative")
 
     def run(self, routine: "Routine") -> PassResult:
         from sass2mlir.codegen.controls import Style, fresh_controls
 
-        style = Style(patience=self.patience, turn=self.turn)
-        edits = routine.recode(lambda source, intent: fresh_controls(source, intent, style))
+        style = Style(patience=self.patience, paces=bool(self.pace))
+        edits = routine.recode(
+            lambda source, code: fresh_controls(source, self.arranged(source, code), style)
+        )
         return PassResult(edits, has_controls=True)
 
-
-@dataclass(frozen=True)
-class Serialize(Pass):
-    """Let each instruction finish before the next issues. A fault that this cures is one of timing."""
-
-    name = "serialize"
-
-    def run(self, routine: "Routine") -> PassResult:
-        from sass2mlir.codegen.controls import Style, fresh_controls
-
-        edits = routine.recode(lambda source, intent: fresh_controls(source, intent, Style(is_serial=True)))
-        return PassResult(edits, has_controls=True)
+    def arranged(self, source: "Kernel", intent: "Intent") -> "Intent":
+        """The order and the registers that the control codes are for."""
+        return intent

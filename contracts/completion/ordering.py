@@ -3,11 +3,12 @@
 A wait on the scoreboard of a store, fence or copy may order memory, and no register shows it. So whatever
 the original had waited for at a landmark must have finished there still, on whichever scoreboard, unless both
 are plain accesses. A counted wait says how many may be left, so all that raised its scoreboard still must.
-These arguments need the same landmarks in the same order: an edit that adds, drops or moves one is not proved.
+These arguments need the same landmarks, in the same order but for weak loads among themselves: an edit that
+adds, drops or moves another is not proved.
 """
 
 from collections.abc import Iterator, Mapping
-from itertools import accumulate, zip_longest
+from itertools import accumulate, groupby, zip_longest
 
 from sass2mlir.contracts.completion.code import Code, code_of
 from sass2mlir.contracts.completion.unfinished import READ, WRITE, unfinished
@@ -15,7 +16,7 @@ from sass2mlir.contracts.verdict import Edit, Verdict, unknown, violated
 from sass2mlir.isa.operation import WORD_BYTES
 from sass2mlir.isa.timing.counters import counted_wait
 from sass2mlir.isa.timing.distances import cycles_of
-from sass2mlir.isa.timing.gaps import is_landmark, is_plain, kept_gaps
+from sass2mlir.isa.timing.gaps import is_landmark, is_plain, kept_gaps, may_overtake, only_reads
 
 
 def findings(code: Code, edit: Edit) -> Iterator[Verdict]:
@@ -23,10 +24,11 @@ def findings(code: Code, edit: Edit) -> Iterator[Verdict]:
     origins = [step.origin for step in edit.intent.steps[: len(code.profiles)]]
     before = [index for index, profile in enumerate(original.profiles) if is_landmark(profile)]
     after = [index for index in range(len(origins)) if is_landmark(code.profiles[index])]
+    after = _in_source_order(code, after, origins)
     if stranger := _changed_landmark(code, original, before, {index: origins[index] for index in after}):
         yield stranger
         return
-    if _signalling(original) != _signalling(code):
+    if after != sorted(after) or _signalling(original) != _signalling(code):
         yield from _counted_boards(code, original, before, after)
         yield from _waits(code, original, before, after)
     clock = [0, *accumulate(map(cycles_of, code.controls))]
@@ -36,6 +38,21 @@ def findings(code: Code, edit: Edit) -> Iterator[Verdict]:
                 f"the gap after {code.profiles[first].name} shrank from at least {cycles} cycles to {gap}"
             )
             yield unknown(f"{reason}, and what it protects is not modelled", first, second)
+
+
+def _in_source_order(code: Code, landmarks: list[int], origins: list[int | None]) -> list[int]:
+    """Undo the moves that are allowed, and no others."""
+
+    def origin_of(index: int) -> int:
+        return origins[index] or 0
+
+    ordered: list[int] = []
+    for are_reads, run in groupby(landmarks, lambda index: only_reads(code.operations[index])):
+        indices = list(run)
+        staying = [index for index in indices if not may_overtake(code.operations[index])]
+        is_allowed = are_reads and staying == sorted(staying, key=origin_of)
+        ordered += sorted(indices, key=origin_of) if is_allowed else indices
+    return ordered
 
 
 def _changed_landmark(

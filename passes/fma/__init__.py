@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from sass2mlir.ir.ops import Op
     from sass2mlir.ir.routine import Routine
 
-_NO_PLACE = "the operands are available neither at the add nor at the multiply"
+_NO_PLACE = "the operands are available neither at the add nor at the multiply, and renaming does not pay"
 
 
 @dataclass(frozen=True)

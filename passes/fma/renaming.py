@@ -8,6 +8,7 @@ from sass2mlir.codegen.allocation.variables import Variables
 from sass2mlir.codegen.blocks import steps_by_block, with_steps
 from sass2mlir.codegen.controls import fresh_controls
 from sass2mlir.codegen.optimizer import fitted
+from sass2mlir.codegen.scheduling.issue import estimated_cycles
 from sass2mlir.errors import RefusalError
 from sass2mlir.isa.operation import Operation
 from sass2mlir.isa.registers import File
@@ -42,12 +43,18 @@ class Renaming:
         }
         for chosen in filter(None, (by_add, thrifty if thrifty != by_add else None)):
             try:
-                result = fresh_controls(source, fitted(source, _contracted(intent, chosen)))
+                result = fitted(source, _contracted(intent, chosen))
             except RefusalError:
                 continue
-            self.contracted = list(chosen.values())
-            return result
+            # Making room may have cost a new order.
+            if _cycles(source, result) <= _cycles(source, intent):
+                self.contracted = list(chosen.values())
+                return fresh_controls(source, result)
         return intent
+
+
+def _cycles(source: Kernel, intent: Intent) -> int:
+    return estimated_cycles(source, intent, intent.registers)
 
 
 def _factors_can_wait(steps: Sequence[Step], variables: Variables) -> bool:

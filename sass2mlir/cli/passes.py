@@ -12,7 +12,7 @@ def passes() -> None:
 
     Example: sass2mlir passes
     """
-    from sass2mlir.pipeline.registry import DEFAULT_PIPELINE, PASSES
+    from sass2mlir.pipeline.registry import DEFAULT_PIPELINE, FOLLOW_UPS, PASSES
 
     for name, kind in PASSES.items():
         print(f"{name:<10}{' '.join((inspect.getdoc(kind) or '').split())}")
@@ -21,3 +21,4 @@ def passes() -> None:
         for field in dataclasses.fields(kind):
             print(f"{'':<10}{field.name}={field.default}: {field.metadata['doc']}")
     print(f"\ndefault: {','.join(step.name for step in DEFAULT_PIPELINE)}, so far as --numerics allows")
+    print(f"then: {','.join(step.name for step in FOLLOW_UPS)}, where those have thinned a kernel out")

@@ -46,6 +46,7 @@ def rewrite(
     chosen, withheld = (
         registry.default_passes(granted) if passes is None else (registry.parse_passes(passes), ())
     )
+    follow_ups = registry.FOLLOW_UPS if passes is None else ()
     cubin = read_cubin(source)
     functions = files.select(cubin, kernel)
     blocks = files.launched_blocks(launch, functions) if launch else {}
@@ -60,7 +61,7 @@ def rewrite(
     from sass2mlir.pipeline.tables import rewrite_table
     from sass2mlir.pipeline.transaction import Plan, rewrite_kernel
 
-    work = functools.partial(rewrite_kernel, Plan(chosen, granted, withheld))
+    work = functools.partial(rewrite_kernel, Plan(chosen, granted, withheld, follow_ups))
     reports = list(with_progress(files.for_each(work, functions, blocks, jobs), functions))
     is_stopped = strict and any(each.has_refusal for each in reports)
     if report:

@@ -11,7 +11,6 @@ from sass2mlir.isa.timing.measured import Latency
 _LONGEST_INTERVAL = 8
 # A hit in L1 was measured. These are planned as a hit in L2, and a spill as a hit in L1 behind a queue.
 _FAR = dict.fromkeys(("ATOM", "ATOMG", "LD", "LDG", "SULD", "TEX", "TLD", "TLD4", "TXD"), 250) | {"LDL": 60}
-MATRIX_HOLD = 1
 
 
 class Pipe(NamedTuple):
@@ -23,7 +22,8 @@ class Pipe(NamedTuple):
 @functools.lru_cache(maxsize=1 << 16)
 def pipe_of(operation: Operation) -> Pipe:
     name, interval = measured.pipe_of(operation)
-    return Pipe(name, min(interval, _LONGEST_INTERVAL), MATRIX_HOLD if name == "tensor" else 1)
+    # A matrix instruction keeps the ports of the register file for all but one cycle of its interval.
+    return Pipe(name, min(interval, _LONGEST_INTERVAL), max(interval - 1, 1) if name == "tensor" else 1)
 
 
 @functools.lru_cache(maxsize=1 << 16)

@@ -5,11 +5,17 @@ from sass2mlir.kernel.model import Kernel
 
 MAX_REGISTERS = 255
 GRANULE = 8  # registers are handed out in eights
+_SCHEDULERS, _REGISTERS_PER_LANE = 4, 512  # of a multiprocessor, and of each of those
 _FULL_OCCUPANCY = 32  # an SM has this many for each of its 2,048 threads
 
 
 def allocated(count: int) -> int:
     return -(-count // GRANULE) * GRANULE
+
+
+def resident_warps(count: int) -> int:
+    """How many warps fit on a multiprocessor, as far as registers decide."""
+    return _SCHEDULERS * (_REGISTERS_PER_LANE // max(allocated(count), _FULL_OCCUPANCY))
 
 
 def register_budget(kernel: Kernel) -> int:

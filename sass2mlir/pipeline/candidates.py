@@ -38,8 +38,10 @@ class Search:
     def _round_as_allowed(self, numerics: Numerics) -> None:
         """Start from the policy's default rewrite, if that uses a grant."""
         steps, _ = registry.default_passes(numerics)
-        report = rewrite_kernel(Plan(steps, numerics), self.start, self.blocks)
-        outcomes = list(zip(steps, report.passes, strict=True))
+        report = rewrite_kernel(
+            Plan(steps, numerics, follow_ups=registry.FOLLOW_UPS), self.start, self.blocks
+        )
+        outcomes = list(zip((*steps, *registry.FOLLOW_UPS), report.passes, strict=False))
         self._refusals += (Failure(spell([step]), x.refusal.reason) for step, x in outcomes if x.refusal)
         applied = tuple(step for step, outcome in outcomes if outcome.status is Status.REWRITTEN)
         if report.function and any(step.needs for step in applied):

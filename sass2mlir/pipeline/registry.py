@@ -15,8 +15,9 @@ from sass2mlir.passes.pad import Pad
 from sass2mlir.passes.reencode import Reencode
 from sass2mlir.passes.regalloc import Regalloc
 from sass2mlir.passes.rename import Rename
-from sass2mlir.passes.resched import Resched, Serialize
+from sass2mlir.passes.resched import Resched
 from sass2mlir.passes.schedule import Schedule
+from sass2mlir.passes.serialize import Serialize
 from sass2mlir.passes.shuffle import Shuffle
 
 PASSES: dict[str, type[Pass]] = {
@@ -40,8 +41,14 @@ PASSES: dict[str, type[Pass]] = {
 
 # What `rewrite` applies unless told otherwise, so far as the policy allows.
 DEFAULT_PIPELINE: tuple[Pass, ...] = (
+    Ftz(),  # first, since it frees registers and predicates, which `fma` may need
     Fma(),
-    Dce(),  # last, to take what the others leave unused
+    Dce(),
+)
+# These follow where the others have thinned a kernel out. On code as ptxas left it they gain too seldom.
+FOLLOW_UPS: tuple[Pass, ...] = (
+    Copies(),  # the moves that ptxas made to relieve registers that are now free
+    Schedule(),
 )
 
 _PASS = re.compile(r"\s*([\w-]+)\s*(?:\{([^{}]*)\})?\s*")

@@ -29,21 +29,27 @@ from sass2mlir.pipeline.results import (
     places_in,
 )
 
+_THINNED = 0.03
+
 
 @dataclass(frozen=True, slots=True)
 class Plan:
     passes: tuple[Pass, ...]
     numerics: Numerics = EXACT
     withheld: tuple[Pass, ...] = ()  # not allowed by the policy: only tried, to say what they would do
+    follow_ups: tuple[Pass, ...] = ()  # applied only if the passes have removed enough instructions
 
 
 def rewrite_kernel(plan: Plan, function: Function, blocks: tuple[Dimensions, ...] = ()) -> KernelReport:
     """A refused pass changes nothing, and the next goes on from what the earlier ones left."""
     original = accepted = decode_kernel(function)
     reports = []
-    for step in plan.passes:
-        accepted, report = _attempt(step.name, accepted, _apply, step, plan.numerics, blocks)
-        reports.append(report)
+    for steps in (plan.passes, plan.follow_ups):
+        for step in steps:
+            accepted, report = _attempt(step.name, accepted, _apply, step, plan.numerics, blocks)
+            reports.append(report)
+        if _length(accepted) > (1 - _THINNED) * _length(original):
+            break
     unlocks = tuple(unlock for step in plan.withheld if (unlock := _preview(step, accepted)))
     return replace(_summary(original, accepted, reports), unlocks=unlocks)
 

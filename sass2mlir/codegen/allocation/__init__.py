@@ -28,14 +28,6 @@ from sass2mlir.kernel.model import Kernel
 _EVICTIONS = 200  # before a search is given up; a search afresh has more in a large kernel
 
 
-def repaired(source: Kernel, intent: Intent) -> Intent:
-    """Move values until every register holds what is read from it."""
-    problem = _problem(source, intent)
-    if colouring := repair(problem):
-        return coloured(colouring)
-    raise RefusalError(f"no allocation within {problem.count} registers was found")
-
-
 def repair(problem: Problem) -> Colouring | None:
     """From the present registers if that will do, and else afresh."""
     if problem.is_overfull():
@@ -54,7 +46,7 @@ def repair(problem: Problem) -> Colouring | None:
 
 def comfortable(
     problem: Problem, banks: Mapping[Variable, int], known: Colouring | None, chance: random.Random
-) -> Intent | None:
+) -> Colouring | None:
     """An allocation that is also fast. `known` is one that fits, to fall back on."""
     colouring = Colouring(problem)
     comfort = Comfort(colouring, banks)
@@ -69,12 +61,12 @@ def comfortable(
             colouring.place(group, known.bases[group])
     for _ in range(2):
         comfort.improve(chance)
-    return coloured(colouring)
+    return colouring
 
 
 def scrambled(source: Kernel, intent: Intent, chance: random.Random) -> Intent:
     """A random legal allocation. Where registers are too scarce to start afresh, values move one by one."""
-    problem = _problem(source, intent)
+    problem = Problem(source, intent, *variables_of(source, intent), count_limit(source, None))
 
     def at_random(group: Group) -> list[Register]:
         """Drawing a place for each step would cost more than the whole search."""
@@ -99,10 +91,6 @@ def count_limit(source: Kernel, wanted: int | None) -> int:
     if wanted is not None and wanted < floor:
         raise RefusalError(f"the count of {floor} registers also sizes a callee or the pool of USETMAXREG")
     return min(wanted or budget, budget)
-
-
-def _problem(source: Kernel, intent: Intent) -> Problem:
-    return Problem(source, intent, *variables_of(source, intent), count_limit(source, None))
 
 
 def coloured(colouring: Colouring) -> Intent:

@@ -6,7 +6,6 @@ one is expected to fly on where the other is waited for, and each takes the boar
 
 import math
 from collections import defaultdict
-from itertools import accumulate
 
 from sass2mlir.codegen.controls.flights import Flights, Token, tokens_in
 from sass2mlir.codegen.controls.listing import Listing
@@ -53,8 +52,8 @@ def _colour(listing: Listing, flights: Flights, boards: dict[Token, int], choice
 
 
 def _clashes(listing: Listing, flights: Flights, awaited: int) -> dict[Token, dict[Token, float]]:
-    clock = [0, *accumulate((pipe_of(operation).interval + 1) / 2 for operation in listing.operations)]
     latency = [latencies_of(listing.operations[index])[is_result] for index, is_result in flights.owners]
+    clock = _clock(listing, flights, latency)
     clashes: dict[Token, dict[Token, float]] = defaultdict(lambda: defaultdict(float))
 
     def remaining(token: Token, index: int) -> float:
@@ -79,6 +78,18 @@ def _clashes(listing: Listing, flights: Flights, awaited: int) -> dict[Token, di
 
     flights.replay(watch)
     return clashes
+
+
+def _clock(listing: Listing, flights: Flights, latency: list[int]) -> list[float]:
+    """Roughly when each instruction issues, in layout order, with the waits for its own block's tokens."""
+    clock = [0.0]
+    for index, operation in enumerate(listing.operations):
+        for token in tokens_in(flights.waits.get(index, 0)):
+            issue = flights.owners[token][0]
+            if listing.spans[listing.block_of[index]].start <= issue < index:
+                clock[index] = max(clock[index], clock[issue] + latency[token])
+        clock.append(clock[index] + (pipe_of(operation).interval + 1) / 2)
+    return clock
 
 
 def _set_waits(listing: Listing, flights: Flights, boards: dict[Token, int]) -> None:

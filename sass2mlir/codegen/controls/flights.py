@@ -34,6 +34,9 @@ class Flights:
         self._queued: dict[tuple[str | None, bool], int] = defaultdict(int)
         for number in listing.order:
             self._issue_tokens(listing.spans[number])
+        self._stores = sum(
+            bits for index, bits in self.raised.items() if listing.profiles[index].name.startswith("ST")
+        )
         self._owed = (
             dict.fromkeys(listing.indices(), -1) if wait_at_once else obligations(listing, self.owners)
         )
@@ -88,7 +91,9 @@ class Flights:
         for register in registers_in(profile.writes):
             overwritten |= self._writers[register] | self._readers[register]
         if overwritten and (read_queue or write_queue):
-            overwritten &= ~(self._queued[read_queue, False] | self._queued[write_queue, True])
+            # ptxas lets a global load overwrite what another load has yet to read, but never what a store has.
+            reads_first = self._queued[read_queue, False] & (-1 if write_queue else ~self._stores)
+            overwritten &= ~(reads_first | self._queued[write_queue, True])
         return needed | overwritten
 
     def _through(self, number: int, flying: int, watcher: Watcher | None = None) -> int:

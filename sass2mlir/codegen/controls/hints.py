@@ -5,10 +5,12 @@ from sass2mlir.isa.codec import control_fault
 from sass2mlir.isa.control import MAX_STALL_WITHOUT_YIELD
 from sass2mlir.isa.timing.units import BRANCH
 
+_LONGEST_TURN = 12  # cycles without a yield, after which ptxas takes a stall that is one too short
+
 
 def assign_hints(listing: Listing, style: Style) -> None:
     for number in listing.order:
-        _assign_yields(listing, listing.spans[number], style)
+        _assign_yields(listing, number, style)
         _assign_reuse(listing, listing.spans[number])
 
 
@@ -24,9 +26,9 @@ def _assign_reuse(listing: Listing, span: range) -> None:
                 listing.controls[index] = flagged
 
 
-def _assign_yields(listing: Listing, span: range, style: Style) -> None:
-    turn = 0
-    for index in span:
+def _assign_yields(listing: Listing, number: int, style: Style) -> None:
+    turn, has_matrices = 0, listing.has_matrices(number)
+    for index in listing.spans[number]:
         stall, unit, was = (
             listing.controls[index].stall,
             listing.profiles[index].unit,
@@ -35,11 +37,11 @@ def _assign_yields(listing: Listing, span: range, style: Style) -> None:
         turn += stall
         if listing.is_unmodelled[index] or unit is BRANCH:
             yields = was.yields
-        elif unit.matrix or (unit.variable and not style.yields_always):
+        elif has_matrices or unit.variable:
             yields = False
         else:
             is_reused = stall <= unit.interval and index + 1 in listing.next_readers[index].values()
-            is_due = stall == style.patience - 1 and stall > 1 and turn >= style.turn
+            is_due = stall == style.patience - 1 and stall > 1 and turn >= _LONGEST_TURN
             yields = (stall >= style.patience or is_due) and not is_reused
         yields = yields or not 0 < stall <= MAX_STALL_WITHOUT_YIELD
         listing.change(index, yields=yields, reuse=was.reuse if was.yields and yields else 0)

@@ -26,8 +26,6 @@ class Style(NamedTuple):
     is_serial: bool = False  # each instruction finishes before the next issues
     patience: int = 3  # the shortest stall on which arithmetic yields
     paces: bool = True  # arithmetic stalls until its pipe is free, although the hardware would wait by itself
-    yields_always: bool = False
-    turn: int = 12  # after this many cycles without a yield, a shorter stall will do
 
 
 class Listing:
@@ -61,6 +59,10 @@ class Listing:
     def indices(self) -> Iterator[int]:
         """Of the reachable instructions, in layout order."""
         return (index for number in sorted(self.order) for index in self.spans[number])
+
+    def has_matrices(self, number: int) -> bool:
+        """In such a block a warp does best to keep going: with yields and pacing, FlashAttention-2 loses 6%."""
+        return any(self.profiles[index].unit.matrix for index in self.spans[number])
 
     def change(self, index: int, **fields: Any) -> None:
         self.controls[index] = self.controls[index]._replace(**fields)

@@ -63,12 +63,10 @@ class Stalls:
     def _cover_block(self, number: int) -> None:
         listing, after = self._listing, self.after
         span, profiles = listing.spans[number], listing.profiles
+        paces = self._paces and not listing.has_matrices(number)
         for index in span[1:]:
             later, distance = profiles[index], 0
-            among, is_paced = (
-                later.reads | later.writes,
-                self._paces or later.unit.matrix or later.unit.variable,
-            )
+            among, is_paced = later.reads | later.writes, paces or later.unit.matrix or later.unit.variable
             for first in range(index - 1, span.start - 1, -1):
                 earlier, distance = profiles[first], distance + after[first]
                 if distance >= self._horizon:

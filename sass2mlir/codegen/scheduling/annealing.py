@@ -23,15 +23,13 @@ _MOST_READERS = 24  # a variable with more is tried that much less often, since 
 
 
 class Annealer:
-    def __init__(
-        self, source: Kernel, intent: Intent, variables: Variables, names: Sequence[int], stall_cost: float
-    ) -> None:
+    def __init__(self, source: Kernel, intent: Intent, variables: Variables, names: Sequence[int]) -> None:
         self._intent, self._variables = intent, variables
         self.banks = [variables.home_of(variable) % 2 for variable in range(len(variables.group_of))]
         listings, counts = steps_by_block(intent), source.analysis(frequencies)
         least = _HOT_SHARE * sum(len(steps) * count for steps, count in zip(listings, counts, strict=True))
         self._blocks = {
-            number: _Block(Graph(source, steps, names), variables, self.banks, stall_cost, counts[number])
+            number: _Block(Graph(source, steps, names), variables, self.banks, counts[number])
             for number, steps in enumerate(listings)
             if len(steps) > 1 and len(steps) * counts[number] >= least
         }
@@ -40,10 +38,6 @@ class Annealer:
             for node, reads in enumerate(block.ports.reads):
                 for variable in {*reads.direct, *(name for _, name in reads.cached)}:
                     self._readers[variable].setdefault(block, []).append(node)
-
-    @property
-    def cycles(self) -> float:
-        return sum(block.ports.cycles * block.frequency for block in self._blocks.values())
 
     def wishes(self) -> dict[Variable, int]:
         """The bank of each variable that can change its bank, and is read in a hot block."""
@@ -55,7 +49,7 @@ class Annealer:
             listings[number] = [block.steps[node] for node in block.ports.order]
         return with_steps(self._intent, listings)
 
-    def run(self, sweeps: int, chance: random.Random, *, may_move: bool, may_flip: bool) -> None:
+    def run(self, sweeps: int, chance: random.Random, *, may_move: bool) -> None:
         """A sweep tries one change for each instruction. The last two take no change for the worse."""
         sites = [(block, node) for block in self._blocks.values() for node in range(len(block.steps))]
         for sweep in range(sweeps):
@@ -66,7 +60,7 @@ class Annealer:
                     block.try_swap(node, tolerance)
                 elif may_move and draw < 0.65:
                     block.try_move(node, chance.choice((-1, 1)) * chance.randint(1, _LONGEST_MOVE), tolerance)
-                elif may_flip and (cached := block.ports.reads[node].cached):
+                elif cached := block.ports.reads[node].cached:
                     self._try_flip(chance.choice(cached)[1], tolerance * block.frequency, chance)
 
     def _may_flip(self, variable: Variable) -> bool:
@@ -89,12 +83,10 @@ class Annealer:
 
 
 class _Block:
-    def __init__(
-        self, graph: Graph, variables: Variables, banks: Sequence[int], stall_cost: float, frequency: int
-    ) -> None:
+    def __init__(self, graph: Graph, variables: Variables, banks: Sequence[int], frequency: int) -> None:
         self._graph, self._variables, self.frequency = graph, variables, frequency
         self.steps, self.position = list(graph.steps), list(range(len(graph)))
-        self.ports = Ports(list(map(self._reads, self.position, self.steps)), banks, stall_cost)
+        self.ports = Ports(list(map(self._reads, self.position, self.steps)), banks)
         self._spares = [
             (other, self._reads(node, other)) if (other := commuted(step)) else None
             for node, step in enumerate(self.steps)

@@ -7,7 +7,7 @@ from sass2mlir.codegen.machine import latencies_of, pipe_of
 from sass2mlir.isa.control import Control
 from sass2mlir.isa.registers import STACK_POINTER
 from sass2mlir.isa.timing.distances import least_distance
-from sass2mlir.isa.timing.gaps import is_landmark
+from sass2mlir.isa.timing.gaps import is_landmark, may_overtake, only_reads
 from sass2mlir.isa.timing.profile import profiles_of
 from sass2mlir.isa.traits import Trait, traits_of
 from sass2mlir.kernel.intent import Step
@@ -19,7 +19,7 @@ class Graph:
     """Nodes are numbered as the steps stand now, so every edge leads to a higher number.
 
     `names` gives each SSA value the place that it occupies: its register, or a variable if it may yet be
-    renamed. Memory accesses keep their order, and nothing passes an instruction that `is_fence`.
+    renamed. Memory accesses keep their order but for weak loads, and nothing passes an instruction that `is_fence`.
     """
 
     def __init__(
@@ -32,7 +32,8 @@ class Graph:
         self.before: list[dict[int, int]] = [{} for _ in steps]  # each with the cycles between the two
         self.after: list[dict[int, int]] = [{} for _ in steps]
         self._link_places()
-        self._link_effects(source)
+        self._link_landmarks()
+        self._link_fences(source)
 
     def __len__(self) -> int:
         return len(self.steps)
@@ -67,19 +68,34 @@ class Graph:
                 fixed = least_distance(profiles[first], profiles[node], registers)
                 self._link(first, node, max(fixed, self.latency(first, of_result=True)))
 
-    def _link_effects(self, source: Kernel) -> None:
-        fence = landmark = None
+    def _link_landmarks(self) -> None:
+        last = queued = None  # the latest that nothing may pass, and the latest that only some loads may
+        reads: list[int] = []  # since `last`
         for node, step in enumerate(self.steps):
-            if fence is not None:
-                self._link(fence, node, 1)
-            if is_landmark(self.profiles[node]):
-                if landmark is not None:
-                    self._link(landmark, node, 1)
-                landmark = node
+            if not is_landmark(self.profiles[node]):
+                continue
+            self._follow(node, last)
+            if not only_reads(step.operation):
+                self._follow(node, *reads)
+                last, reads = node, []
+                continue
+            reads.append(node)
+            if not may_overtake(step.operation):
+                self._follow(node, queued)
+                queued = node
+
+    def _link_fences(self, source: Kernel) -> None:
+        fence = None
+        for node, step in enumerate(self.steps):
+            self._follow(node, fence)
             if is_fence(source, step):
-                for first in range(fence or 0, node):
-                    self._link(first, node, 1)
+                self._follow(node, *range(fence or 0, node))
                 fence = node
+
+    def _follow(self, node: int, *earlier: int | None) -> None:
+        for first in earlier:
+            if first is not None:
+                self._link(first, node, 1)
 
 
 def is_fence(source: Kernel, step: Step) -> bool:

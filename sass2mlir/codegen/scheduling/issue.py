@@ -5,8 +5,11 @@ from bisect import insort
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
+from sass2mlir.codegen.blocks import frequencies, steps_by_block
 from sass2mlir.codegen.scheduling.graph import Graph
 from sass2mlir.codegen.scheduling.pressure import Gate
+from sass2mlir.kernel.intent import Intent
+from sass2mlir.kernel.model import Kernel
 
 _LOOKAHEAD = 12  # the ready instructions of one pipe that are tried against the limit on registers
 
@@ -20,6 +23,16 @@ def times_in_order(graph: Graph, order: Sequence[int], release: Sequence[int]) -
         times[node] = max(clock, ready, release[node], free[pipe.name])
         clock, free[pipe.name] = times[node] + pipe.hold, times[node] + pipe.interval
     return times
+
+
+def estimated_cycles(source: Kernel, intent: Intent, names: Sequence[int]) -> int:
+    """How long one warp would take alone, by guessed frequencies. It serves to compare two orders."""
+    total = 0
+    for steps, frequency in zip(steps_by_block(intent), source.analysis(frequencies), strict=True):
+        if steps and frequency:
+            times = times_in_order(Graph(source, steps, names), range(len(steps)), [0] * len(steps))
+            total += frequency * (times[-1] + 1)
+    return total
 
 
 def deadlines_of(graph: Graph, rank: Sequence[float], lead: Sequence[int]) -> list[int]:

@@ -21,8 +21,8 @@ FIRST_VARIABLE = len(FILE_OF)  # names below this are registers
 
 class Aims(NamedTuple):
     hides_latency: bool = True  # otherwise a block is reordered only to fit the limit
-    caution: float = 1.5  # scales the latencies that vary
-    reach: int = 100  # cycles by which an instruction that takes a register may be early
+    caution: float = 1  # scales the latencies that vary
+    reach: int = 30  # cycles by which an instruction that takes a register may be early
     noise: float = 0  # cycles by which each deadline is blurred
 
 

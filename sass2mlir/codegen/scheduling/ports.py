@@ -13,6 +13,7 @@ SLOTS = 3
 State: TypeAlias = tuple[int, int, tuple[int, ...], tuple[int, ...]]
 _EMPTY = (-1,) * (2 * SLOTS)
 START: State = (0, 0, _EMPTY, ())
+_STALL_COST = 0.3  # other warps fill most of a stall, unless they too are waiting
 _RECALL = 4  # only the arithmetic latencies of up to five cycles can be hidden by a small move
 
 
@@ -28,10 +29,10 @@ class Reads(NamedTuple):
 class Ports:
     """Keeps the state before each position, so that a change is costed only as far as it is felt."""
 
-    def __init__(self, reads: list[Reads], banks: Sequence[int], stall_cost: float) -> None:
+    def __init__(self, reads: list[Reads], banks: Sequence[int]) -> None:
         """`banks` is by name. It, `reads` and `order` may be changed, and then `revise` must be called."""
         self.reads, self.order = reads, list(range(len(reads)))
-        self._banks, self._stall_cost = banks, stall_cost
+        self._banks = banks
         self._states: list[State] = [START] * (len(reads) + 1)
         self._costs = [0.0] * len(reads)
         self._undo: list[tuple[int, State, float]] = []
@@ -81,4 +82,4 @@ class Ports:
         delay = max(even - (evens == 1) if evens else 0, odd - (odds == 1) if odds else 0, 0)
         even, odd = max(even - delay, 0) + evens - 1, max(odd - delay, 0) + odds - 1
         recent = (node,) if idle else (node, *recent[: _RECALL - 1])
-        return (max(even, 0), max(odd, 0), tuple(entries), recent), 1 + delay + idle * self._stall_cost
+        return (max(even, 0), max(odd, 0), tuple(entries), recent), 1 + delay + idle * _STALL_COST

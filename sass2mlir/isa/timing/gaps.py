@@ -21,6 +21,16 @@ def is_plain(operation: Operation) -> bool:
     return operation.opcode in _PLAIN and _ORDERED.isdisjoint(operation.modifiers) and not operation.spare
 
 
+def only_reads(operation: Operation) -> bool:
+    """Whether it is a weak load or a shuffle. LDS and LD are not, since `volatile` leaves no mark on them."""
+    return operation.opcode in ("LDG", "LDL", "LDSM", "SHFL") and is_plain(operation)
+
+
+def may_overtake(operation: Operation) -> bool:
+    """Whether it may change places with one that `only_reads`: no other's result hangs on its scoreboard."""
+    return operation.opcode in ("LDG", "LDL") and is_plain(operation)
+
+
 def is_landmark(profile: Profile) -> bool:
     """Whether the instruction has an effect, may jump, or can signal for the memory accesses before it."""
     unit = profile.unit
