@@ -19,16 +19,17 @@ def usage(operation: Operation) -> tuple[int, str | None]:
             continue
         if first < RZ and first + width + RESERVED > need:
             need = first + width + RESERVED
-        if width > 1 and not fault and (problem := _problem(access)):
+        if width > 1 and not fault and (problem := _problem(access, operation.opcode == "DMMA")):
             fault = f"{operation.opcode}'s {width} registers from {NAME_OF[first]} {problem}"
     return need, fault
 
 
 @functools.cache
-def _problem(access: Access) -> str | None:
+def _problem(access: Access, is_dmma: bool) -> str | None:
     file = FILE_OF[access.first]
     number = access.first - file.first
-    alignment = 2 if access.width == 2 else _MAX_ALIGNMENT
+    # An H100 traps on a DMMA whose sixteen registers start at an odd multiple of eight.
+    alignment = access.width if is_dmma or access.width == 2 else _MAX_ALIGNMENT
     if number % alignment:
         return f"must start at a multiple of {alignment}"
     if number + access.width >= file.size:  # the last of a file is its zero register

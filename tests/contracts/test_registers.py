@@ -76,6 +76,7 @@ def test_vendor_kernels_are_proved_and_fail_with_a_register_too_few():
         ("DADD R3, R4, R6", "from R3 must start at a multiple of 2"),
         ("LDG.E R2, desc[UR4][R5.64]", "from R5 must start at a multiple of 2"),
         ("LDS.128 R6, [R2]", "multiple of 4"),
+        ("DMMA.16x8x16 RZ, R8, RZ, RZ", "from R8 must start at a multiple of 16"),
         ("ULDC.64 UR5, c[0x0][0x208]", "from UR5"),
         ("LDS.128 R252, [R2]", "past the end"),
         ("FADD R1, R1, R2", "reserved"),
