@@ -32,6 +32,15 @@ CASES = {
     "a later load of the queue covers": (
         "4 | LDS R8, [R6]\n 2 w0 | {}\n 1 [0] | FADD R3, R8, R8", "LDS R2, [R7]", LOAD, (0, 2),
     ),
+    "special registers return in any order": (
+        "1 {} | S2R R0, SR_TID.X\n 2 w0 | S2R R2, SR_CTAID.X\n 1 [0] | FADD R3, R0, R2", "w0", "", (0, 2),
+    ),
+    "a match is not in the queue of memory": (
+        "4 | STS [R6], R8\n 2 w0 | {}\n 1 [0] | MOV R8, RZ", "LDS R2, [R7]", "MATCH.ANY R2, R7", (0, 2),
+    ),
+    "a query of an address is in that of shared memory": (
+        "4 | LDS R8, [R6]\n 2 w0 | {}\n 1 [0] | FADD R3, R8, R8", "QSPC.E.S P0, RZ, [R4]", LOAD, (0, 2),
+    ),
     "global loads return in any order": (
         f"4 w1 | {LOAD}\n 2 w0 | LDG.E R3, desc[UR4][R6.64]\n 1 {{}} | FADD R8, R2, R3",
         "[01]", "[0]", (0, 2),
@@ -87,12 +96,22 @@ def test_boundary(case):
         ("1 | opaque(0xfff)", "undecoded word"),
         ("0 y | FMUL R2, R3, R4\n 1 | FADD R5, R2, R2", "stalls 0 cycles"),
         ("2 | LDC R2, c[0x0][0x210]\n 1 | FADD R5, R2, R2", "no scoreboard"),
+        ("2 | F2F.F32.F64 R2, R4\n 2 w0 | MUFU.RCP R3, R6\n 1 [0] | FADD R5, R2, R3", "no evidence"),
+        ("2 w1 | LDC R2, c[0x0][R4]\n 2 w0 | LDC R3, c[0x0][R5]\n 1 [0] | FADD R5, R2, R3", "no evidence"),
+        ("5 | BSSY B0, #3\n 5 r2 | BMOV.32 B0, R30\n 5 | BSYNC B0", "keeps their order"),
+        ("4 | CCTL.E.PF2 [R4]\n 2 r0 | STS [R6], R7\n 1 [0] | MOV R4, RZ", "no evidence"),
     ],
 )
 def test_what_is_not_modelled_is_unknown(listing, words):
     verdict = judge(assemble(listing))
     assert verdict.outcome == "unknown"
     assert words in verdict.reason
+
+
+def test_a_doubtful_queue_hides_no_fault():
+    listing = "2 | F2F.F32.F64 R2, R4\n 2 w0 | MUFU.RCP R3, R6\n 1 [0] | FADD R8, R2, R3"
+    verdict = judge(assemble(f"{listing}\n 2 w1 | LDS R9, [R6]\n 1 | MOV R10, R9"))
+    assert (verdict.outcome, verdict.offsets) == ("violated", (48, 64))
 
 
 @pytest.mark.parametrize(("wait", "outcome"), [("[0]", "proved"), ("", "violated")])

@@ -19,9 +19,11 @@ from tools.timing.folder import Json, archive_of, results_of, write_jobs
 from tools.timing.hazards import hazard_of
 from tools.timing.listing import Line
 from tools.timing.loops import loops_of, steps_of
+from tools.timing.members import contests
 from tools.timing.mutants import mutants_of
 from tools.timing.pairs import pairs
 from tools.timing.patterns import patterns
+from tools.timing.races import hazards_of, race_probe_of
 from tools.timing.sequences import sequence
 from tools.timing.template import KERNELS_PER_CUBIN, cubin_of, register_count
 from tools.toolchain import KERNELS, compile_cubin
@@ -57,6 +59,19 @@ def _of_pairs(
 ) -> Iterator[Json]:
     probes = (({"pair": pair, "parts": _opcodes(*pair)}, [probe(*pair)]) for pair in dict.fromkeys(listed()))
     return _packed(archive, probes)
+
+
+def _queues(archive: ZipFile) -> Iterator[Json]:
+    def probes() -> Iterator[tuple[Json, list[list[Line]]]]:
+        for leader, follower in contests():
+            pair = leader.line, follower.line
+            for hazard in hazards_of(leader, follower):
+                yield (
+                    {"pair": pair, "hazard": hazard, "parts": pair},
+                    [race_probe_of(hazard, leader, follower)],
+                )
+
+    return _packed(archive, probes())
 
 
 def _opcodes(*lines: str) -> list[str]:
@@ -106,5 +121,6 @@ _BUILDERS: dict[str, Callable[[ZipFile], Iterator[Json]]] = {
     "rates": _rates,
     "latencies": functools.partial(_of_pairs, pairs, hazard_of),
     "caches": functools.partial(_of_pairs, keepers_and_readers, cache_probe_of),
+    "queues": _queues,
     "mutants": _mutants,
 }

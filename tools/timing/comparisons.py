@@ -28,7 +28,6 @@ _BEFORE = """
     MOV R2, RZ /2 [0]
     ISETP.LT.AND P1, PT, R15, RZ, PT /2
     STS [R6], R14 /2 r0
-    top:
 """
 # Later passes find the code in the instruction cache, where a miss cannot lengthen a distance.
 _AFTER = """
@@ -52,7 +51,18 @@ def comparison_of(reference: Sequence[str], trials: Mapping[int, Sequence[str]],
         raise ValueError(f"{'; '.join(reference)} could make the probe hang or fault")
     before = [*map(_poison, registers_in(touched & _WORK)), "MOV R3, RZ /15y [01]"]
     after = [*_SETTLE, *_digest({operation.opcode for operation in operations}, observed)]
-    lines = [*lines_of(_BEFORE), *before, *reference, *after, "MOV R7, R3 /6"]
+    return trials_against(lines_of(_BEFORE), before, reference, trials, after)
+
+
+def trials_against(
+    setup: Sequence[str],
+    before: Sequence[str],
+    reference: Sequence[str],
+    trials: Mapping[int, Sequence[str]],
+    after: Sequence[str],
+) -> list[Line]:
+    """`setup` clears R2, points R4 at the output and puts the passes in UR10. `after` digests into R3."""
+    lines = [*setup, "top:", *before, *reference, *after, "MOV R7, R3 /6"]
     for bit, trial in {REPEATED: reference, **trials}.items():
         lines += [*before, *trial, *after, "ISETP.NE.AND P6, PT, R3, R7, PT /13y"]
         lines.append(f"@P6 LOP3.LUT R2, R2, {1 << bit:#x}, RZ, 0xfc, !PT /2")

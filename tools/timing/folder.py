@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 from sass2mlir.errors import BadInputError
 
 Json: TypeAlias = dict[str, Any]
-STAGES = ("rates", "latencies", "caches", "mutants")
+STAGES = ("rates", "latencies", "caches", "queues", "mutants")
 _JOBS = "jobs.json"
 
 

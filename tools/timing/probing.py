@@ -9,7 +9,7 @@ import numpy as np
 from cuda.bindings import driver as cuda
 from numpy.typing import NDArray
 
-from sass2mlir.runtime.driver import Gpu, Handle, call
+from sass2mlir.runtime.driver import DriverError, Gpu, Handle, call
 from sass2mlir.runtime.memory import allocate
 from tools.timing.folder import Json
 
@@ -21,6 +21,8 @@ _REGISTERS_PER_LANE = 2048  # of an SM
 _SHARED_BYTES = 20 << 10
 _SPAN = 300_000  # cycles for which a loop runs
 _PASSES = 6
+_RACE_PASSES = 24
+_INPUT_BYTES = 1 << 19  # random words, and then room for the races to store
 _OUTPUT_BYTES = 1 << 20
 
 
@@ -39,7 +41,9 @@ class Prober:
             np.random.default_rng(0).integers(1 << 32, size=1 << 14, dtype=np.uint32) & 0x800F83FF
             | 0x3FF03C00
         )
-        self._input, self._output = allocate(words.nbytes), allocate(_OUTPUT_BYTES)
+        self._input, self._output = allocate(_INPUT_BYTES), allocate(_OUTPUT_BYTES)
+        if self._input >> 32 != (self._input + _INPUT_BYTES) >> 32:  # races replace a pointer's low word
+            raise DriverError("the input buffer straddles a multiple of 4 GiB")
         call(cuda.cuMemcpyHtoDAsync, self._input, words.ctypes.data, words.nbytes, gpu.stream)
         gpu.wait()
         self._stored = np.empty(_OUTPUT_BYTES // 4, np.uint32)
@@ -60,13 +64,16 @@ class Prober:
                 cycles[warps].append(round(cycles_per_trip(records[:, :warps].reshape(-1, 4), _SPAN), 2))
         return {"cycles": cycles}
 
-    def comparison(self, job: Json) -> Json:
+    def comparison(self, job: Json, passes: int = _PASSES) -> Json:
         """The trials that changed the result, as a mask, with one warp and with many."""
         (kernel,) = self._kernels(job)
         launches = [_Launch(kernel, 1, 1), _Launch(kernel, 8, 8), _Launch(kernel, 8, _BLOCK_WARPS)]
-        stored = zip(launches, self._run(launches, _PASSES, 64), strict=True)
+        stored = zip(launches, self._run(launches, passes, 64), strict=True)
         one, *many = (np.bitwise_or.reduce(words[:, : launch.warps, ::2], None) for launch, words in stored)
         return {"one": int(one), "many": int(np.bitwise_or.reduce(many))}
+
+    def race(self, job: Json) -> Json:
+        return self.comparison(job, _RACE_PASSES)
 
     def _kernels(self, job: Json) -> Iterator[Handle]:
         if job["cubin"] not in self._modules:

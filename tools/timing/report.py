@@ -15,6 +15,7 @@ from tools.timing.formula import cycles_per_trip
 from tools.timing.hazards import least_distance_in
 from tools.timing.listing import lines_of, link, profile
 from tools.timing.probing import SCHEDULERS
+from tools.timing.races import is_queued, outcome_of
 from tools.timing.sequences import sequence
 from tools.timing.tables import Records
 
@@ -23,6 +24,7 @@ _TABLES = (
     ("rates", tables.patterns),
     ("latencies", tables.distances),
     ("caches", tables.reuse),
+    ("queues", tables.queues),
     ("mutants", tables.mutants),
 )
 
@@ -37,7 +39,11 @@ def report(folder: Path, destination: Path) -> bool:
         )
         rows = (heading, *table(records[stage]))
         (destination / f"h100_{table.__name__}.txt").write_text("".join(f"{row}\n" for row in rows))
-    faults = [*_short_distances(records["latencies"]), *_proved_mutants(records["mutants"])]
+    faults = [
+        *_short_distances(records["latencies"]),
+        *_false_queues(records["queues"]),
+        *_proved_mutants(records["mutants"]),
+    ]
     notes = [*_blind_probes(records["latencies"]), *_blind_probes(records["caches"])]
     print(*_fit(records["rates"]), *_tally(records["mutants"]), *notes, *faults, sep="\n")
     return not faults
@@ -87,6 +93,13 @@ def _short_distances(latencies: Records) -> Iterator[str]:
         )
         if need > max(allowed, 1):
             yield f"FAULT: {first}; {second} needs {need} cycles, and the checker allows {allowed}"
+
+
+def _false_queues(races: Records) -> Iterator[str]:
+    for record in races:
+        first, second = record["pair"]
+        if outcome_of(record["one"] | record["many"]) in "xg" and is_queued(record["hazard"], first, second):
+            yield f"FAULT: {second} overtakes {first} ({record['hazard']}), and they share a queue"
 
 
 def _proved_mutants(trials: Records) -> Iterator[str]:

@@ -56,7 +56,8 @@ def work(gpu: Gpu, folder: Path, stage: str) -> None:
     suspects -= {part for parts, failed in tried if not failed for part in parts}
     with ZipFile(archive_of(folder, stage)) as archive:
         prober, trials = Prober(gpu, archive), Trials(gpu, archive)
-        perform = {"rates": prober.rate, "mutants": trials.mutant}.get(stage, prober.comparison)
+        special = {"rates": prober.rate, "queues": prober.race, "mutants": trials.mutant}
+        perform = special.get(stage, prober.comparison)
         for job in jobs[len(results) :]:
             if failing := suspects.intersection(job["parts"]):
                 append_result(folder, stage, {"error": f"skipped, as {min(failing)} failed before"})

@@ -1,5 +1,6 @@
 """From the results of a run to the rows of the tables. Figures stand left of the first bar."""
 
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TypeAlias
 
@@ -10,6 +11,7 @@ from tools.timing.hazards import least_distance_in
 from tools.timing.listing import profile
 from tools.timing.loops import expand
 from tools.timing.patterns import WITNESSES
+from tools.timing.races import HAZARDS, outcome_of
 
 Records: TypeAlias = Sequence[Json]  # each is a job with its result
 _ONE_WARP, _BUSY = "1", "16"  # warps on the SM
@@ -90,6 +92,17 @@ def reuse(caches: Records) -> Iterator[str]:
         if is_sound(mask := record["one"] | record["many"]):
             marks = "".join(".x"[mask >> bit & 1] for bit, _ in enumerate(BETWEEN, 1))
             yield f"{marks} | {' | '.join(record['pair'])}"
+
+
+def queues(races: Records) -> Iterator[str]:
+    yield "# A leader, and a follower that may overtake it. An x says that it did, a g that it did only under"
+    yield "# a false guard, a dot that it never did, and a dash that no sound race was run. The columns:"
+    yield from (
+        f"#   {column} {hazard}: {meaning}" for column, (hazard, meaning) in enumerate(HAZARDS.items(), 1)
+    )
+    for pair, records in itertools.groupby(races, lambda record: record["pair"]):
+        marks = {record["hazard"]: outcome_of(record["one"] | record["many"]) for record in records}
+        yield f"{''.join(marks.get(hazard, '-') for hazard in HAZARDS)} | {' | '.join(pair)}"
 
 
 def mutants(trials: Records) -> Iterator[str]:

@@ -19,9 +19,10 @@ _HIDDEN_REGISTERS = 2  # the hardware's own, above the highest that the code nam
 _KERNEL = """
 extern "C" __global__ void probe%d(unsigned *out, const unsigned *in, unsigned amount) {
   extern __shared__ unsigned shared[];
-  shared[threadIdx.x] = in[threadIdx.x];
+  volatile unsigned local[16];
+  local[threadIdx.x] = shared[threadIdx.x] = in[threadIdx.x];
   __syncthreads();
-  out[threadIdx.x] = shared[amount];
+  out[threadIdx.x] = shared[amount] + local[amount];
 }"""
 
 

@@ -105,7 +105,7 @@ def _family(opcode: str, modifiers: tuple[str, ...], traits: Trait) -> _Family |
         return None
     name = ".".join((opcode, *modifiers[:1])) if opcode in _NAMED_WITH_MODIFIER else opcode
     orders = Trait.SYNCHRONIZES in traits and opcode != "CALL" and unit is not WGMMA
-    pool = name if unit is BRANCH or (orders and unit is not BULK) else unit.name
+    pool = name if unit is BRANCH or (orders and unit.name != BULK.name) else unit.name
     # Predicates and uniform registers are read at issue, but for the operands of a copy or an exchange.
     late_reads = File.R.mask | (File.UR.mask if unit is BULK or name == "SYNCS.EXCH" else 0)
     # A convergence barrier that is saved is cleared at once.

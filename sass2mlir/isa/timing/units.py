@@ -1,4 +1,7 @@
-"""Which execution unit an instruction goes to. Opcodes share a unit where ptxas spaces them alike."""
+"""Which execution unit an instruction goes to. Opcodes share a unit where ptxas spaces them alike.
+
+An opcode is in a queue only on evidence from an H100 or from ptxas: see docs/contracts/completion.md.
+"""
 
 from typing import NamedTuple
 
@@ -10,6 +13,7 @@ class Unit(NamedTuple):
     write_queue: str | None = None  # likewise for writing their results
     matrix: bool = False
     interval: int = 2  # cycles between issues that ptxas plans for. The hardware interlocks this one
+    doubtful_queue: str | None = None  # one that it may be in: relying on that is neither proved nor a fault
 
 
 WGMMA = Unit("wgmma", True, "wgmma", "wgmma", interval=4)
@@ -37,18 +41,23 @@ _OPCODES = {
         KILL NANOSLEEP NOP PMTRIG PREEXIT RET UCGABAR_ARV UCGABAR_WAIT WARPGROUP WARPSYNC YIELD""",
     Unit("xu", True, "xu", "xu"): "BREV F2F F2I FCHK FLO FRND I2F MUFU POPC",
     Unit("dmma", True, "dmma", "dmma"): "DMMA",
-    Unit("memory", True, "memory", "shared", interval=4): "ATOMS LDS LDSM MOVM SHFL STS STSM",
+    Unit("memory", True, "memory", "shared", interval=4): "ATOMS LDS LDSM MOVM QSPC SHFL STS STSM",
     Unit("memory", True, "memory", interval=4): """
-        ARRIVES ATOM ATOMG CCTL CCTLL LD LDG LDGDEPBAR LDGMC LDGSTS LDL MEMBAR QSPC RED REDAS REDG
-        ST STAS STG STL""",
-    Unit("xu", True, "texture", "texture"): "SUATOM SULD SURED SUST TEX TLD TLD4 TMML TXD TXQ",
+        ATOM ATOMG LD LDG LDGDEPBAR LDGSTS LDL REDAS REDG ST STAS STG STL""",
+    Unit("memory", True, "multicast", interval=4, doubtful_queue="memory"): "LDGMC",
+    Unit("memory", True, interval=4, doubtful_queue="memory"): "ARRIVES CCTL CCTLL MEMBAR RED",
+    Unit("xu", True, "texture", "texture"): "SULD TEX TLD TLD4 TXD TXQ",
+    Unit("xu", True, "surface", doubtful_queue="texture"): "SURED SUST",
+    Unit("xu", True, doubtful_queue="texture"): "SUATOM TMML",
     Unit("xu", True, "syncs"): "SYNCS",
-    BULK: "UBLKCP UBLKPF UBLKRED UTMACCTL UTMACMDFLUSH UTMALDG UTMAPF UTMAREDG UTMASTG",
+    BULK: "UBLKCP UBLKPF UBLKRED UTMACCTL UTMALDG UTMAPF UTMAREDG UTMASTG",
+    Unit("bulk", True, doubtful_queue="bulk"): "UTMACMDFLUSH",
     Unit("xu", True, "special", "special"): "S2UR",
-    Unit("xu", True, "memory"): "MATCH",
+    Unit("xu", True, "match"): "MATCH",
     Unit("xu", True, "redux", "redux"): "REDUX",
     Unit("xu", True, None, "b2r"): "B2R",
-    Unit("xu", True): "BAR BMOV FENCE LDC S2R USETMAXREG USETSHMSZ",
+    Unit("xu", True): "S2R",  # a thread's own registers and its block's overtake each other
+    Unit("xu", True, doubtful_queue="other"): "BAR BMOV FENCE LDC USETMAXREG USETSHMSZ",
     WGMMA: "BGMMA HGMMA IGMMA QGMMA",
 }
 _UNITS = {opcode: unit for unit, opcodes in _OPCODES.items() for opcode in opcodes.split()}
@@ -59,7 +68,8 @@ _BY_MODIFIER = {
     ("HADD2", "F32"): Unit("widen"),
 }
 _CONVERSIONS = ("F2F", "F2I", "FRND", "I2F")
-_WIDE_CONVERSION = Unit("xu", True, "xu64", "xu64")
+# An H100 keeps these in order with the rest of the XU, but ptxas never counts on it.
+_WIDE_CONVERSION = Unit("xu", True, "xu64", "xu64", doubtful_queue="xu")
 _MATRIX_OPCODES = ("BMMA", "HMMA", "IMMA")
 
 
