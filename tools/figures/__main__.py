@@ -13,11 +13,11 @@ from sass2mlir.binary.cubin import read_cubin
 from tools.corpus import MANIFEST, libraries
 from tools.figures.inputs import cubins_of
 from tools.figures.measures import BY_KERNEL, MEASURES, Tally
-from tools.figures.speed import memory, speed
+from tools.figures.speed import memory, scaling, speed
 from tools.toolchain import CACHE
 
 _MEASURED = libraries("whole", "sample", "held_out")
-_TIMINGS = {"speed": speed, "memory": memory}
+_TIMINGS = {"speed": speed, "scaling": scaling, "memory": memory}
 
 
 _Job = tuple[Path, str | None]  # a cubin, and perhaps just one of its kernels

@@ -1,18 +1,27 @@
 """Whole processes on one core, each beside `nvdisasm -c` on the same cubin in the same run."""
 
+import functools
+import gc
 import os
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from sass2mlir.binary.cubin import read_cubin
+from sass2mlir.binary.function import Function
+from sass2mlir.contracts.registry import STANDALONE
+from sass2mlir.isa.operation import WORD_BYTES
+from sass2mlir.passes.pad import Pad
+from sass2mlir.pipeline.checking import check_kernel
+from sass2mlir.pipeline.listing import as_text
+from sass2mlir.pipeline.transaction import Plan, rewrite_kernel
 from tools.corpus import cubins
 from tools.figures.inputs import instructions_in
 from tools.toolchain import KERNELS, NVDISASM, compile_cubin
@@ -20,6 +29,11 @@ from tools.toolchain import KERNELS, NVDISASM, compile_cubin
 _SASS2MLIR = Path(sys.executable).with_name("sass2mlir")
 _ROUNDS = 3
 _LARGEST_SHIPPED = 167_000_000
+_WORK: dict[str, Callable[[Function], object]] = {
+    "disasm": lambda function: list(as_text([function], controls=False)),
+    "check": functools.partial(check_kernel, STANDALONE),
+    "pad": functools.partial(rewrite_kernel, Plan((Pad(),))),
+}
 
 
 class _Cost(NamedTuple):
@@ -69,9 +83,34 @@ def speed() -> Iterator[str]:
         library: {c: instructions_in(c) for c in cubins(library)}
         for library in ("curand", "fa3", "npp", "cublas")
     }
-    for library, size in [*((library, 100_000) for library in sizes), ("cublas", 1_000_000)]:
-        nearest = min(sizes[library].items(), key=lambda item: abs(item[1] - size))[0]
-        yield _side_by_side(library, nearest, _ROUNDS if size == 100_000 else 1)
+    for library in sizes:
+        yield _side_by_side(library, _nearest(sizes[library], 100_000), _ROUNDS)
+
+
+def scaling() -> Iterator[str]:
+    """Every tenth kernel of a large cubin, and then all. Code differs too much for two cubins to compare."""
+    cubin = _nearest({c: instructions_in(c) for c in cubins("cublas")}, 1_000_000)
+    for name in _WORK:
+        costs = []
+        for stride in (10, 1):
+            with ProcessPoolExecutor(1) as pool:  # apart, so that no cache is warm
+                costs.append(pool.submit(_work_through, name, cubin, stride).result())
+        (few, short), (many, long) = costs
+        growth = 10 * (long / many) / (short / few)
+        yield f"{name}: {few:,} instructions {short:.1f} s, {many:,} {long:.1f} s: {growth:.1f}x for 10x"
+
+
+def _nearest(sizes: dict[Path, int], size: int) -> Path:
+    return min(sizes, key=lambda cubin: abs(sizes[cubin] - size))
+
+
+def _work_through(name: str, cubin: Path, stride: int) -> tuple[int, float]:
+    gc.set_threshold(1_000_000)  # as the command does
+    functions = read_cubin(cubin).functions[::stride]
+    start = time.process_time()
+    for function in functions:
+        _WORK[name](function)
+    return sum(len(function.text) for function in functions) // WORD_BYTES, time.process_time() - start
 
 
 def memory() -> Iterator[str]:
