@@ -1,7 +1,8 @@
 """Among the places that are free, those that are also fast: in the right bank, and not just vacated."""
 
 import random
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping
 
 from sass2mlir.codegen.allocation.colouring import Colouring
 from sass2mlir.codegen.allocation.problem import Problem
@@ -13,48 +14,58 @@ from sass2mlir.isa.timing.profile import profile_of
 # In instructions: how long a register is best left alone after a slow read, and before a slow write.
 _AFTER_VARIABLE_READ, _AFTER_MATRIX_READ, _BEFORE_VARIABLE_WRITE = 14, 5, 2
 _MOST_DISPLACED = 2
+_MEMORY_WAIT, _WRONG_BANK, _OTHER_WAIT = 4, 2, 1
+_WORST = _MEMORY_WAIT + _WRONG_BANK + _OTHER_WAIT
 
 
 class Comfort:
+    """Waiting for a memory access to read costs most, then a bank, and then any other wait."""
+
     def __init__(self, colouring: Colouring, banks: Mapping[Variable, int]) -> None:
         self._colouring, self._problem, self._banks = colouring, colouring.problem, banks
-        self._margins = _margins(colouring.problem)
+        self._memory_margins, self._margins = _margins(colouring.problem)
 
-    def places(self, group: Group) -> Iterator[Register]:
-        free, wanted = self._colouring.snugly(group), self._in_bank(group)
-        yield from self._calm_first(group, [base for base in free if base in wanted])
-        yield from free
+    def places(self, group: Group) -> list[Register]:
+        """The best place that is free, if any is."""
+        best: list[Register] = []
+        least = _WORST + 1
+        for base in self._colouring.snugly(group):
+            if (cost := self._discomfort(group, base, least)) < least:
+                best, least = [base], cost
+            if not least:
+                break
+        return best
 
     def improve(self, chance: random.Random) -> None:
-        """Move the groups that are in the wrong bank or crowd a neighbour, displacing a few others at need."""
+        """Move each group to a better place, displacing a few others if that gives it its bank."""
         colouring = self._colouring
         for group in chance.sample(colouring.movable, len(colouring.movable)):
-            base, wanted = colouring.remove(group), self._in_bank(group)
-            if base in wanted and self._is_calm(group, base):
+            base = colouring.remove(group)
+            if self._discomfort(group, base):
+                base = next(iter(self.places(group)), base)
+            wanted = self._in_bank(group)
+            places = (place for place in wanted if not self._crowds(group, place, self._memory_margins))
+            if base in wanted or not any(self._displace(group, place) for place in places):
                 colouring.place(group, base)
-            elif (
-                free := next(colouring.free_places(group, self._calm_first(group, wanted)), None)
-            ) is not None:
-                colouring.place(group, free)
-            elif not any(self._displace(group, place) for place in wanted):
-                colouring.place(group, base)
+
+    def _discomfort(self, group: Group, base: Register, bound: int = _WORST + 1) -> int:
+        """Exact if it is below the bound."""
+        cost = _WRONG_BANK * (base not in self._in_bank(group))
+        for weight, margins in ((_MEMORY_WAIT, self._memory_margins), (_OTHER_WAIT, self._margins)):
+            cost += weight * (cost < bound and self._crowds(group, base, margins))
+        return cost
 
     def _in_bank(self, group: Group) -> range:
         places, bank = self._problem.places(group), self._banks.get(group.members[0][0])
         return places if bank is None else places[(bank - places.start) % 2 :: 2]
 
-    def _calm_first(self, group: Group, places: Sequence[Register]) -> Iterator[Register]:
-        yield from (base for base in self._colouring.free_places(group, places) if self._is_calm(group, base))
-        yield from places
-
-    def _is_calm(self, group: Group, base: Register) -> bool:
-        ranges, margins = self._problem.ranges, self._margins
+    def _crowds(self, group: Group, base: Register, margins: Mapping[Variable, int]) -> bool:
         for member, offset in group.members:
-            own, wide = ranges[member], ranges[member] | margins.get(member, 0)
+            own, margin = self._problem.ranges[member], margins.get(member, 0)
             for other, where in self._colouring.residents[base + offset].items():
-                if where & wide or margins.get(other, 0) & own:
-                    return False
-        return True
+                if where & margin or margins.get(other, 0) & own:
+                    return True
+        return False
 
     def _displace(self, group: Group, base: Register) -> bool:
         """Take a place, if those who are there find others in their own banks."""
@@ -77,10 +88,13 @@ class Comfort:
         return True
 
 
-def _margins(problem: Problem) -> dict[Variable, int]:
-    """The points beside its range at which another value in a variable's register would have to wait."""
+def _margins(problem: Problem) -> tuple[dict[Variable, int], dict[Variable, int]]:
+    """The points beside its range at which another value in a variable's register would have to wait.
+
+    First for a memory access to read it, and then for anything else.
+    """
     intent, of = problem.intent, problem.variables.of
-    margins: dict[Variable, int] = {}
+    memory, others = defaultdict[Variable, int](int), defaultdict[Variable, int](int)
     for number, block in enumerate(intent.blocks):
         first, last = block_points(intent, number)
         for index in range(block.start, block.end):
@@ -89,10 +103,10 @@ def _margins(problem: Problem) -> dict[Variable, int]:
             if profile is None or not (profile.unit.variable or profile.unit.matrix):
                 continue
             length = _AFTER_VARIABLE_READ if profile.unit.variable else _AFTER_MATRIX_READ
-            after = points(reading, min(reading + 2 * length, last))
-            before = points(max(reading - 2 * _BEFORE_VARIABLE_WRITE, first), reading)
+            after = points(reading + 2, min(reading + 2 * length, last) + 1)
+            before = points(max(reading - 2 * _BEFORE_VARIABLE_WRITE, first), reading - 1)
             for value in step.inputs:
-                margins[of[value]] = margins.get(of[value], 0) | after
+                (memory if profile.has_effect else others)[of[value]] |= after
             for value in step.results:
-                margins[of[value]] = margins.get(of[value], 0) | before | after
-    return margins
+                others[of[value]] |= before | after
+    return memory, others
