@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from sass2mlir.codegen.allocation.colouring import Colouring
-from sass2mlir.codegen.allocation.problem import Problem
 from sass2mlir.codegen.allocation.points import block_points, points, read_point
+from sass2mlir.codegen.allocation.problem import Problem
 from sass2mlir.codegen.allocation.variables import Group, Variable
 from sass2mlir.isa.registers import Register
 from sass2mlir.isa.timing.profile import profile_of
