@@ -6,8 +6,20 @@ import re
 from pathlib import Path
 
 from sass2mlir.launch.document import Node, read_document
-from sass2mlir.launch.model import POINTER_SIZE, Argument, Buffer, Dimensions, Element, Fill, Launch, Pointer
+from sass2mlir.launch.model import (
+    POINTER_SIZE,
+    Argument,
+    Buffer,
+    Dimensions,
+    Element,
+    Fill,
+    Launch,
+    Pointer,
+    Tensor,
+)
 from sass2mlir.launch.scalars import integer_range, pack_float
+from sass2mlir.launch.tensor_file import read_tensor
+from sass2mlir.launch.tensor_map import TENSOR_MAP_ALIGNMENT, TENSOR_MAP_SIZE
 
 VERSION = 1
 
@@ -86,16 +98,17 @@ def _argument(node: Node, mentions: _Mentions) -> Argument:
     if len(kinds) != 1:
         node.fail('an argument has exactly one of the keys "buffer", "scalar" and "bytes"')
     if "buffer" in kinds:
-        buffer = _buffer(node, node.fields(_BUFFER_KEYS, _OPTIONAL_BUFFER_KEYS), mentions)
+        fields = node.fields(_BUFFER_KEYS, (*_OPTIONAL_BUFFER_KEYS, "tensor_map"))
+        buffer = _buffer(node, fields, mentions)
+        if "tensor_map" in fields:
+            tensor = read_tensor(fields["tensor_map"], buffer, 0)
+            return Argument(buffer.name, bytes(TENSOR_MAP_SIZE), tensors=(tensor,))
         return Argument(buffer.name, bytes(POINTER_SIZE), (Pointer(0, buffer),))
     if "scalar" in kinds:
         fields = node.fields(("name", "scalar", "value"))
         element = fields["scalar"].choice(Element)
         return Argument(fields["name"].text(), _scalar(element, fields["value"]), scalar=element)
-    fields = node.fields(("name", "bytes"), ("pointers",))
-    data = _hexadecimal(fields["bytes"])
-    pointers = _pointers(fields["pointers"], len(data), mentions) if "pointers" in fields else ()
-    return Argument(fields["name"].text(), data, pointers)
+    return _struct(node.fields(("name", "bytes"), ("pointers", "tensor_maps")), mentions)
 
 
 def _scalar(element: Element, node: Node) -> bytes:
@@ -114,21 +127,31 @@ def _hexadecimal(node: Node) -> bytes:
     return bytes.fromhex(node.text())
 
 
-def _pointers(node: Node, size: int, mentions: _Mentions) -> tuple[Pointer, ...]:
-    pointers = []
+def _struct(fields: dict[str, Node], mentions: _Mentions) -> Argument:
+    data = _hexadecimal(fields["bytes"])
     owners: dict[int, str] = {}
-    for item in node.items():
-        fields = item.fields(("offset", *_BUFFER_KEYS), _OPTIONAL_BUFFER_KEYS)
-        offset = fields["offset"].integer(0, MAX_PARAMETER_BYTES)
-        if offset + POINTER_SIZE > size:
-            fields["offset"].fail(f"a pointer at {offset} ends outside the argument's {size} bytes")
-        buffer = _buffer(item, fields, mentions)
-        for byte in range(offset, offset + POINTER_SIZE):
+
+    def place(item: Node, what: str, size: int, *keys: str) -> tuple[int, Buffer]:
+        members = item.fields(("offset", *_BUFFER_KEYS, *keys), _OPTIONAL_BUFFER_KEYS)
+        offset = members["offset"].integer(0, MAX_PARAMETER_BYTES)
+        if offset + size > len(data):
+            members["offset"].fail(f"a {what} at {offset} ends outside the argument's {len(data)} bytes")
+        buffer = _buffer(item, members, mentions)
+        for byte in range(offset, offset + size):
             if byte in owners:
-                fields["offset"].fail(f"a pointer at {offset} overlaps the pointer to {owners[byte]!r}")
-            owners[byte] = buffer.name
-        pointers.append(Pointer(offset, buffer))
-    return tuple(pointers)
+                members["offset"].fail(f"a {what} at {offset} overlaps the {owners[byte]}")
+            owners[byte] = f"{what} to {buffer.name!r}"
+        return offset, buffer
+
+    def tensor(item: Node) -> Tensor:
+        offset, buffer = place(item, "tensor map", TENSOR_MAP_SIZE, "tensor_map")
+        if offset % TENSOR_MAP_ALIGNMENT:
+            item.members()["offset"].expected(f"a multiple of {TENSOR_MAP_ALIGNMENT}")
+        return read_tensor(item.members()["tensor_map"], buffer, offset)
+
+    listed = {key: fields[key].items() if key in fields else [] for key in ("pointers", "tensor_maps")}
+    pointers = tuple(Pointer(*place(item, "pointer", POINTER_SIZE)) for item in listed["pointers"])
+    return Argument(fields["name"].text(), data, pointers, tensors=tuple(map(tensor, listed["tensor_maps"])))
 
 
 def _buffer(node: Node, fields: dict[str, Node], mentions: _Mentions) -> Buffer:

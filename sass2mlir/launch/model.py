@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from sass2mlir.errors import BadInputError
+from sass2mlir.launch.tensor_map import TensorMap
 
 Dimensions = tuple[int, int, int]
 POINTER_SIZE = 8
@@ -70,8 +71,18 @@ class Pointer:
 
 
 @dataclass(frozen=True, slots=True)
+class Tensor:
+    """A tensor map at `offset` of an argument, over the buffer from its byte `start` on."""
+
+    offset: int
+    buffer: Buffer
+    map: TensorMap
+    start: int = 0
+
+
+@dataclass(frozen=True, slots=True)
 class Argument:
-    """A parameter's bytes, and the places in them that receive buffers' addresses.
+    """A parameter's bytes, and the places in them that receive buffers' addresses or tensor maps.
 
     A scalar has no pointer, a buffer is one pointer and nothing else, and a struct may have any number.
     """
@@ -80,6 +91,11 @@ class Argument:
     data: bytes
     pointers: tuple[Pointer, ...] = ()
     scalar: Element | None = None
+    tensors: tuple[Tensor, ...] = ()
+
+    @property
+    def buffers(self) -> tuple[Buffer, ...]:
+        return (*(each.buffer for each in self.pointers), *(each.buffer for each in self.tensors))
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,7 +110,7 @@ class Launch:
 
     @property
     def buffers(self) -> tuple[Buffer, ...]:
-        return tuple(pointer.buffer for argument in self.arguments for pointer in argument.pointers)
+        return tuple(buffer for argument in self.arguments for buffer in argument.buffers)
 
     @property
     def is_dependent(self) -> bool:

@@ -7,9 +7,11 @@ import numpy as np
 from cuda.bindings import driver as cuda
 
 from sass2mlir.launch.arrays import Array, storage_type
+from sass2mlir.launch.binding import bind
 from sass2mlir.launch.contents import initial_contents
-from sass2mlir.launch.model import POINTER_SIZE, Argument, Buffer, Fill, Launch, buffers_of
+from sass2mlir.launch.model import Argument, Buffer, Fill, Launch, buffers_of
 from sass2mlir.runtime.driver import DriverError, Gpu, call
+from sass2mlir.runtime.tensor_maps import encode_with_driver
 
 _CONSTANT_FILLS: dict[object, int] = {Fill.ZERO: 0x00, Fill.POISON: 0xFF}
 
@@ -33,11 +35,7 @@ class Memory:
 
     def bind(self, argument: Argument) -> bytes:
         """The argument as the kernel receives it."""
-        data = bytearray(argument.data)
-        for pointer in argument.pointers:
-            address = self.address(pointer.buffer).to_bytes(POINTER_SIZE, "little")
-            data[pointer.offset : pointer.offset + POINTER_SIZE] = address
-        return bytes(data)
+        return bind(argument, self.address, encode_with_driver)
 
     def reset(self) -> None:
         for buffer in self.buffers:
