@@ -1,0 +1,204 @@
+"""Where the fragments of a warp meet again: convergence barriers, and WARPSYNC.
+
+Each thread holds its own copy of a convergence barrier: the mask of the lanes that set it up together.
+"""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from sass2mlir.isa.operation import Kind
+from sass2mlir.isa.registers import FILE_OF, RZ, File, Register
+from sass2mlir.launch.arrays import Array
+from sass2mlir.machine.errors import NoMeaningError
+from sass2mlir.machine.instructions.branches import scatter
+from sass2mlir.machine.instructions.operands import modifiers_of, register_of, satisfying
+from sass2mlir.machine.observer import Signal
+from sass2mlir.machine.site import Handler, Preparer, Site
+from sass2mlir.machine.state import Machine
+from sass2mlir.machine.threads import ALL_LANES, NOBODY, WARP, Threads
+
+
+@dataclass
+class _Meeting:
+    """Threads that wait for the other lanes of a mask: at a convergence barrier, or at one kind of WARPSYNC."""
+
+    masks: Array  # by thread
+    waiting: Threads = NOBODY
+
+
+@dataclass
+class _Meetings:
+    machine: Machine
+    by_kind: dict[Hashable, _Meeting] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.machine.scheduler.exit_watchers.append(self.review)
+        self.onward = np.zeros(self.machine.registers.threads, np.int64)  # where a collective returns to
+
+    def is_complete(self, threads: Threads, masks: Array) -> bool:
+        """Whether nobody that they would wait for is missing."""
+        absent = self.machine.scheduler.live - threads
+        return not absent or not (absent.lanes_beside(threads) & masks).any()
+
+    def join(self, kind: Hashable, threads: Threads, masks: Array) -> None:
+        is_barrier = isinstance(kind, int)
+        if kind not in self.by_kind:
+            registers = self.machine.registers
+            self.by_kind[kind] = _Meeting(np.zeros(registers.threads, np.uint32))
+        meeting = self.by_kind[kind]
+        meeting.masks[threads.index] = masks
+        meeting.waiting |= threads
+
+        def leave(leaving: Threads) -> None:
+            stragglers = leaving & meeting.waiting
+            meeting.waiting -= leaving
+            if stragglers and isinstance(
+                kind, int
+            ):  # it timed out, and the others need not wait in their turn
+                self.withdraw(kind, stragglers)
+
+        def reason(waiting: Threads) -> str:
+            absent = (self.machine.scheduler.live - meeting.waiting).lanes_beside(waiting)[0]
+            return f"the lanes {meeting.masks[waiting.first] & absent:#010x} of their warp"
+
+        self.machine.scheduler.block(threads, reason, then=leave, may_time_out=is_barrier)
+        self._open(kind, threads.whole_warps)
+
+    def withdraw(self, barrier: Register, threads: Threads) -> None:
+        """Take these threads out of the barrier that they share with others."""
+        machine = self.machine
+        others = threads.whole_warps & machine.scheduler.live
+        masks = machine.registers.read(barrier, others) & ~threads.lanes_beside(others)
+        machine.assign(barrier, others, masks)
+        if barrier in self.by_kind:
+            self.by_kind[barrier].masks[others.index] = masks
+            self._open(barrier, others)
+
+    def review(self) -> None:
+        for kind, meeting in self.by_kind.items():
+            self._open(kind, meeting.waiting)
+
+    def _open(self, kind: Hashable, among: Threads) -> None:
+        """Those go on whose every lane waits under the same mask. In a recursion, masks tell the depths apart."""
+        meeting, scheduler = self.by_kind[kind], self.machine.scheduler
+        if not (waiting := meeting.waiting & among):
+            return
+        masks, lanes = meeting.masks[waiting.index], waiting.ids % WARP
+        _, groups = np.unique(waiting.ids // WARP << WARP | masks, return_inverse=True)
+        present = np.bincount(groups, 1 << lanes).astype(np.uint32)[groups]
+        complete = masks & scheduler.live.lanes_beside(waiting) & ~present == 0
+        ready = waiting.where(complete)
+        meeting.waiting -= ready
+        if kind in ("COLLECTIVE", "EXCLUSIVE"):
+            for group in np.unique(groups[complete]):
+                self._release(kind, waiting.where(groups == group))
+        elif ready:
+            self._release(kind, ready)
+
+    def _release(self, kind: Hashable, threads: Threads) -> None:
+        """Threads that meet for a collective may come from several copies of it. All run one of those."""
+        scheduler = self.machine.scheduler
+        latest = next(wait for wait in reversed(scheduler.waits) if wait.threads & threads.bits)
+        if not isinstance(kind, int):
+            self.machine.signal(threads, Signal.PASS, "warp")
+        scheduler.wake(threads, latest.site.next if kind == "COLLECTIVE" else None)
+
+
+def _set_up(site: Site) -> Handler:
+    predicate, barrier, _ = site.operation.operands
+
+    def set_up(machine: Machine, threads: Threads) -> None:
+        if threads := satisfying(machine, threads, predicate):
+            machine.assign(register_of(barrier), threads, threads.lanes_beside(threads))
+
+    return set_up
+
+
+def _reconverge(site: Site) -> Handler:
+    predicate, barrier = site.operation.operands
+
+    def reconverge(machine: Machine, threads: Threads) -> None:
+        if threads := satisfying(machine, threads, predicate):
+            masks, meetings = machine.steering(register_of(barrier), threads), machine.unit(_Meetings)
+            if not meetings.is_complete(threads, masks):
+                meetings.join(register_of(barrier), threads, masks)
+
+    return reconverge
+
+
+def _break(site: Site) -> Handler:
+    predicate, barrier = site.operation.operands
+
+    def leave(machine: Machine, threads: Threads) -> None:
+        if threads := satisfying(machine, threads, predicate):
+            machine.unit(_Meetings).withdraw(register_of(barrier), threads)
+
+    return leave
+
+
+def _move_barrier(site: Site) -> Handler:
+    clears = "CLEAR" in modifiers_of(site.operation, "CLEAR", "32")
+    if any(o.kind is not Kind.REGISTER for o in site.operation.operands):
+        raise NoMeaningError
+    target, source = map(register_of, site.operation.operands)
+    if {FILE_OF[target], FILE_OF[source]} != {File.R, File.B}:
+        raise NoMeaningError
+
+    def move(machine: Machine, threads: Threads) -> None:
+        if target != RZ:
+            machine.move(threads, *(machine.registers.cells(each, threads) for each in (source, target)))
+        if clears:
+            machine.assign(source, threads, 0)
+
+    return move
+
+
+def _synchronize_warp(site: Site) -> Handler:
+    kind = "".join(modifiers_of(site.operation, "COLLECTIVE EXCLUSIVE", "ALL"))
+    predicate, *rest = site.operation.operands
+    mask = next((operand for operand in rest if operand.kind is Kind.REGISTER), None)
+
+    def synchronize(machine: Machine, threads: Threads) -> None:
+        if not (threads := satisfying(machine, threads, predicate)):
+            return
+        masks = machine.operand(mask, threads) if mask else np.full(threads.count, ALL_LANES)
+        meetings = machine.unit(_Meetings)
+        machine.signal(threads, Signal.ARRIVE, "warp")
+        if kind == "COLLECTIVE":
+            meetings.onward[threads.index] = site.next + rest[-1].value
+        if kind or not meetings.is_complete(threads, masks):
+            machine.signal(threads, Signal.WAIT, "warp")
+            meetings.join(kind, threads, masks)
+        else:
+            machine.signal(threads, Signal.PASS, "warp")
+
+    return synchronize
+
+
+def _end_collective(site: Site) -> Handler:
+    def end(machine: Machine, threads: Threads) -> None:
+        threads = satisfying(machine, threads, *site.operation.operands)
+        scatter(machine, threads, machine.unit(_Meetings).onward[threads.index])
+
+    return end
+
+
+def _give_way(site: Site) -> Handler:
+    def give_way(machine: Machine, threads: Threads) -> None:
+        machine.scheduler.give_way(satisfying(machine, threads, site.operation.operands[0]))
+
+    return give_way
+
+
+PREPARERS: dict[str, Preparer] = {
+    "BSSY": _set_up,
+    "BSYNC": _reconverge,
+    "BREAK": _break,
+    "BMOV": _move_barrier,
+    "WARPSYNC": _synchronize_warp,
+    "ENDCOLLECTIVE": _end_collective,
+    "YIELD": _give_way,
+    "NANOSLEEP": _give_way,
+}
