@@ -3,6 +3,7 @@
 A wait on the scoreboard of a store, fence or copy may order memory, and no register shows it. So whatever
 the original had waited for at a landmark must have finished there still, on whichever scoreboard, unless both
 are plain accesses. A counted wait says how many may be left, so all that raised its scoreboard still must.
+The original's NOPs are landmarks too: an acquire within a block is a NOP that waits for the loads before it.
 These arguments need the same landmarks, in the same order but for weak loads among themselves: an edit that
 adds, drops or moves another is not proved.
 """
@@ -11,7 +12,7 @@ from collections.abc import Iterator, Mapping
 from itertools import accumulate, groupby, zip_longest
 
 from sass2mlir.contracts.completion.code import Code, code_of
-from sass2mlir.contracts.completion.unfinished import READ, WRITE, unfinished
+from sass2mlir.contracts.completion.unfinished import READ, WRITE, overtaken, queued, unfinished
 from sass2mlir.contracts.verdict import Edit, Verdict, unknown, violated
 from sass2mlir.isa.operation import WORD_BYTES
 from sass2mlir.isa.timing.counters import counted_wait
@@ -22,13 +23,14 @@ from sass2mlir.isa.timing.gaps import is_landmark, is_plain, kept_gaps, may_over
 def findings(code: Code, edit: Edit) -> Iterator[Verdict]:
     original = edit.original.analysis(code_of)
     origins = [step.origin for step in edit.intent.steps[: len(code.profiles)]]
-    before = [index for index, profile in enumerate(original.profiles) if is_landmark(profile)]
-    after = [index for index in range(len(origins)) if is_landmark(code.profiles[index])]
+    nops = {index for index in original.reachable if original.profiles[index].name == "NOP"}
+    before = [i for i, profile in enumerate(original.profiles) if is_landmark(profile) or i in nops]
+    after = [i for i, origin in enumerate(origins) if is_landmark(code.profiles[i]) or origin in nops]
     after = _in_source_order(code, after, origins)
     if stranger := _changed_landmark(code, original, before, {index: origins[index] for index in after}):
         yield stranger
         return
-    if after != sorted(after) or _signalling(original) != _signalling(code):
+    if after != sorted(after) or _signalling(original, set(before)) != _signalling(code, set(after)):
         yield from _counted_boards(code, original, before, after)
         yield from _waits(code, original, before, after)
     clock = [0, *accumulate(map(cycles_of, code.controls))]
@@ -70,12 +72,12 @@ def _changed_landmark(
     return None
 
 
-def _signalling(code: Code) -> list[tuple[int, object]]:
+def _signalling(code: Code, landmarks: set[int]) -> list[object]:
     """All that the two searches below look at, so that an edit which keeps it is spared them."""
     return [
-        (block, (profile.name, control[2:5]))
-        for block, profile, control in zip(code.flow.block_of, code.profiles, code.controls, strict=True)
-        if control.wait or is_landmark(profile)
+        (code.flow.block_of[index], index in landmarks, control[2:5])
+        for index, control in enumerate(code.controls)
+        if control.wait or index in landmarks
     ]
 
 
@@ -92,16 +94,25 @@ def _counted_boards(code: Code, original: Code, before: list[int], after: list[i
 
 def _waits(code: Code, original: Code, before: list[int], after: list[int]) -> Iterator[Verdict]:
     """Landmark n has two bits in each mask, for its reads and for its result."""
-    signalled = not_plain = 0
+    # A scoreboard also stood for the reads before it in its queue, but no longer for those it has passed.
+    passed = overtaken(after)
+    followed = not_plain = results = 0
     for number, origin in enumerate(before):
         control = original.controls[origin]
         bits = READ * (control.read_scoreboard is not None) | WRITE * (control.write_scoreboard is not None)
-        signalled |= bits << 2 * number
+        followed |= bits << 2 * number | passed[number].reads
         not_plain |= 0 if is_plain(original.operations[origin]) else bits << 2 * number
-    was = unfinished(original, before, signalled, by_queue=False)
-    for number, now in unfinished(code, after, signalled, by_queue=True).items():
+        results |= WRITE << 2 * number
+
+    def ordered_by(origin: int) -> int:
+        if original.profiles[origin].name == "NOP" and not original.controls[origin].wait:
+            return results
+        return not_plain if is_plain(original.operations[origin]) else -1
+
+    was = unfinished(original, before, followed, passed)
+    for number, now in unfinished(code, after, followed, queued(code, after)).items():
         index = after[number]
-        if late := now & ~was.get(number, 0) & (not_plain if is_plain(code.operations[index]) else -1):
+        if late := now & ~was.get(number, 0) & ordered_by(before[number]):
             earlier = after[(late.bit_length() - 1) // 2]
             what = f"the {code.profiles[earlier].name} at {earlier * WORD_BYTES:#x}"
             yield violated(f"{code.profiles[index].name} no longer waits for {what}", earlier, index)

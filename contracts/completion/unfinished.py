@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from sass2mlir.contracts.completion.code import Code
 from sass2mlir.isa.control import SCOREBOARDS
@@ -10,12 +11,38 @@ from sass2mlir.isa.timing.counters import counted_wait, signals
 READ, WRITE = 1, 2
 
 
-def unfinished(code: Code, landmarks: Sequence[int], followed: int, *, by_queue: bool) -> dict[int, int]:
+class Ahead(NamedTuple):
+    """What has finished, if it issued earlier, once a landmark has read, and once it has written."""
+
+    reads: int
+    writes: int
+
+
+def queued(code: Code, landmarks: Sequence[int]) -> list[Ahead]:
+    """For each landmark, all that share its queues."""
+    units = [code.profiles[index].unit for index in landmarks]
+    readers, writers = defaultdict[str | None, int](int), defaultdict[str | None, int](int)
+    for number, unit in enumerate(units):
+        readers[unit.read_queue] |= READ << 2 * number if unit.read_queue else 0
+        writers[unit.write_queue] |= WRITE << 2 * number if unit.write_queue else 0
+    return [Ahead(readers[unit.read_queue], writers[unit.write_queue]) for unit in units]
+
+
+def overtaken(places: Sequence[int]) -> list[Ahead]:
+    """For each landmark, the reads of those that stood before it and whose places are now after it."""
+    ahead, later = [Ahead(0, 0)] * len(places), 0
+    for number in sorted(range(len(places)), key=places.__getitem__, reverse=True):
+        own = READ << 2 * number
+        ahead[number], later = Ahead(later & own - 1, 0), later | own
+    return ahead
+
+
+def unfinished(code: Code, landmarks: Sequence[int], followed: int, ahead: Sequence[Ahead]) -> dict[int, int]:
     """By the number of each reachable landmark, a mask with READ and WRITE at bit 2n for landmark n.
 
-    Only the bits `followed` are. With `by_queue`, a wait also ends what came earlier in the same queue.
+    Only the bits `followed` are.
     """
-    flight = _Flight(code, landmarks, followed, by_queue)
+    flight = _Flight(code, landmarks, followed, ahead)
     entering = {block: [0] * (SCOREBOARDS + 1) for block in code.flow.order}
     stale = set(entering)
     while stale:
@@ -33,17 +60,11 @@ def unfinished(code: Code, landmarks: Sequence[int], followed: int, *, by_queue:
 
 
 class _Flight:
-    """A state holds, for each scoreboard, what would outlast a wait on it, and last, all that is in flight."""
+    """A state holds, by scoreboard, what would outlast a wait on it, and last, all that is in flight."""
 
-    def __init__(self, code: Code, landmarks: Sequence[int], followed: int, by_queue: bool) -> None:
-        self._code, self._followed = code, followed
+    def __init__(self, code: Code, landmarks: Sequence[int], followed: int, ahead: Sequence[Ahead]) -> None:
+        self._code, self._followed, self._ahead = code, followed, ahead
         self._numbers = {index: number for number, index in enumerate(landmarks)}
-        self._readers: dict[str | None, int] = defaultdict(int)
-        self._writers: dict[str | None, int] = defaultdict(int)
-        for number, index in enumerate(landmarks if by_queue else ()):
-            unit = code.profiles[index].unit
-            self._readers[unit.read_queue] |= READ << 2 * number if unit.read_queue else 0
-            self._writers[unit.write_queue] |= WRITE << 2 * number if unit.write_queue else 0
         self.found: dict[int, int] = {}
 
     def through(self, span: range, state: list[int]) -> list[int]:
@@ -60,15 +81,14 @@ class _Flight:
         return state
 
     def _issued(self, state: list[int], index: int, number: int) -> list[int]:
-        unit = self._code.profiles[index].unit
         when_read, when_written = signals(self._code.operations[index], self._code.controls[index])
         own = (READ | WRITE) << 2 * number & self._followed
         state = [mask | own for mask in state] if own else state.copy()
         for board in range(SCOREBOARDS) if when_read else ():
             if when_read >> board & 1:
-                state[board] &= ~(READ << 2 * number | self._readers[unit.read_queue])
+                state[board] &= ~(READ << 2 * number | self._ahead[number].reads)
             if when_written >> board & 1:
-                state[board] &= ~(WRITE << 2 * number | self._writers[unit.write_queue])
+                state[board] &= ~(WRITE << 2 * number | self._ahead[number].writes)
         return state
 
 

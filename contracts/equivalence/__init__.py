@@ -106,9 +106,12 @@ def _new_exposure(before: Side, after: Side, parked: dict[int, int]) -> Verdict 
     """Symbolic values are one thread's. They miss that others overwrite a uniform register while it waits."""
     old = before.kernel.analysis(liveness).live_in
     new, block_of = after.kernel.analysis(liveness).live_in, after.kernel.analysis(control_flow).block_of
+    was_parked, now_parked = (side.kernel.analysis(parked_uniforms) for side in (before, after))
     prolonged = 0
     for block, span in after.spans.items():
-        prolonged |= new[block_of[span[0]]] & ~old[block] if span else 0
+        if span:  # threads also park within a block
+            first = block_of[span[0]]
+            prolonged |= new[first] & ~old[block] | now_parked[first] & ~was_parked[block]
     for block, span in after.spans.items():
         for index in span if (exposed := prolonged & parked[block]) else ():
             for register in registers_in(after.operations[index].effects.write_mask & exposed):

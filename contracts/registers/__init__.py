@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from sass2mlir.contracts.registers.habits import habit_faults
 from sass2mlir.contracts.registers.roles import role_faults
 from sass2mlir.contracts.registers.stack import stack_faults
 from sass2mlir.contracts.registers.tuples import usage
@@ -34,6 +35,8 @@ def _findings(
         yield unknown("an instruction that is not understood may name any register", opcodes.index(""))
     else:
         yield from stack_faults(subject.kernel, operations)
+    if subject.edit and not subject.edit.by_hand:
+        yield from habit_faults(subject.kernel, subject.edit)
 
 
 def _budget_faults(source: Kernel, count: int) -> Iterator[Verdict]:

@@ -1,4 +1,4 @@
-"""The same arithmetic with its first two sources in each other's slots, so that the reuse cache can serve one."""
+"""The same arithmetic with its first two sources swapped, so that the reuse cache can serve one."""
 
 from sass2mlir.isa import codec
 from sass2mlir.isa.operation import EncodingError, Kind

@@ -1,21 +1,33 @@
 """The instructions that the back end does not treat by their registers alone."""
 
+from collections.abc import Sequence
+
 from sass2mlir.binary.attributes import pinned_offsets
+from sass2mlir.errors import RefusalError
 from sass2mlir.isa.control import Control
 from sass2mlir.isa.operation import WORD_BYTES, Operation
 from sass2mlir.isa.registers import CONSTANT_REGISTERS
-from sass2mlir.isa.timing.profile import profile_of
+from sass2mlir.isa.timing.profile import Profile, profile_of, profiles_of
 from sass2mlir.isa.timing.units import BULK, WGMMA
 from sass2mlir.isa.traits import Trait, traits_of
 from sass2mlir.kernel.intent import Step
 from sass2mlir.kernel.model import Kernel
 
 
+def profiles_in(steps: Sequence[Step]) -> list[Profile]:
+    """Refuses the first step whose timing is not modelled, by its place in the source."""
+    try:
+        return profiles_of([step.operation for step in steps])
+    except RefusalError as refusal:
+        origin = steps[refusal.offsets[0] // WORD_BYTES].origin
+        raise RefusalError(refusal.reason, *([] if origin is None else [origin * WORD_BYTES])) from None
+
+
 def is_unmodelled(operation: Operation, control: Control) -> bool:
     """Whether its place and timing may matter in a way that no register shows.
 
     Nothing moves past it, and it keeps its stall and yield. These are barriers, fences, wgmmas, bulk copies,
-    reads of the clock, NOPs, groups, and the accesses that never run, with which ptxas works round the hardware.
+    reads of the clock, NOPs, groups, and accesses that never run, with which ptxas works round the hardware.
     """
     profile, traits = profile_of(operation), traits_of(operation)
     if profile is None or profile.orders or profile.unit is WGMMA or profile.unit is BULK:

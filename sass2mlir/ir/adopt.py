@@ -15,7 +15,7 @@ from sass2mlir.kernel.intent import Intent, Step
 
 
 def adopt(body: Body, lowering: Lowering, old: Intent, new: Intent) -> None:
-    """`new` has the blocks of `old`, and its values first. A step is the op with its origin and results, or else new."""
+    """`new` keeps the blocks and values of `old`. A step is the op with its origin and results, or is new."""
     adoption = _Adoption(body, lowering)
     for handle, was, now in zip(lowering.blocks, old.blocks, new.blocks, strict=True):
         ops = list(zip(old.steps[was.start : was.end], lowering.ops[was.start : was.end], strict=True))
@@ -41,11 +41,13 @@ class _Adoption:
         terminator = block.operations[-1]
         is_reordered = [(s.origin, s.results) for s in steps] != [(s.origin, s.results) for s, _ in ops]
         for step in steps:
-            matches = known[step.origin, step.results]
-            was, op = matches.popleft() if matches else (None, None)
-            if is_reordered and op is not None and op != terminator:
+            if not (matches := known[step.origin, step.results]):
+                self._remake(step, None, terminator)
+                continue
+            was, op = matches.popleft()
+            if is_reordered and op != terminator:
                 op.move_before(terminator)
-            if was is None or (was.inputs, was.olds) != (step.inputs, step.olds):
+            if (was.inputs, was.olds) != (step.inputs, step.olds):
                 self._remake(step, op, terminator)
             elif was[:3] != step[:3]:
                 self._update(was, step, op)
@@ -70,6 +72,10 @@ class _Adoption:
             del attributes["word"]
 
     def _remake(self, step: Step, op: Handle | None, terminator: Handle) -> None:
+        if op is not None and op == terminator:
+            raise RefusalError(
+                f"the operands of a {step.operation.opcode} that ends a block cannot be changed"
+            )
         kept = {} if op is None else dict(op.attributes.items())
         attributes = {name: kept[name] for name in ("at", "pinned", "target") if name in kept}
         if step.control is not None:
@@ -87,9 +93,8 @@ class _Adoption:
             self._erase(op)
 
     def _erase(self, op: Handle) -> None:
-        if any(
-            next(iter(result.uses), None) is not None for result in op.results
-        ):  # the bindings would crash
+        # The bindings would crash.
+        if any(next(iter(result.uses), None) is not None for result in op.results):
             raise RefusalError("an instruction was dropped whose result is still used")
         self._body.op(op).bind(None)
         op.erase()

@@ -3,6 +3,7 @@
 from enum import Flag, auto
 
 from sass2mlir.isa.operation import Kind, Operation
+from sass2mlir.isa.registers import ALL_REGISTERS, File
 
 
 class Trait(Flag):
@@ -40,6 +41,10 @@ _STABLE_SPECIALS = (
     *("SRZ", "SR_LANEID", "SR_TID", "SR_CTAID", "SR_NTID", "SR_CgaCtaId", "SR_CgaSize", "SR_SWINHI"),
     *("SR_LWINHI", "SR_EQMASK", "SR_LTMASK", "SR_LEMASK", "SR_GTMASK", "SR_GEMASK"),
 )
+# ptxas lets the wide results of these take the registers of their sources.
+_READS_FIRST = frozenset(
+    "DADD DFMA DMUL F2F F2I FRND HMMA I2F IMAD LD LDC LDG LDL LDS LDSM UIADD3 UIMAD".split()  # noqa: SIM905
+)
 _BY_VARIANT: dict[object, Trait] = {}
 
 
@@ -47,6 +52,19 @@ def traits_of(operation: Operation) -> Trait:
     if operation.variant not in _BY_VARIANT:
         _BY_VARIANT[operation.variant] = _traits(operation)
     return _BY_VARIANT[operation.variant]
+
+
+def may_write_first(operation: Operation) -> bool:
+    """Whether a part of its result may be written before all of its operands are read."""
+    return operation.opcode not in _READS_FIRST and any(access.width > 1 for access in operation.effects.defs)
+
+
+def given_up(operation: Operation) -> int:
+    """The registers that it hands back to the block's pool, from which another warp may take them at once."""
+    if operation.opcode != "USETMAXREG" or "DEALLOC" not in operation.modifiers:
+        return 0
+    kept = next(operand.value for operand in operation.operands if operand.kind is Kind.INTEGER)
+    return ALL_REGISTERS & File.R.mask >> kept << kept
 
 
 def _traits(operation: Operation) -> Trait:

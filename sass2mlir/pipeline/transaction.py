@@ -123,7 +123,7 @@ def _settle(
 def _preview(step: Pass, kernel: Kernel) -> Unlock | None:
     try:
         edits = step.run(lift(kernel)).edits
-    except RefusalError:
+    except Exception:  # a hint is not worth a failed rewrite
         return None
     return Unlock(step.needs, step.name, edits) if step.needs and edits else None
 

@@ -50,8 +50,9 @@ class Colouring:
             self.residents[base + offset][member] = self._ranges[member]
 
     def pin(self, group: Group) -> None:
-        """Leave a group at home, whatever the rules here say against it."""
-        self.movable.remove(group)
+        """Leave a group at home, whatever the rules here say, and with it all that it overlaps there."""
+        staying = {group, *self.blockers(group, group.home)}
+        self.movable = [other for other in self.movable if other not in staying]
         self.place(group, group.home)
 
     def remove(self, group: Group) -> Register:
@@ -102,7 +103,7 @@ class Colouring:
         return True
 
     def blockers(self, group: Group, base: Register) -> list[Group]:
-        group_of, found = self.problem.variables.group_of, {}
+        group_of, found = self.problem.variables.group_of, dict[Group, None]()
         for member, offset in group.members:
             if self._taken[base + offset] & (where := self._ranges[member]):
                 found |= {
@@ -129,7 +130,7 @@ class Colouring:
         return sorted(self.free_places(group, self.problem.places(group)), key=gaps)
 
     def _cheapest(self, group: Group, evicted: Counter[Group], chance: random.Random) -> Register | None:
-        """Of the places where the group would overlap least, and a few others, the one with least to evict."""
+        """Of the places where the group would overlap least, and a few others, the cheapest to clear."""
         taken, ranges = self._taken, self._ranges
         overlaps = {
             base: sum(

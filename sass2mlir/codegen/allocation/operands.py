@@ -9,11 +9,7 @@ from sass2mlir.isa import codec
 from sass2mlir.isa.operation import GUARD, IMPLICIT, Access, Kind, Operation
 from sass2mlir.isa.registers import CONSTANT_REGISTERS, FILE_OF, Register
 from sass2mlir.isa.timing.units import WGMMA, unit_of
-
-# ptxas lets the results of these take the registers of their sources. Any other may write before it has read.
-_READS_FIRST = frozenset(
-    "DADD DFMA DMUL F2F F2I FRND HMMA I2F IMAD LD LDC LDG LDL LDS LDSM UIADD3 UIMAD".split()  # noqa: SIM905
-)
+from sass2mlir.isa.traits import may_write_first
 
 
 class Run(NamedTuple):
@@ -42,7 +38,6 @@ def demands_of(operation: Operation) -> Demands:
     effects = operation.effects
     runs = tuple(_runs(effects.uses + effects.defs))
     uses, defs = runs[: len(effects.uses)], runs[len(effects.uses) :]
-    is_careful = operation.opcode not in _READS_FIRST and any(access.width > 1 for access in effects.defs)
     return Demands(
         runs,
         tuple((run, _alignment(operation, run.access)) for run in runs if run.access.width > 1),
@@ -54,7 +49,7 @@ def demands_of(operation: Operation) -> Demands:
         tuple(place for run in runs if run.is_rigid for place in range(run.start, run.stop)),
         tuple(
             place
-            for place, register in enumerate(effects.reads if is_careful else ())
+            for place, register in enumerate(effects.reads if may_write_first(operation) else ())
             if not effects.write_mask >> register & 1
         ),
     )
@@ -74,7 +69,9 @@ def _alignment(operation: Operation, access: Access) -> int:
     """As ptxas aligns them: a span of more than four registers starts at a multiple of eight."""
     if access.operand >= 0 and operation.operands[access.operand].kind is Kind.MATRICES:
         return 4
-    return 2 if access.width == 2 else 4 if access.width <= 4 else 8
+    if access.width == 2 or operation.opcode == "DMMA":  # which traps on anything less
+        return access.width
+    return 4 if access.width <= 4 else 8
 
 
 def _is_tied(operation: Operation, use: Run, result: Run) -> bool:

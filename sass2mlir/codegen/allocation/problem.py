@@ -30,8 +30,8 @@ _LOWEST_UNIFORM = File.UR(4)  # ptxas leaves the first four alone
 def closed_registers(source: Kernel) -> list[int]:
     """By block, the registers that matter beyond what SSA shows. No value enters or leaves one there.
 
-    They are R1, convergence barriers, those that metadata names, the uniform ones that parked threads may read,
-    all uniform ones while any may be parked, and all that a caller out of view may read.
+    They are R1, convergence barriers, those that metadata names, the uniform ones that parked threads may
+    read, all uniform ones while any may be parked, and all that a caller out of view may read.
     """
     flow = source.analysis(control_flow)
     if flow.escapes or not source.function.is_entry:
@@ -88,7 +88,7 @@ class Problem:
         return not any(self.closed[base + offset] & self.ranges[member] for member, offset in group.members)
 
     def is_overfull(self) -> bool:
-        """Whether more general registers are needed at some point than there are, so that a search is futile."""
+        """Whether more general registers are needed at some point than there are, so no search can help."""
         digits = [0] * File.R.size.bit_length()  # a binary counter for every point at once
         general = (group for group in self.groups if group.file is File.R and not group.is_fixed)
         for carry in (self.ranges[member] for group in general for member, _ in group.members):

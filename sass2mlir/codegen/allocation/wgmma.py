@@ -1,4 +1,4 @@
-"""No scoreboard can wait for a wgmma. Its registers are taken from the fence before it until it is retired."""
+"""No scoreboard can wait for a wgmma. It holds its registers from the fence before it until it retires."""
 
 from collections.abc import Iterator
 

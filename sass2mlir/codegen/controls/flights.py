@@ -91,7 +91,7 @@ class Flights:
         for register in registers_in(profile.writes):
             overwritten |= self._writers[register] | self._readers[register]
         if overwritten and (read_queue or write_queue):
-            # ptxas lets a global load overwrite what another load has yet to read, but never what a store has.
+            # ptxas lets a global load overwrite what another load has yet to read, but not what a store has.
             reads_first = self._queued[read_queue, False] & (-1 if write_queue else ~self._stores)
             overwritten &= ~(reads_first | self._queued[write_queue, True])
         return needed | overwritten

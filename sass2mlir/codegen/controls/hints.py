@@ -1,6 +1,7 @@
 """Yield and reuse flags. They decide speed, and a stale reuse flag gives a wrong result."""
 
 from sass2mlir.codegen.controls.listing import Listing, Style
+from sass2mlir.codegen.reuse import paying_flags
 from sass2mlir.isa.codec import control_fault
 from sass2mlir.isa.control import MAX_STALL_WITHOUT_YIELD
 from sass2mlir.isa.timing.units import BRANCH
@@ -15,15 +16,11 @@ def assign_hints(listing: Listing, style: Style) -> None:
 
 
 def _assign_reuse(listing: Listing, span: range) -> None:
-    next_yield = span.stop
-    for index in reversed(span):
-        control, readers = listing.controls[index], listing.next_readers[index]
-        if control.yields:
-            next_yield = index
-        elif flags := sum(flag for flag, reader in readers.items() if reader <= next_yield):
-            flagged = control._replace(reuse=flags)
-            if control_fault(listing.operations[index], flagged) is None:
-                listing.controls[index] = flagged
+    for index, flags in paying_flags(span, listing.controls, listing.next_readers[span.start : span.stop]):
+        if flags and not control_fault(
+            listing.operations[index], listing.controls[index]._replace(reuse=flags)
+        ):
+            listing.change(index, reuse=flags)
 
 
 def _assign_yields(listing: Listing, number: int, style: Style) -> None:

@@ -11,12 +11,11 @@ from sass2mlir.codegen.blocks import (
     successors_of,
     with_steps,
 )
-from sass2mlir.codegen.fixtures import is_filler, is_unmodelled
+from sass2mlir.codegen.fixtures import is_filler, is_unmodelled, profiles_in
 from sass2mlir.codegen.reuse import next_readers
 from sass2mlir.errors import RefusalError
 from sass2mlir.isa.control import Control
 from sass2mlir.isa.registers import ALL_REGISTERS
-from sass2mlir.isa.timing.profile import profiles_of
 from sass2mlir.kernel.flow import control_flow
 from sass2mlir.kernel.intent import Intent
 from sass2mlir.kernel.model import Kernel
@@ -38,7 +37,7 @@ class Listing:
         ]
         self.intent = intent = with_steps(intent, kept)
         self.operations = [step.operation for step in intent.steps]
-        self.profiles = profiles_of(self.operations)
+        self.profiles = profiles_in(intent.steps)
         self.spans = [range(block.start, block.end) for block in intent.blocks]
         for number in source.analysis(control_flow).escapes:  # a caller out of view may use any register
             last = self.spans[number + 1][-1]
@@ -46,9 +45,9 @@ class Listing:
         self.block_of = [number for number, span in enumerate(self.spans) for _ in span]
         self.successors, self.predecessors = successors_of(intent), predecessors_of(intent)
         self.next_readers = [
-            {flag: span.start + reader for flag, reader in readers.items()}
+            readers
             for span in self.spans
-            for readers in next_readers(self.operations[span.start : span.stop])
+            for readers in next_readers(self.operations[span.start : span.stop], span.start)
         ]
         self.inherited = list(map(self._inherited, range(len(intent.steps))))
         self.is_unmodelled = list(map(is_unmodelled, self.operations, self.inherited))
@@ -61,7 +60,7 @@ class Listing:
         return (index for number in sorted(self.order) for index in self.spans[number])
 
     def has_matrices(self, number: int) -> bool:
-        """In such a block a warp does best to keep going: with yields and pacing, FlashAttention-2 loses 6%."""
+        """There a warp does best to keep going: with yields and pacing, FlashAttention-2 loses 6%."""
         return any(self.profiles[index].unit.matrix for index in self.spans[number])
 
     def change(self, index: int, **fields: Any) -> None:
@@ -87,7 +86,6 @@ class Listing:
         if step.origin is not None:
             return self.source.instructions[step.origin].control
         if step.control is None and self.profiles[index].orders:
-            raise RefusalError(
-                f"a new {self.profiles[index].name} synchronizes, so its control code must be given"
-            )
+            name = self.profiles[index].name
+            raise RefusalError(f"a new {name} synchronizes, so its control code must be given")
         return step.control or Control()

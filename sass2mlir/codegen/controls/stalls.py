@@ -43,7 +43,7 @@ class Stalls:
                 self._cover_edge(last, number)
 
     def is_free(self, index: int) -> bool:
-        """False where the source's own stall stays: in unreachable code, and where it drains the pipelines."""
+        """False where the source's stall stays: in unreachable code, and where it drains the pipelines."""
         listing = self._listing
         drains = listing.is_unmodelled[index] and not listing.inherited[index].stall
         return bool(listing.frequencies[listing.block_of[index]]) and not drains

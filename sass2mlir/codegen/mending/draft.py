@@ -4,8 +4,8 @@ import bisect
 from collections.abc import Sequence
 from typing import Any
 
+from sass2mlir.codegen.fixtures import profiles_in
 from sass2mlir.isa.control import Control
-from sass2mlir.isa.timing.profile import profiles_of
 from sass2mlir.kernel.flow import control_flow
 from sass2mlir.kernel.intent import Intent, Step
 from sass2mlir.kernel.model import Instruction, Kernel
@@ -16,7 +16,7 @@ _REACH = 8  # steps on each side of an edit that are timed afresh: more than an 
 class Draft:
     def __init__(self, source: Kernel, intent: Intent) -> None:
         self.source, self.steps = source, intent.steps
-        self.profiles = profiles_of([step.operation for step in self.steps])
+        self.profiles = profiles_in(self.steps)
         self.spans = [range(block.start, block.end) for block in intent.blocks if block.start < block.end]
         self._link(intent)
         originals = [None if step.origin is None else source.instructions[step.origin] for step in self.steps]

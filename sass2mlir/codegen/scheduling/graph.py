@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 
-from sass2mlir.codegen.fixtures import is_unmodelled
+from sass2mlir.codegen.fixtures import is_unmodelled, profiles_in
 from sass2mlir.codegen.machine import latencies_of, pipe_of
 from sass2mlir.isa.control import Control
 from sass2mlir.isa.registers import STACK_POINTER
 from sass2mlir.isa.timing.distances import least_distance
 from sass2mlir.isa.timing.gaps import is_landmark, may_overtake, only_reads
-from sass2mlir.isa.timing.profile import profiles_of
 from sass2mlir.isa.traits import Trait, traits_of
 from sass2mlir.kernel.intent import Step
 from sass2mlir.kernel.model import Kernel
@@ -19,7 +18,7 @@ class Graph:
     """Nodes are numbered as the steps stand now, so every edge leads to a higher number.
 
     `names` gives each SSA value the place that it occupies: its register, or a variable if it may yet be
-    renamed. Memory accesses keep their order but for weak loads, and nothing passes an instruction that `is_fence`.
+    renamed. Memory accesses keep their order but for weak loads, and nothing passes what `is_fence`.
     """
 
     def __init__(
@@ -27,7 +26,7 @@ class Graph:
     ) -> None:
         """`caution` scales the latencies that vary."""
         self.steps, self.names, self._caution = steps, names, caution
-        self.profiles = profiles_of([step.operation for step in steps])
+        self.profiles = profiles_in(steps)
         self.pipes = [pipe_of(step.operation) for step in steps]
         self.before: list[dict[int, int]] = [{} for _ in steps]  # each with the cycles between the two
         self.after: list[dict[int, int]] = [{} for _ in steps]
@@ -42,7 +41,7 @@ class Graph:
         """Of an instruction whose latency varies; 1 for any other."""
         if not self.profiles[node].unit.variable:
             return 1
-        return round(self._caution * latencies_of(self.steps[node].operation)[of_result])
+        return max(round(self._caution * latencies_of(self.steps[node].operation)[of_result]), 1)
 
     def _link(self, first: int, second: int, cycles: int) -> None:
         if first != second and cycles > self.before[second].get(first, 0):
@@ -104,8 +103,6 @@ def is_fence(source: Kernel, step: Step) -> bool:
     return (
         is_unmodelled(operation, control)
         or Trait.JUMPS in traits_of(operation)
-        or bool(
-            operation.effects.write_mask >> STACK_POINTER & 1
-        )  # the machine may use the stack at any time
+        or STACK_POINTER in operation.effects.writes  # the machine may use the stack at any time
         or step.origin in source.analysis(named_reads)
     )

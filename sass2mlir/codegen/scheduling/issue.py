@@ -1,4 +1,4 @@
-"""List scheduling of one block, for one warp: backwards to find each instruction's deadline, then forwards."""
+"""List scheduling of one block, for one warp: backwards for each instruction's deadline, then forwards."""
 
 import heapq
 from bisect import insort

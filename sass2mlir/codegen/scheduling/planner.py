@@ -63,13 +63,13 @@ class Planner:
 
     def _order(self, pressure: Pressure, limit: int, chance: random.Random) -> Sequence[int]:
         graph, aims = pressure.graph, self._aims
-        present = range(len(graph))
+        present: Sequence[int] = range(len(graph))
         peak = max(pressure.profile(present))
         if peak <= limit and not aims.hides_latency:
             return present
         release, lead = self._borders(graph)
         best, span = present, max(times_in_order(graph, present, release)) if peak <= limit else None
-        rank: Sequence[float] = present
+        rank = present
         for _ in range(2):  # the second round starts from what the first has learned
             deadlines = [due + chance.gauss(0, aims.noise) for due in deadlines_of(graph, rank, lead)]
             gate = Gate(pressure, self._fallback(pressure, deadlines, limit), limit)

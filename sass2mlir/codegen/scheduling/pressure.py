@@ -122,6 +122,8 @@ class Gate:
         self._position = {node: position for position, node in enumerate(fallback)}
         self._profile = np.array(pressure.profile(fallback))
         self._unread = pressure.unread()
+        # By life, the positions of its readers, up to the last that has not issued.
+        self._reads = [sorted(map(self._position.__getitem__, nodes)) for nodes in pressure.readers]
         self._is_issued = [False] * len(fallback)
         self._head = 0
 
@@ -148,9 +150,9 @@ class Gate:
         for life in pressure.read[node]:
             self._unread[life] -= 1
             if life not in pressure.lasting:
-                left = (
-                    self._position[other] for other in pressure.readers[life] if not self._is_issued[other]
-                )
-                self._profile[max(left, default=self._head - 1) + 1 : position + 1] -= 1
+                reads = self._reads[life]
+                while reads and self._is_issued[self._fallback[reads[-1]]]:
+                    reads.pop()
+                self._profile[reads[-1] + 1 if reads else self._head : position + 1] -= 1
         while self._head < len(self._fallback) - 1 and self._is_issued[self.next]:
             self._head += 1

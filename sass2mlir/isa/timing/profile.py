@@ -7,7 +7,7 @@ from sass2mlir.errors import RefusalError
 from sass2mlir.isa.operation import GUARD, IMPLICIT, WORD_BYTES, Access, Operation
 from sass2mlir.isa.registers import FILE_OF, UNIFORM_REGISTERS, File
 from sass2mlir.isa.timing.units import BRANCH, BULK, WGMMA, Unit, unit_of
-from sass2mlir.isa.traits import Trait, traits_of
+from sass2mlir.isa.traits import Trait, given_up, traits_of
 
 Ports: TypeAlias = tuple[tuple[str, int], ...]  # each port's name, with a mask of registers
 
@@ -81,7 +81,7 @@ def profile_of(operation: Operation) -> Profile | None:
         results,
         f"{source_names}>{result_names}",
         reads | STATE if has_effect else reads,
-        writes,
+        writes | given_up(operation),
         timed_reads,
         timed_writes,
         held_reads,
