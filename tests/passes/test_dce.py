@@ -1,6 +1,7 @@
 import pytest
 
 from sass2mlir.binary.attributes import Id
+from sass2mlir.ir.passes import PassResult
 from sass2mlir.passes.dce import Dce
 from tests.support.routines import after, lines
 
@@ -38,7 +39,7 @@ def test_removes(source, left):
     ],
 )
 def test_keeps(source):
-    assert after(Dce(), source) == (lines(source), (0, ()))
+    assert after(Dce(), source) == (lines(source), PassResult(0))
 
 
 def test_keeps_what_an_attribute_names_and_what_that_reads():

@@ -6,6 +6,7 @@ import pytest
 from sass2mlir.binary.attributes import Id
 from sass2mlir.ir.lift import lift
 from sass2mlir.ir.lower import lower
+from sass2mlir.ir.passes import PassResult
 from sass2mlir.isa.registers import File
 from sass2mlir.passes.fma import Fma
 from tests.support.assemble import assemble
@@ -44,7 +45,7 @@ END = "; STS [RZ], R8; EXIT"
 def test_contracts(before, expected):
     listing, result = after(Fma(), before + END)
     assert listing == lines(expected + END)
-    assert result == (expected.count("FMA"), ())
+    assert result == PassResult(expected.count("FMA"))
 
 
 @pytest.mark.parametrize(
@@ -74,10 +75,17 @@ def test_contracts(before, expected):
     ],
 )
 def test_declines(source, reason):
-    listing, result = after(Fma(), source + END)
+    listing, result = after(Fma(rename=0), source + END)
     assert (listing, result.edits) == (lines(source + END), 0)
     ((offset, why),) = result.declined
     assert reason in why and "ADD" in listing[offset // 16]
+
+
+@pytest.mark.parametrize("between", ["@P0 MOV R2, 0x1", "USETMAXREG.DEALLOC.CTAPOOL 0x18"])
+def test_no_renaming_saves_a_factor_from_a_guarded_write_or_a_new_limit(between):
+    source = f"FMUL R6, R2, R3; {between}; STS [R2], R8; FADD R8, R6, R4" + END
+    listing, result = after(Fma(), source)
+    assert listing == lines(source) and "neither" in result.declined[0].reason
 
 
 def test_declines_what_an_attribute_names():
@@ -89,7 +97,7 @@ def test_declines_what_an_attribute_names():
 
 def test_half_of_a_product_is_no_product():
     source = "DMUL R6, R2, R4; MOV R7, 0x1; DADD R8, R6, R10" + END
-    assert after(Fma(), source) == (lines(source), (0, ()))
+    assert after(Fma(), source) == (lines(source), PassResult(0))
 
 
 def stored(operations):
