@@ -1,5 +1,6 @@
 """Among the places that are free, those that are also fast: in the right bank, and not just vacated."""
 
+import functools
 import random
 from collections import defaultdict
 from collections.abc import Mapping
@@ -14,6 +15,7 @@ from sass2mlir.isa.timing.profile import profile_of
 # In instructions: how long a register is best left alone after a slow read, and before a slow write.
 _AFTER_VARIABLE_READ, _AFTER_MATRIX_READ, _BEFORE_VARIABLE_WRITE = 14, 5, 2
 _MOST_DISPLACED = 2
+_STRETCH = 256  # points
 _MEMORY_WAIT, _WRONG_BANK, _OTHER_WAIT = 4, 2, 1
 _WORST = _MEMORY_WAIT + _WRONG_BANK + _OTHER_WAIT
 
@@ -24,6 +26,11 @@ class Comfort:
     def __init__(self, colouring: Colouring, banks: Mapping[Variable, int]) -> None:
         self._colouring, self._problem, self._banks = colouring, colouring.problem, banks
         self._memory_margins, self._margins = _margins(colouring.problem)
+        self._by_stretch: dict[int, set[Variable]] = defaultdict(set)
+        for variable in range(len(self._problem.ranges)):
+            for stretch in self._stretches(variable):
+                self._by_stretch[stretch].add(variable)
+        self._near = functools.lru_cache(self._sharing_a_stretch)
 
     def places(self, group: Group) -> list[Register]:
         """The best place that is free, if any is."""
@@ -62,10 +69,19 @@ class Comfort:
     def _crowds(self, group: Group, base: Register, margins: Mapping[Variable, int]) -> bool:
         for member, offset in group.members:
             own, margin = self._problem.ranges[member], margins.get(member, 0)
-            for other, where in self._colouring.residents[base + offset].items():
-                if where & margin or margins.get(other, 0) & own:
+            residents = self._colouring.residents[base + offset]
+            for other in residents.keys() & self._near(member):
+                if residents[other] & margin or margins.get(other, 0) & own:
                     return True
         return False
+
+    def _sharing_a_stretch(self, variable: Variable) -> set[Variable]:
+        """In a long block a register has thousands of residents, and only these can be near."""
+        return set().union(*map(self._by_stretch.__getitem__, self._stretches(variable)))
+
+    def _stretches(self, variable: Variable) -> range:
+        where = self._problem.ranges[variable] | self._margins[variable] | self._memory_margins[variable]
+        return range((where & -where).bit_length() // _STRETCH, where.bit_length() // _STRETCH + 1)
 
     def _displace(self, group: Group, base: Register) -> bool:
         """Take a place, if those who are there find others in their own banks."""
