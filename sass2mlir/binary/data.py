@@ -1,4 +1,4 @@
-"""What a cubin holds beside its code: variables, constant banks, and the sizes of shared memory and stacks."""
+"""What a cubin holds beside its code: variables, constant banks, and sizes of shared memory and stacks."""
 
 import re
 from collections.abc import Mapping

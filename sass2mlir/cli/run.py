@@ -1,37 +1,87 @@
 """`sass2mlir run`."""
 
+import math
+import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from sass2mlir.cli import options
+from sass2mlir.cli.progress import Ticker
+from sass2mlir.cli.status import ExitStatus
 from sass2mlir.errors import BadInputError
+
+if TYPE_CHECKING:
+    from sass2mlir.launch.arrays import Array
+    from sass2mlir.launch.model import Buffer, Launch
+    from sass2mlir.runtime.program import Program
 
 
 @click.command()
 @options.cubin
 @options.launches
-@click.option("--on", type=click.Choice(["gpu", "cpu"]), default="gpu", help="Only gpu is available.")
+@click.option("--on", type=click.Choice(["gpu", "cpu"]), default="gpu", help="cpu is the emulator.")
+@click.option(
+    "--steps", type=click.IntRange(min=1), metavar="N", help="The emulator's limit, in place of --timeout."
+)
 @click.option("--save", type=Path, metavar="OUT.npz", help="Write each buffer under its name.")
-def run(source: Path, launch: Path, kernel: str, timeout: float, on: str, save: Path | None) -> None:
-    """Run a cubin's kernels on a Hopper GPU, and summarize the buffers.
+def run(
+    source: Path, launch: Path, kernel: str, timeout: float, on: str, steps: int | None, save: Path | None
+) -> ExitStatus:
+    """Run a cubin's kernels on a Hopper GPU or on the CPU, and summarize the buffers.
 
-    Example: sass2mlir run kernels.cubin --launch launches.json --save out.npz
+    Example: sass2mlir run kernels.cubin --launch launches.json --on cpu --save out.npz
     """
-    if on == "cpu":
-        raise BadInputError("--on cpu needs an emulator, which this release does not have: use --on gpu")
-
     from sass2mlir.binary.publish import require_writable, write_atomically
     from sass2mlir.launch.arrays import archive
-    from sass2mlir.runtime.execute import run_program
     from sass2mlir.runtime.program import read_programs
-    from sass2mlir.runtime.report import describe_buffers
+    from sass2mlir.runtime.summary import describe_buffers
 
+    if steps and on == "gpu":
+        raise BadInputError("--steps limits the emulator: add --on cpu, or use --timeout")
     (program,) = read_programs([source], launch, kernel)
     if save:
         require_writable(save)
-    buffers = run_program(program, timeout)
+    buffers = _on_gpu(program, timeout) if on == "gpu" else _on_cpu(program, steps)
+    if buffers is None:
+        return ExitStatus.UNKNOWN
     if save:
         write_atomically(save, archive(buffers))
     if buffers:
         print(describe_buffers(buffers))
+    return ExitStatus.DONE
+
+
+def _on_gpu(program: "Program", timeout: float) -> "dict[Buffer, Array]":
+    from sass2mlir.runtime.execute import run_program
+
+    return run_program(program, timeout)
+
+
+def _on_cpu(program: "Program", steps: int | None) -> "dict[Buffer, Array] | None":
+    """None if an instruction has no meaning. A kernel's own failures are bad input, as on the GPU."""
+    from sass2mlir.binary.cubin import Cubin
+    from sass2mlir.machine.emulate import STEP_LIMIT, emulate
+    from sass2mlir.machine.errors import EmulationError, NoMeaningError, StepLimitError
+    from sass2mlir.runtime.summary import shortened
+
+    def show(launch: "Launch", blocks: int, steps: int) -> None:
+        done = f"{blocks:,} of {math.prod(launch.grid):,} blocks, and {steps:,} steps of the next"
+        ticker.show(f"{shortened(launch.kernel)}: {done}")
+
+    try:
+        with Ticker() as ticker:
+            return emulate(
+                Cubin.parse(program.image),
+                program.launches,
+                step_limit=steps or STEP_LIMIT,
+                progress=show,
+                printing=lambda text: sys.stdout.write(text.decode(errors="backslashreplace")),
+            ).buffers
+    except NoMeaningError as error:
+        print(f"sass2mlir: {program.name}: {error}", file=sys.stderr)
+        return None
+    except EmulationError as error:
+        hint = " (--steps raises the limit)" * isinstance(error, StepLimitError)
+        raise BadInputError(f"{program.name}: {error}{hint}") from None

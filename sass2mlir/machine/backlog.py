@@ -30,7 +30,7 @@ class _Group:
 
 
 class Backlog:
-    """Work in a stream is done in order, when its warp waits for it. Other work is done when threads stall."""
+    """Work in a stream is done in order, when its warp waits for it. Other work, when threads stall."""
 
     def __init__(self, machine: "Machine") -> None:
         self._machine = machine

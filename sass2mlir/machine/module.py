@@ -24,7 +24,7 @@ _HEAP_BYTES = 8 << 20  # the driver's default
 _CODE_START, _FUNCTION_SHIFT = 0x7E00 << 32, 32
 
 # The types of relocation: an address in data; its halves, or all of it, in an instruction; a place in a bank.
-_POINTERS = (2, 102)
+_POINTERS = (2, 4, 102)
 _LOW_HALVES, _HIGH_HALVES, _CALLEE = (56, 112), (57, 113), 75
 _BANK_OFFSETS = (59, 66)
 _FUNCTION_TABLE_OFFSET = 114  # zero, since a function's pointer is simply its address here

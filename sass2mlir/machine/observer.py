@@ -56,7 +56,7 @@ class Observer:
         """Each thread gives `effects.writes` its formula's results. If they are uniform, whole warps do."""
 
     def steer(self, threads: Threads, cells: Cells) -> None:
-        """These values decide what happens: a path, an address, a lane, or the guard of what is no formula."""
+        """These values decide what happens: a path, an address, a lane, or the guard of a non-formula."""
 
     def assign(self, threads: Threads, cells: Cells) -> None:
         """These cells have just received values that follow from the launch and from what has steered."""

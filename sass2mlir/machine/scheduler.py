@@ -1,9 +1,9 @@
 """Which threads run next.
 
 A warp runs one fragment at a time, and parks the others. It changes fragments only where the running one
-forks, waits, yields or exits, since they share its uniform registers. Warps that stand at one instruction run it
-together. The scheduler sweeps the code upwards, and whoever jumps back or yields goes on in the next sweep:
-that is fair, and it brings the warps of a loop together again.
+forks, waits, yields or exits, since they share its uniform registers. Warps that stand at one instruction run
+it together. The scheduler sweeps the code upwards, and whoever jumps back or yields goes on in the next
+sweep: that is fair, and it brings the warps of a loop together again.
 """
 
 from collections.abc import Callable
@@ -75,7 +75,7 @@ class Scheduler:
     ) -> None:
         """Stop their fragments until `wake`, or until the condition holds. `reason` follows "wait for".
 
-        A wait that may time out also ends if nothing else can happen. `then` runs when a wait ends in any way.
+        A wait that may time out also ends if nothing else can happen. `then` runs however a wait ends.
         """
         fragments = self._fragments(threads)
         self._staying &= ~fragments

@@ -5,7 +5,7 @@ Handlers read and write through the methods here, which keep an observer informe
 
 import functools
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -85,12 +85,20 @@ class Machine:
 
     def assign(self, register: Register, threads: Threads, values: Array | int) -> None:
         """A value that follows from what has steered. A warp's first thread gives a uniform register's."""
-        if register in CONSTANT_REGISTERS:
-            return
-        if is_uniform(register):
-            values = np.broadcast_to(values, threads.count)[threads.warp_starts].repeat(WARP)
-            threads = threads.whole_warps
-        self.fill(threads, self.registers.cells(register, threads).at((slice(None), 0)), values)
+        if register not in CONSTANT_REGISTERS:
+            self.fill(*self._written(register, threads, values))
+
+    def combine(self, threads: Threads, sources: Cells, results: Mapping[Register, Array]) -> None:
+        """Likewise values that follow from these cells of each warp's threads."""
+        # One that is also a source goes last, so that each event finds the sources as they were.
+        for register, result in sorted(
+            results.items(), key=lambda item: item[0] in self.site.operation.effects.reads
+        ):
+            if register not in CONSTANT_REGISTERS:
+                _, cells, values = self._written(register, threads, result)
+                if self.observer:
+                    self.observer.combine(threads, sources, cells)
+                cells.write(values)
 
     def fill(self, threads: Threads, cells: Cells, values: Array | int) -> None:
         """Likewise for any cells."""
@@ -112,3 +120,11 @@ class Machine:
     def signal(self, threads: Threads, signal: Signal, *barrier: Hashable) -> None:
         if self.observer:
             self.observer.synchronize(threads, signal, barrier)
+
+    def _written(
+        self, register: Register, threads: Threads, values: Array | int
+    ) -> tuple[Threads, Cells, Array | int]:
+        if is_uniform(register):
+            values = np.broadcast_to(values, threads.count)[threads.warp_starts].repeat(WARP)
+            threads = threads.whole_warps
+        return threads, self.registers.cells(register, threads).at((slice(None), 0)), values

@@ -12,9 +12,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sass2mlir.isa.meaning.formula import BF16, F16, F32, F64, Format, Rounding
+from sass2mlir.isa.codec import build
+from sass2mlir.isa.meaning import formula_of
+from sass2mlir.isa.meaning.formula import BF16, F16, F32, Format, Formula, Rounding
+from sass2mlir.isa.operation import register
+from sass2mlir.isa.registers import File
 from sass2mlir.launch.arrays import Array
 from sass2mlir.machine.lanes import floats
+from sass2mlir.machine.plain import evaluate
 
 _NO_EXPONENT = -10_000  # a zero takes no part in the alignment
 _LOWEST_ALIGNMENT = -133
@@ -54,31 +59,37 @@ class FloatDot:
         unit = np.ldexp(1.0, np.maximum(top, _LOWEST_ALIGNMENT) - self.kept)
         terms = (-a_values if self.negated else a_values) * b_values
         terms = np.trunc(terms / unit)
-        total = (terms.sum(axis=0) + np.trunc(addend / unit)) * unit + 0.0
+        total = (terms.sum(axis=0) + np.trunc(addend / unit)) * unit
         return self._narrow(total)[..., None]
 
     def _narrow(self, total: Array) -> Array:
-        if self.sum != F32:
-            return floats.narrow(total, self.sum, Rounding.RN)
-        overflowed = np.where(np.abs(total) >= 2.0**128, total * np.inf, total)
-        result = floats.narrow(overflowed, F32, Rounding.RZ)
-        lost = max(F32.fraction - self.kept, 0)
-        return np.where(np.isnan(total), result, result >> lost << lost)
+        if self.sum == F32:
+            result = floats.narrow(
+                np.where(np.abs(total) >= 2.0**128, total * np.inf, total), F32, Rounding.RZ
+            )
+            lost = max(F32.fraction - self.kept, 0)
+            result = np.where(np.isnan(total), result, result >> lost << lost)
+        else:
+            result = floats.narrow(total, self.sum, Rounding.RN)
+        return np.where(result == self.sum.sign, 0, result)  # no result is a negative zero
 
 
 @dataclass(frozen=True)
 class DoubleDot:
-    """A chain of fused multiply-adds. Each number is two words of the last axis."""
+    """A chain of DFMA, NaNs and all. Each number is two words of the last axis."""
 
-    rounding: Rounding = Rounding.RN
+    rounding: tuple[str, ...] = ()
+    signs: tuple[tuple[str, ...], ...] = ((), (), ())  # the marks of a, b and c
 
     def __call__(self, a: Array, b: Array, c: Array) -> Array:
-        a, b, total = (np.ascontiguousarray(words).view(np.uint64) for words in (a, b, c))
-        for step in range(a.shape[-1]):
-            operands = np.broadcast_arrays(a[..., step, None], b[..., step, None], total)
-            flat = (operand.ravel() for operand in operands)
-            total = floats.fused(*flat, F64, self.rounding).reshape(operands[0].shape)
-        return total.view(np.uint32)
+        total, signs = [c[..., 0].ravel(), c[..., 1].ravel()], self.signs
+        for step in range(0, a.shape[-1], 2):
+            factors = [
+                np.broadcast_to(x[..., step + word], c.shape[:-1]).ravel() for x in (a, b) for word in (0, 1)
+            ]
+            total = list(evaluate(_fused(self.rounding, signs), [*factors, *total]))
+            signs = (*signs[:2], ())
+        return np.stack(total, axis=-1).reshape(c.shape)
 
 
 @dataclass(frozen=True)
@@ -100,6 +111,14 @@ def bit_dot(a: Array, b: Array, c: Array) -> Array:
     """Of single bits, in cells of any size."""
     total: Array = np.bitwise_count(a & b).sum(axis=-1, keepdims=True, dtype=np.uint32) + c
     return total
+
+
+@functools.cache
+def _fused(rounding: tuple[str, ...], signs: tuple[tuple[str, ...], ...]) -> Formula:
+    operands = (register(File.R(2 * place), *marks) for place, marks in enumerate(((), *signs)))
+    formula = formula_of(build("DFMA", rounding, operands))
+    assert formula is not None
+    return formula
 
 
 def _decode(cells: Array, encoding: Encoding) -> tuple[Array, Array]:

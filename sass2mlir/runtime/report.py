@@ -1,43 +1,12 @@
-"""The results of `run` and `bench`, for people and as JSON."""
+"""The results of `bench`, for people and as JSON."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
-import numpy as np
-
-from sass2mlir.launch.arrays import Array, count_poison, values
-from sass2mlir.launch.model import Buffer, Fill
 from sass2mlir.runtime.bench import Benchmark
 from sass2mlir.runtime.compare import Agreement, Comparison, Difference
+from sass2mlir.runtime.summary import shortened, table
 from sass2mlir.runtime.timing import Timing, mean_speedup
-
-_WIDEST_NAME = 48
-
-
-def table(rows: Sequence[Sequence[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-
-
-def shortened(name: str) -> str:
-    return name if len(name) <= _WIDEST_NAME else f"{name[: _WIDEST_NAME - 3]}..."
-
-
-def describe_buffers(buffers: Mapping[Buffer, Array]) -> str:
-    return table(
-        [("buffer", "type", "count", "min", "max", ""), *map(_buffer_row, buffers, buffers.values())]
-    )
-
-
-def _buffer_row(buffer: Buffer, stored: Array) -> tuple[str, ...]:
-    numbers = values(buffer.element, stored)
-    poison = count_poison(stored) if buffer.source is Fill.POISON else 0
-    nans = int(np.count_nonzero(np.isnan(numbers))) - poison if buffer.element.is_float else 0
-    notes = [f"{count} {what}" for count, what in ((poison, "still poison"), (nans, "NaN")) if count]
-    style = ".6g" if buffer.element.is_float else "d"
-    with np.errstate(invalid="ignore"):
-        low, high = (format(extreme.reduce(numbers).item(), style) for extreme in (np.fmin, np.fmax))
-    return buffer.name, buffer.element, str(buffer.count), low, high, ", ".join(notes)
 
 
 def describe_benchmark(result: Benchmark, tolerance: float | None) -> str:

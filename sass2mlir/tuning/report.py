@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from sass2mlir.runtime.report import shortened, table
+from sass2mlir.runtime.summary import shortened, table
 from sass2mlir.tuning.catalogue import Catalogue, Entry
 from sass2mlir.tuning.search import Status, Tuning
 

@@ -108,7 +108,6 @@ PAIR = {"kernel": "nested", "args": [{"name": "pair", "bytes": "00" * 16}]}
         (PAIR | {"grid": [3, 1, 1]}, [], "does not divide the grid"),
         (scaling(args=[buffer("x", "zero", file="launch.json")]), [], "not a whole .npy file"),
         (scaling(), ["--kernel", "other*"], "no kernel of the launch file matches 'other*'"),
-        (scaling(), ["--on", "cpu"], "--on cpu needs an emulator"),
         (scaling(), ["--timeout", "nan"], "--timeout takes a positive number"),
         (scaling(), ["--save", "no/such/folder/out.npz"], "cannot write"),
     ],

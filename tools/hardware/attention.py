@@ -29,9 +29,9 @@ class Errors(NamedTuple):
     log_sum: float
 
 
-def launch(head_size: int, causal: bool, batch: int, length: int) -> dict[str, object]:
-    """For dense tensors of shape [batch, length, 8, head_size]. The length is a multiple of 128."""
-    rows = batch * length * _HEADS
+def launch(head_size: int, causal: bool, batch: int, length: int, heads: int = _HEADS) -> dict[str, object]:
+    """For dense tensors of shape [batch, length, heads, head_size]. The length is a multiple of 128."""
+    rows = batch * length * heads
     pointers = [
         {
             "offset": offset,
@@ -42,10 +42,10 @@ def launch(head_size: int, causal: bool, batch: int, length: int) -> dict[str, o
         }
         for name, offset in _POINTER_OFFSETS.items()
     ]
-    parameters = _parameters(head_size, causal, batch, length)
+    parameters = _parameters(head_size, causal, batch, length, heads)
     return {
         "kernel": _mangled_name(head_size, causal),
-        "grid": [length // _QUERY_TILE, batch, _HEADS],
+        "grid": [length // _QUERY_TILE, batch, heads],
         "block": [32 * _WARPS, 1, 1],
         "dynamic_shared": 2 * head_size * (_QUERY_TILE + 2 * _KEY_TILES[head_size]),  # a tile of Q, K and V
         "args": [{"name": "params", "bytes": parameters.hex(), "pointers": pointers}],
@@ -54,14 +54,14 @@ def launch(head_size: int, causal: bool, batch: int, length: int) -> dict[str, o
 
 def errors_against_reference(launch: Launch, runs: Sequence[Mapping[Buffer, Array]]) -> list[Errors]:
     """Of each run's buffers against float64, on a seeded sample of the queries."""
-    tiles, batch, _ = launch.grid
+    tiles, batch, heads = launch.grid
     length, is_causal = tiles * _QUERY_TILE, launch.arguments[0].data[_CAUSAL_OFFSET]
     named = [{buffer.name: values(buffer.element, array) for buffer, array in run.items()} for run in runs]
     random, squares, sizes = np.random.default_rng(0), np.zeros((len(runs), 2)), np.zeros(2)
-    for sequence, head in np.ndindex(batch, _HEADS):
+    for sequence, head in np.ndindex(batch, heads):
         rows = np.append(random.integers(length, size=_SAMPLED_ROWS - 2), [0, length - 1])
         q, k, v, *outputs = (
-            tensor.reshape(batch, length, _HEADS, -1)[sequence, :, head].astype(float)
+            tensor.reshape(batch, length, heads, -1)[sequence, :, head].astype(float)
             for tensor in (*(named[0][name] for name in "qkv"), *(run["o"] for run in named))
         )
         weights = np.exp(q[rows] @ k.T / math.sqrt(q.shape[1]))
@@ -70,17 +70,17 @@ def errors_against_reference(launch: Launch, runs: Sequence[Mapping[Buffer, Arra
         expected = (weights @ v / weights.sum(axis=1)[:, None], np.log(weights.sum(axis=1)))
         sizes += [np.square(each).sum() for each in expected]
         for square, run, output in zip(squares, named, outputs, strict=True):
-            found = (output[rows], run["lse"].reshape(batch, _HEADS, length)[sequence, head, rows])
+            found = (output[rows], run["lse"].reshape(batch, heads, length)[sequence, head, rows])
             square += [np.square(a - b).sum() for a, b in zip(found, expected, strict=True)]
     return [Errors(*errors) for errors in np.sqrt(squares / sizes).tolist()]
 
 
-def _parameters(head_size: int, causal: bool, batch: int, length: int) -> bytes:
-    strides = (length * _HEADS * head_size, _HEADS * head_size, head_size)  # of a batch, a row and a head
+def _parameters(head_size: int, causal: bool, batch: int, length: int, heads: int) -> bytes:
+    strides = (length * heads * head_size, heads * head_size, head_size)  # of a batch, a row and a head
     scale = head_size**-0.5
     fields: list[tuple[int, str, tuple[float, ...]]] = [
         (24, "9q", tuple(stride for stride in strides for _ in "qkv")),
-        (96, "3i", (_HEADS, _HEADS, 1)),  # heads of Q, heads of K and V, their ratio
+        (96, "3i", (heads, heads, 1)),  # heads of Q, heads of K and V, their ratio
         (128, "3q", strides),  # of O
         (176, "5i", (batch, length, length, 0, head_size)),  # the zero: no new keys to append
         (196, "3i", (length, length, head_size)),  # the same, rounded up to tiles

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from sass2mlir.binary.publish import require_writable, write_atomically
-from sass2mlir.runtime.report import table
+from sass2mlir.runtime.summary import table
 from tools.hardware.manifest import CHECKS, UNTIMED, Case, choose, read_manifest
 from tools.hardware.results import Result, has_passed
 from tools.hardware.variants import variant_figures

@@ -14,7 +14,7 @@ from sass2mlir.launch.model import Fill
 from sass2mlir.runtime.bench import unwritten
 from sass2mlir.runtime.execute import Outcome
 from sass2mlir.runtime.program import Program
-from sass2mlir.runtime.report import shortened
+from sass2mlir.runtime.summary import shortened
 from tools.hardware.manifest import ORIGINAL, Case
 
 

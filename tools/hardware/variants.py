@@ -12,7 +12,7 @@ from sass2mlir.runtime.arena import Arena
 from sass2mlir.runtime.driver import Gpu
 from sass2mlir.runtime.isolation import in_children
 from sass2mlir.runtime.program import Program, read_programs
-from sass2mlir.runtime.report import shortened
+from sass2mlir.runtime.summary import shortened
 from sass2mlir.tuning.catalogue import Entry
 from sass2mlir.tuning.examiner import CrashError, Examiner
 from sass2mlir.tuning.folder import read_catalogue

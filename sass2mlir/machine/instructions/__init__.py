@@ -2,12 +2,28 @@
 
 from sass2mlir.isa.operation import Operation
 from sass2mlir.machine.errors import NoMeaningError
-from sass2mlir.machine.instructions import barriers, branches, convergence, copies, formulas, hints, transfers
+from sass2mlir.machine.hopper import bulk, clusters, pool, syncs, tensors, wgmma
+from sass2mlir.machine.instructions import (
+    atomics,
+    barriers,
+    branches,
+    collectives,
+    convergence,
+    copies,
+    formulas,
+    hints,
+    products,
+    tiles,
+    transfers,
+)
 from sass2mlir.machine.site import Handler, Preparer, Site
 
-_FAMILIES = (barriers, branches, convergence, copies, hints, transfers)
+_FAMILIES = (atomics, barriers, branches, collectives, convergence, copies, hints, products, tiles, transfers)
+_HOPPER_FAMILIES = (bulk, clusters, pool, syncs, tensors, wgmma)
 _PREPARERS: dict[str, Preparer] = {
-    opcode: preparer for family in _FAMILIES for opcode, preparer in family.PREPARERS.items()
+    opcode: preparer
+    for family in (*_FAMILIES, *_HOPPER_FAMILIES)
+    for opcode, preparer in family.PREPARERS.items()
 }
 
 

@@ -19,10 +19,12 @@ from sass2mlir.machine.site import Handler, Preparer, Site
 from sass2mlir.machine.state import Machine
 from sass2mlir.machine.threads import ALL_LANES, NOBODY, WARP, Threads
 
+_HALVES = ("Rpc.LO", "Rpc.HI")
+
 
 @dataclass
 class _Meeting:
-    """Threads that wait for the other lanes of a mask: at a convergence barrier, or at one kind of WARPSYNC."""
+    """Threads that wait for the other lanes of a mask, at a convergence barrier or one kind of WARPSYNC."""
 
     masks: Array  # by thread
     waiting: Threads = NOBODY
@@ -81,7 +83,7 @@ class _Meetings:
             self._open(kind, meeting.waiting)
 
     def _open(self, kind: Hashable, among: Threads) -> None:
-        """Those go on whose every lane waits under the same mask. In a recursion, masks tell the depths apart."""
+        """Those go on whose lanes all wait under the same mask. Masks tell a recursion's depths apart."""
         meeting, scheduler = self.by_kind[kind], self.machine.scheduler
         if not (waiting := meeting.waiting & among):
             return
@@ -185,6 +187,23 @@ def _end_collective(site: Site) -> Handler:
     return end
 
 
+def _move_return_address(site: Site) -> Handler:
+    """A call inside a collective saves and restores the place that the collective returns to."""
+    target, source = site.operation.operands
+    name, register = (target, source) if target.kind is Kind.NAME else (source, target)
+    if name.marks[0] not in _HALVES or register.kind not in (Kind.REGISTER, Kind.INTEGER):
+        raise NoMeaningError
+
+    def move(machine: Machine, threads: Threads) -> None:
+        half = machine.unit(_Meetings).onward.view(np.uint32)[_HALVES.index(name.marks[0]) :: 2]
+        if name is target:
+            half[threads.index] = machine.operand(source, threads)
+        else:
+            machine.assign(register_of(target), threads, half[threads.index])
+
+    return move
+
+
 def _give_way(site: Site) -> Handler:
     def give_way(machine: Machine, threads: Threads) -> None:
         machine.scheduler.give_way(satisfying(machine, threads, site.operation.operands[0]))
@@ -199,6 +218,7 @@ PREPARERS: dict[str, Preparer] = {
     "BMOV": _move_barrier,
     "WARPSYNC": _synchronize_warp,
     "ENDCOLLECTIVE": _end_collective,
+    "RPCMOV": _move_return_address,
     "YIELD": _give_way,
     "NANOSLEEP": _give_way,
 }

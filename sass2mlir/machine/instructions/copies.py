@@ -67,11 +67,20 @@ def _commit(site: Site) -> Handler:
 
 
 def _wait(site: Site) -> Handler:
+    """`DEPBAR.LE SB0, 0x1, {3,2}` lets one group stay on scoreboard 0, and none on the other two."""
     operands = site.operation.operands
-    if [operand.kind for operand in operands] != [Kind.NAME, Kind.INTEGER]:
+    if any(operand.kind is Kind.REGISTER for operand in operands):
         raise NoMeaningError
-    board, keep = int(operands[0].marks[0].removeprefix("SB")), operands[1].value
-    return lambda machine, threads: machine.backlog.drain(threads, board, keep)
+    keeps = {}
+    if operands and operands[0].marks[0].startswith("SB"):
+        keeps[int(operands[0].marks[0].removeprefix("SB"))], operands = operands[1].value, operands[2:]
+    keeps |= {int(board): 0 for operand in operands for board in operand.marks[0] if board.isdigit()}
+
+    def wait(machine: Machine, threads: Threads) -> None:
+        for board, keep in keeps.items():
+            machine.backlog.drain(threads, board, keep)
+
+    return wait
 
 
 PREPARERS: dict[str, Preparer] = {"LDGSTS": _copy, "LDGDEPBAR": _commit, "DEPBAR": _wait}

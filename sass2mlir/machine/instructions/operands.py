@@ -8,7 +8,7 @@ import numpy as np
 from sass2mlir.isa.operation import Kind, Operand, Operation
 from sass2mlir.isa.registers import FILE_OF, PT, UPT, File, Register
 from sass2mlir.launch.arrays import Array
-from sass2mlir.machine.errors import NoMeaningError
+from sass2mlir.machine.errors import FaultError, NoMeaningError
 from sass2mlir.machine.memory import Cells, Memory, Space
 from sass2mlir.machine.spaces import LOCAL_WINDOW, SHARED_WINDOW
 from sass2mlir.machine.state import Machine
@@ -47,6 +47,11 @@ def satisfying(machine: Machine, threads: Threads, *predicates: Operand) -> Thre
         if threads and not is_true(predicate):
             threads = threads.where(machine.operand(predicate, threads))
     return threads
+
+
+def require_whole_warps(threads: Threads) -> None:
+    if absent := threads.whole_warps - threads:
+        raise FaultError("only part of the warp is at an instruction that needs all of it", absent.first)
 
 
 def address_reader(operation: Operation, index: int) -> Reader:
