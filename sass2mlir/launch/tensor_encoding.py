@@ -30,7 +30,7 @@ def _row(first: int, width: int, count: int) -> tuple[_Field, ...]:
 
 
 _ADDRESS = _Field(0, 64)
-_IS_IM2COL = _Field(64, 1)
+_KIND = _Field(64, 4)  # zero in every tiled map
 _RANK = _Field(68, 3)  # counts are stored less one
 _ELEMENT = _Field(71, 4)
 _INTERLEAVE = _Field(75, 2)
@@ -42,6 +42,9 @@ _STRIDES = tuple(zip(_row(96, 32, 4), _row(224, 4, 4), strict=True))  # low and 
 _DIMENSIONS = _row(256, 32, 5)
 _ELEMENT_STRIDES = _row(416, 3, 5)
 _BOX = _row(440, 8, 5)
+# `tensormap.replace` leaves these two alone, and copies work without them.
+_BOX_SIZE = _Field(512, 32)
+_ATOM_SIZE = _Field(576, 32)
 
 _TF32 = {TensorElement.TF32: TensorElement.F32, TensorElement.TF32_FTZ: TensorElement.F32_FTZ}
 _ELEMENT_CODES = {
@@ -60,6 +63,8 @@ def encode(tensor: TensorMap, address: int) -> bytes:
         _FILLS_NAN: tensor.outside is Outside.NAN,
         _ROUNDS_TO_TF32: rounds,
         _PROMOTION: PROMOTIONS.index(tensor.l2_promotion),
+        _BOX_SIZE: tensor.nominal_box_size,
+        _ATOM_SIZE: 8 * tensor.swizzle or 16,
     }
     for (low, high), stride in zip(_STRIDES, tensor.strides, strict=False):
         values |= {low: stride >> 4, high: stride >> 36}
@@ -74,8 +79,8 @@ def decode(data: bytes) -> tuple[TensorMap, int]:
     word = int.from_bytes(data, "little")
     rank, code = _RANK.get(word) + 1, (_ELEMENT.get(word), _ROUNDS_TO_TF32.get(word))
     element = next((each for each in TensorElement if _ELEMENT_CODES[each] == code), None)
-    if _IS_IM2COL.get(word):
-        raise ValueError("it is for im2col")
+    if _KIND.get(word):
+        raise ValueError("it is not of the tiled kind")
     if rank > MAX_RANK or element is None or _INTERLEAVE.get(word) >= len(INTERLEAVES):
         raise ValueError("its rank, type or interleave does not exist")
 

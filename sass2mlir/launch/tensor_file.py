@@ -36,14 +36,15 @@ def read_tensor(node: Node, buffer: Buffer, offset: int) -> Tensor:
     inherited = _UNSIGNED.get(buffer.element) or TensorElement(buffer.element)
     element = fields["type"].choice(TensorElement) if "type" in fields else inherited
     dimensions = numbers("dimensions", rank, 1, limits.MAX_DIMENSION)
-    dense = tuple(itertools.accumulate(dimensions[:-1], operator.mul, initial=element.size))[1:]
+    interleave = size("interleave", limits.INTERLEAVES)
+    dense = tuple(itertools.accumulate(dimensions[:-1], operator.mul, initial=interleave or element.size))[1:]
     tensor = TensorMap(
         element,
         dimensions,
         numbers("strides", rank - 1, 0, limits.MAX_STRIDE) or dense,
         numbers("box", rank, 1, limits.MAX_BOX),
         numbers("element_strides", rank, 1, limits.MAX_ELEMENT_STRIDE) or (1,) * rank,
-        size("interleave", limits.INTERLEAVES),
+        interleave,
         size("swizzle", limits.SWIZZLES),
         size("l2_promotion", limits.PROMOTIONS),
         fields["out_of_bounds"].choice(Outside) if "out_of_bounds" in fields else Outside.ZERO,

@@ -11,6 +11,7 @@ MAX_RANK = 5
 MAX_DIMENSION = 1 << 32
 MAX_STRIDE = (1 << 40) - 1
 MAX_BOX = 256
+MAX_BOX_SIZE = 228 << 10
 MAX_ELEMENT_STRIDE = 8
 # In bytes, and in the order of their codes, which is the same for the driver and the hardware.
 INTERLEAVES = (0, 16, 32)
@@ -70,6 +71,11 @@ class TensorMap:
         return len(self.dimensions)
 
     @property
+    def pitch(self) -> int:
+        """The bytes of one step in the innermost dimension."""
+        return self.interleave or self.element.size
+
+    @property
     def alignment(self) -> int:
         """Of its address and of its strides."""
         return max(self.interleave, 16)
@@ -78,10 +84,11 @@ class TensorMap:
     def extent(self) -> int:
         """The bytes from its first element to the end of its last."""
         outer = zip(self.dimensions[1:], self.strides, strict=True)
-        return self.dimensions[0] * self.element.size + sum((count - 1) * stride for count, stride in outer)
+        return self.dimensions[0] * self.pitch + sum((count - 1) * stride for count, stride in outer)
 
     @property
-    def box_size(self) -> int:
+    def nominal_box_size(self) -> int:
+        """As the driver counts it. With element strides or an interleave, a copy moves another number."""
         steps = zip(self.box, self.element_strides, strict=True)
         return self.element.size * math.prod(span // step for span, step in steps)
 
@@ -96,12 +103,11 @@ def objections(tensor: TensorMap, address: int) -> Iterator[str]:
             yield f"the stride {stride} is no multiple of {tensor.alignment} bytes"
     if tensor.outside is Outside.NAN and not tensor.element.is_float:
         yield f"{tensor.element} has no NaN to fill with"
-    if not tensor.interleave:
-        if row % 16:
-            yield f"a row of the box has {row} bytes, which is no multiple of 16"
-        if 0 < tensor.swizzle < row:
-            yield f"a row of the box has {row} bytes, and the swizzle spans only {tensor.swizzle}"
-    elif tensor.rank < 3:
+    if row % 16:
+        yield f"a row of the box has {row} bytes, which is no multiple of 16"
+    if not tensor.interleave and 0 < tensor.swizzle < row:
+        yield f"a row of the box has {row} bytes, and the swizzle spans only {tensor.swizzle}"
+    if tensor.interleave and tensor.rank < 3:
         yield "an interleaved tensor has at least 3 dimensions"
-    elif tensor.interleave == 32 and tensor.swizzle != 32:
-        yield "an interleave of 32 needs a swizzle of 32"
+    if tensor.nominal_box_size > MAX_BOX_SIZE:
+        yield f"the box has {tensor.nominal_box_size} bytes, and the limit is {MAX_BOX_SIZE}"

@@ -1,0 +1,1 @@
+"""Cases for mbarriers, bulk and tensor copies, and wgmma."""
