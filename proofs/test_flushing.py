@@ -1,140 +1,204 @@
-"""Theorems about the constants of the rule `ftz`: it changes only results with a subnormal input or output.
+"""`ftz`, the pass and the rule, changes only results with a subnormal input or output. MUFU is uninterpreted."""
 
-MUFU is an uninterpreted function here. Like the hardware's arithmetic, z3's has one NaN for a result.
-"""
-
+import struct
 from fractions import Fraction
 
-import pytest
 import z3
 
-from sass2mlir.contracts.equivalence.flushing import ENLARGE, HUGE, SHRINK, TINY, WRAPPERS
+from proofs.arithmetic import abstracted, is_identical
+from proofs.integers import Truth
+from proofs.paths import any_of, given, patch
+from proofs.programs import Registers, holds, in_z3, initial, program, result_of, rewritten
+from proofs.theorem import theorem
+from sass2mlir.contracts.equivalence import flushing
+from sass2mlir.isa.meaning.formula import F32, FALSE, TRUE, Primitive, nodes, number
+from sass2mlir.passes.ftz import Ftz, unwrapping, wrappers
+from tests.support.routines import after
+from tests.support.wrappers import SPOILED, WRAPPED, spoiled
 
-F32, NEAREST = z3.Float32(), z3.RNE()
-X, N, ADDEND = z3.FPs("x n addend", F32)
-MUFU = z3.Function("mufu", F32, F32)
+X = initial("R2")
 SMALLEST_NORMAL = z3.RealVal(Fraction(1, 2**126))
+INFINITY = float("inf")
 
 
-def holds(claim):
-    solver = z3.Solver()
-    solver.add(z3.Not(claim))
-    answer = solver.check()
-    assert answer != z3.unknown
-    return answer == z3.unsat
+def on_floats():
+    return z3.Then(
+        "simplify",
+        "propagate-values",
+        "simplify",
+        "fpa2bv",
+        "simplify",
+        "ackermannize_bv",
+        "simplify",
+        "bit-blast",
+        "smt",
+    ).solver()
 
 
-def number(value):
-    return z3.FPVal(value, F32)
+def as_float(value):
+    return z3.fpBVToFP(in_z3(value), z3.Float32())
+
+
+def bits(value):
+    return number(int.from_bytes(struct.pack("<f", value), "little"))
+
+
+def times(a, b):
+    return result_of(program("FMUL R0, R2, R3"), R2=a, R3=b)
+
+
+def is_usual(function, x):
+    x = as_float(x)
+    return z3.Not(x < -126 if function == "EX2" else z3.Or(z3.fpIsSubnormal(x), z3.fpIsZero(x)))
+
+
+def is_unusual_nan(x):
+    return z3.And(z3.fpIsNaN(as_float(x)), in_z3(x) != F32.nan)
+
+
+@theorem(
+    wrappers,
+    cases=[name for name, (source, _) in WRAPPED.items() if "BRA" not in source],
+    broken={"False, -126.0)": "False, -125.0)", "= 2.0**-126": "= 2.0**-125"},
+)
+def test_the_pass_changes_nothing_outside_the_rare_range(wrappers, name):
+    """On each shape that ptxas gives a wrapper, and on near misses, which it must leave."""
+    source = any_of([WRAPPED[name][0], *(spoiled(*change) for change in SPOILED if change[0] == name)])
+    source += "; STS [R20], R8"
+    patch(unwrapping, "wrapper_of", wrappers.wrapper_of)
+    listing, result = after(Ftz(), f"{source}; EXIT")
+    given(result.edits > 0)
+    old, new = (Registers(program(text)).stored for text in (source, ";".join(listing[:-1])))
+    (function,) = (node for node in nodes(new) if node.primitive is Primitive.APPROXIMATE)
+    (name_of_function, _), x = function.detail, abstracted(function.arguments[0])
+    given(is_usual(name_of_function, x))
+    if name == "reciprocal":
+        given(z3.Not(z3.fpAbs(as_float(x)) > 2.0**126))
+        old = [rewritten(value, without_factors_of_one) for value in old]
+    yield from (is_identical(*values) for values in zip(old, new, strict=True))
+
+
+def without_factors_of_one(node, arguments):
+    """On each path, every comparison has one outcome. The next theorem says why a one may then go."""
+    if node.primitive is Primitive.FLOAT_LESS:
+        return TRUE if Truth(holds(node)) else FALSE
+    if node.primitive is Primitive.FLOAT_MULTIPLY and bits(1) in arguments:
+        return arguments[arguments[0] is bits(1)]
+    return None
+
+
+@theorem(flushing, broken={'Range(True, ">"': 'Range(True, "<"'}, solver=on_floats)
+def test_between_both_ranges_a_reciprocal_is_scaled_by_a_one_that_does_nothing(flushing):
+    given(z3.Not(is_unusual_nan(X)))
+    yield holds(times(X, bits(1)).equals(X))
+    yield holds(~(is_in(flushing.TINY, X) & is_in(flushing.HUGE, X)))
+
+
+def check_of(rare):
+    relation, source = {"<": "LT", ">": "GT"}[rare.relation], "|R2|" if rare.absolute else "R2"
+    return f"FSETP.{relation}.AND P0, PT, {source}, {rare.threshold!r}, PT"
+
+
+def is_in(rare, x):
+    return result_of(program(check_of(rare)), R2=x)
+
+
+def bare(name, x):
+    return result_of(program(f"MUFU.{name} R8, R2"), R2=x)
+
+
+def wrapped(flushing, name, x):
+    """The instructions that the rule's constants describe."""
+    rare, scale, correction, by = flushing.WRAPPERS[name]
+    source = f"""{check_of(rare)}; @P0 FMUL R2, R2, {scale!r}; MUFU.{name} R8, R2
+                 @P0 {correction} R8, R8, {"R8" if by is None else repr(by)}"""
+    return result_of(program(source), R2=x)
+
+
+@theorem(flushing, cases=flushing.WRAPPERS, broken={"2.0**-126)": "2.0**-125)", '"<", -126.0': '"<", -125.0'})
+def test_the_rule_changes_nothing_outside_the_rare_range(flushing, name):
+    given(is_usual(name, X))
+    return is_identical(wrapped(flushing, name, X), bare(name, X))
+
+
+# The rare inputs that are not subnormal and have no subnormal result, with what MUFU is trusted to give.
+EDGES = [
+    ("EX2", -INFINITY, 0.0),
+    *(("LG2", zero, -INFINITY) for zero in (0.0, -0.0)),
+    *(("RSQ", 0.0, INFINITY), ("RSQ", -0.0, -INFINITY), ("SQRT", 0.0, 0.0), ("SQRT", -0.0, -0.0)),
+]
+
+
+@theorem(flushing, cases=EDGES, broken={'"FMUL", 2.0**-12': '"FADD", 2.0**-12'}, solver=on_floats)
+def test_the_rare_inputs_that_are_not_subnormal_keep_their_results(flushing, edge):
+    name, x, result = edge[0], *map(bits, edge[1:])
+    given(holds(bare(name, x).equals(result)))
+    return holds(wrapped(flushing, name, x).equals(result))
+
+
+@theorem(
+    flushing,
+    cases=("FMUL R0, R2, R3", "FFMA R0, R2, R3, R4"),
+    broken={"= 2.0**24,": "= 2.0**-24,"},
+    solver=on_floats,
+)
+def test_a_division_by_zero_keeps_its_result(flushing, quotient):
+    inverse = bits(any_of([INFINITY, -INFINITY]))
+    old, new = (result_of(program(quotient), R2=n, R3=inverse) for n in (times(X, bits(flushing.ENLARGE)), X))
+    return holds(old.equals(new))
+
+
+@theorem(flushing, broken={"= 2.0**24,": "= 2.0**22,"}, solver=on_floats)
+def test_scaling_loses_nothing_and_leaves_no_subnormal(flushing):
+    scalings = [(flushing.TINY, flushing.ENLARGE), (flushing.HUGE, flushing.SHRINK)]
+    rare, scale = any_of(dict.fromkeys(scalings + [wrapper[:2] for wrapper in flushing.WRAPPERS.values()]))
+    given(holds(is_in(rare, X)))
+    scaled = times(X, bits(scale))
+    return z3.And(holds(times(scaled, bits(1 / scale)).equals(X)), z3.Not(z3.fpIsSubnormal(as_float(scaled))))
+
+
+# The rest is about the functions on real numbers that MUFU approximates.
 
 
 def exactly(value):
     return z3.RealVal(Fraction(value))
 
 
-def times(left, right):
-    return z3.fpMul(NEAREST, left, right)
-
-
-def is_in(rare, x, absolute=z3.fpAbs, constant=number):
-    subject, threshold = absolute(x) if rare.absolute else x, constant(rare.threshold)
+def is_really_in(rare, x):
+    subject, threshold = z3.Abs(x) if rare.absolute else x, exactly(rare.threshold)
     return {"<": subject < threshold, ">": subject > threshold}[rare.relation]
 
 
-def corrected(wrapper, result):
-    operation = {"FMUL": z3.fpMul, "FADD": z3.fpAdd}[wrapper.correction]
-    return operation(NEAREST, result, result if wrapper.by is None else number(wrapper.by))
-
-
-def wrapped(wrapper, x):
-    rare = is_in(wrapper.rare, x)
-    result = MUFU(z3.If(rare, times(x, number(wrapper.scale)), x))
-    return z3.If(rare, corrected(wrapper, result), result)
-
-
-@pytest.mark.parametrize("name", WRAPPERS)
-def test_outside_its_range_a_wrapper_does_nothing(name):
-    wrapper = WRAPPERS[name]
-    assert holds(z3.Or(is_in(wrapper.rare, X), wrapped(wrapper, X) == MUFU(X)))
-    assert holds(z3.Implies(z3.fpIsNaN(X), z3.Not(is_in(wrapper.rare, X))))
-
-
-def test_outside_both_ranges_a_reciprocal_is_scaled_by_a_one_that_does_nothing():
-    assert holds(times(X, number(1.0)) == X)
-    assert holds(z3.Not(z3.And(is_in(TINY, X), is_in(HUGE, X))))
-
-
-def test_the_tiny_inputs_are_the_subnormals_and_the_zeros():
-    small = z3.Or(z3.fpIsSubnormal(X), z3.fpIsZero(X))
-    assert holds(is_in(TINY, X) == small)
-    assert not holds(is_in(TINY._replace(threshold=2 * TINY.threshold), X) == small)
-    assert {WRAPPERS[name].rare for name in WRAPPERS.keys() - {"EX2"}} == {TINY}
-
-
-@pytest.mark.parametrize(
-    ("name", "x", "result"),
-    [
-        ("EX2", "-oo", 0.0),
-        *(("LG2", zero, "-oo") for zero in (0.0, -0.0)),
-        *(("RSQ", 0.0, "+oo"), ("RSQ", -0.0, "-oo"), ("SQRT", 0.0, 0.0), ("SQRT", -0.0, -0.0)),
-    ],
-)
-def test_the_rare_inputs_that_are_not_subnormal_keep_their_results(name, x, result):
-    x, result = number(x), number(result)
-    assert holds(z3.Implies(MUFU(x) == result, wrapped(WRAPPERS[name], x) == result))
-
-
-@pytest.mark.parametrize("infinity", ["+oo", "-oo"])
-def test_a_division_by_zero_keeps_its_result(infinity):
-    enlarged, inverse = times(N, number(ENLARGE)), number(infinity)
-    assert holds(times(enlarged, inverse) == times(N, inverse))
-    assert holds(z3.fpFMA(NEAREST, enlarged, inverse, ADDEND) == z3.fpFMA(NEAREST, N, inverse, ADDEND))
-
-
-def test_the_reciprocal_of_a_huge_input_is_subnormal():
+@theorem(flushing, broken={'">", 2.0**126': '">", 2.0**125'})
+def test_the_reciprocal_of_a_huge_input_is_subnormal(flushing):
     x, inverse = z3.Reals("x inverse")
-
-    def claim(rare):
-        is_huge = is_in(rare, x, z3.Abs, exactly)
-        return z3.Implies(z3.And(is_huge, x * inverse == 1), z3.Abs(inverse) < SMALLEST_NORMAL)
-
-    assert holds(claim(HUGE)) and not holds(claim(HUGE._replace(threshold=HUGE.threshold / 2)))
+    given(is_really_in(flushing.HUGE, x), x * inverse == 1)
+    return z3.Abs(inverse) < SMALLEST_NORMAL
 
 
-def test_the_power_of_a_rare_exponent_is_subnormal():
+@theorem(flushing, broken={'"<", -126.0': '"<", -125.0'})
+def test_the_power_of_a_rare_exponent_is_subnormal(flushing):
     """Of 2 ** x, this takes only that it increases, and its value at the threshold, which is an integer."""
     x, power = z3.Real("x"), z3.Function("power", z3.RealSort(), z3.RealSort())
-
-    def claim(rare):
-        edge = exactly(rare.threshold)
-        facts = z3.And(power(edge) == exactly(2**rare.threshold), (x < edge) == (power(x) < power(edge)))
-        return z3.Implies(z3.And(facts, is_in(rare, x, z3.Abs, exactly)), power(x) < SMALLEST_NORMAL)
-
-    rare = WRAPPERS["EX2"].rare
-    assert rare.threshold.is_integer()
-    assert holds(claim(rare)) and not holds(claim(rare._replace(threshold=rare.threshold + 1)))
+    rare = flushing.WRAPPERS["EX2"].rare
+    edge = exactly(rare.threshold)
+    given(rare.threshold.is_integer(), power(edge) == exactly(2**rare.threshold))
+    given((x < edge) == (power(x) < power(edge)), is_really_in(rare, x))
+    return power(x) < SMALLEST_NORMAL
 
 
-@pytest.mark.parametrize(
-    ("rare", "scale"), [(HUGE, SHRINK), (TINY, ENLARGE), *(wrapper[:2] for wrapper in WRAPPERS.values())]
+@theorem(
+    flushing,
+    cases=flushing.WRAPPERS,
+    broken={'"FMUL", 2.0**12': '"FMUL", 2.0**11', '"FADD", -24.0': '"FADD", -23.0', "0.5,": "0.25,"},
 )
-def test_scaling_loses_nothing_and_leaves_no_subnormal(rare, scale):
-    scaled = times(X, number(scale))
-    is_exact = times(scaled, number(1 / scale)) == X
-    assert holds(z3.Implies(is_in(rare, X), z3.And(is_exact, z3.Not(z3.fpIsSubnormal(scaled)))))
-
-
-def test_each_correction_undoes_its_scale():
+def test_each_correction_undoes_its_scale(flushing, name):
     """So a wrapper computes the function itself, and the bare MUFU differs from it by flushing alone."""
-    x, root = z3.Reals("x root")
-    _, scale, opcode, by = WRAPPERS["SQRT"]
-    scaled = root * exactly(by)
-    assert opcode == "FMUL" and holds(z3.Implies(root * root == x * exactly(scale), scaled * scaled == x))
-    _, scale, opcode, by = WRAPPERS["RSQ"]
-    scaled = root * exactly(by)
-    assert opcode == "FMUL" and holds(
-        z3.Implies(root * root * x * exactly(scale) == 1, scaled * scaled * x == 1)
-    )
-    _, scale, opcode, by = WRAPPERS["LG2"]
-    assert opcode == "FADD" and scale * 2**by == 1
-    assert WRAPPERS["EX2"][1:] == (1 / 2, "FMUL", None)
+    (x, y), (_, scale, correction, by) = z3.Reals("x y"), flushing.WRAPPERS[name]
+    if name == "EX2":  # 2 ** x is the square of 2 ** (x / 2)
+        return (scale, correction, by) == (1 / 2, "FMUL", None)
+    if name == "LG2":  # the logarithm of a product is a sum
+        return correction == "FADD" and scale * 2**by == 1
+    is_root = {"SQRT": lambda y, x: y * y == x, "RSQ": lambda y, x: y * y * x == 1}[name]
+    given(correction == "FMUL", is_root(y, x * exactly(scale)))
+    return is_root(y * exactly(by), x)
