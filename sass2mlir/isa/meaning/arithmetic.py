@@ -8,6 +8,10 @@ from sass2mlir.isa.meaning.formula import F32, F64, Expr, Format, Primitive, Rou
 from sass2mlir.isa.meaning.reading import Reading, Results, meaning
 
 _SCALES = {"D8": -3, "D4": -2, "D2": -1, "M2": 1, "M4": 2, "M8": 3}
+_FLUSHED = {
+    Primitive.FLOAT_MULTIPLY: Primitive.FLUSHED_MULTIPLY,
+    Primitive.FLOAT_FUSED: Primitive.FLUSHED_FUSED,
+}
 _QUIET = 1 << F64.fraction - 1
 _INVALID = F64.sign | F64.infinity | _QUIET
 
@@ -32,14 +36,17 @@ class Mode(NamedTuple):
             has_zero = ieee.is_zero(a, format) | ieee.is_zero(b, format)
             a, b = select(has_zero, 0, a), select(has_zero, 0, b)
         if self.scale:  # FP64 holds the product exactly
-            wide = (
+            factors = (
                 ieee.scaled(ieee.converted(a, format, F64), self.scale, F64),
                 ieee.converted(b, format, F64),
             )
-            result = ieee.converted(make(primitive, 64, wide, (F64, Rounding.RN)), F64, format, self.rounding)
-        else:
+            narrowed = ieee.converted_and_flushed if self.flushes else ieee.converted
+            result = narrowed(make(primitive, 64, factors, (F64, Rounding.RN)), F64, format, self.rounding)
+        elif self.flushes and primitive in _FLUSHED:
+            result = make(_FLUSHED[primitive], format.width, (a, b, *c), (format, self.rounding))
+        else:  # a sum that is subnormal is exact, so it does not matter when that is flushed
             result = make(primitive, format.width, (a, b, *c), (format, self.rounding))
-        result = ieee.flushed(result, format, self.flushes)
+            result = ieee.flushed(result, format, self.flushes)
         return ieee.saturated(result, format) if self.saturates else result
 
 
@@ -51,7 +58,8 @@ def _double(it: Reading, primitive: Primitive) -> Results:
     values = tuple(ieee.operand(source, F64) for source in it.sources)
     result = make(primitive, 64, values, (F64, it.pick(ieee.ROUNDINGS, Rounding.RN)))
     result = select(result.equals(F64.nan), _INVALID, result)
-    for source in it.sources:
+    a, b, *c = it.sources
+    for source in (a, *c, b):  # a NaN is passed on without its marks, and the last of these wins
         result = select(ieee.is_nan(source.bits(64), F64), source.bits(64) | _QUIET, result)
     return [result]
 

@@ -61,7 +61,8 @@ def _operands(operation: Operation) -> tuple[tuple[Place, ...], tuple[_Destinati
             held, accesses = (read, uses) if index else (_leaves(Primitive.OLD, defs), defs)
             numbers = tuple(a.first - FILE_OF[a.first].first for a in accesses if a.operand == IMPLICIT)
             by_number = dict(zip(numbers, held.get(IMPLICIT, ()), strict=True))
-            places.append(Place(kind, tuple(by_number.get(n, FALSE) for n in range(_PREDICATES)), 0, 0, ()))
+            contents = tuple(by_number.get(number, FALSE) for number in range(_PREDICATES))
+            places.append(Place(kind, None, contents, 0, 0, ()))
             if not index:
                 destinations.append(_Destination(1, _PREDICATES, numbers))
         elif slots and (count := slots[0].writes):
@@ -70,7 +71,7 @@ def _operands(operation: Operation) -> tuple[tuple[Place, ...], tuple[_Destinati
             destinations.append(_Destination(_width(slots[0].file), count, written))
         else:
             contents = (TRUE,) if registers in ((PT,), (UPT,)) else read.get(index, ())
-            places.append(Place(kind, contents, value, bank, marks))
+            places.append(Place(kind, slots[0].file if slots else None, contents, value, bank, marks))
     return tuple(places), tuple(destinations)
 
 

@@ -63,9 +63,12 @@ def _tested(it: Reading, format: Format) -> Expr:
 @meaning("ISETP", "UISETP")
 def compare_integers(it: Reading) -> Results:
     a, b, signed = it.sources[0].bits(), it.sources[1].bits(), not it.has("U32")
-    holds = it.pick(_INTEGER_TESTS)(Order(a.less(b, signed), a.equals(b), b.less(a, signed)))
+    test = it.pick(_INTEGER_TESTS)
+    holds = test(Order(a.less(b, signed), a.equals(b), b.less(a, signed)))
     if it.has("EX"):  # these are high words. If they are equal, the low words have decided
-        holds = select(a.equals(b), it.sources[3].truth(), holds)
+        decided = it.sources[3].truth()
+        if test not in (FLOAT_TESTS["F"], FLOAT_TESTS["T"]):
+            holds = select(a.equals(b), decided, holds)
     return _combined(it, holds, ~holds)
 
 
@@ -83,13 +86,14 @@ def compare_into_float(it: Reading) -> Results:
 
 @meaning("DSETP")
 def compare_doubles(it: Reading) -> Results:
-    if not (extreme := it.pick({"MIN": Primitive.FLOAT_MINIMUM, "MAX": Primitive.FLOAT_MAXIMUM}, False)):
+    wants_least = it.has("MIN")
+    if not (wants_least or it.has("MAX")):
         holds = _tested(it, F64)
         return _combined(it, holds, ~holds)
-    # Whether to select the first, and whether what is selected is a NaN.
+    # Whether to select the first, and whether both are NaNs.
     a, b = (ieee.operand(source, F64) for source in it.sources[:2])
-    best = make(extreme, 64, (a, b), F64)
-    return _combined(it, best.equals(a), ieee.is_nan(best, F64))
+    is_best = ieee.minimum(a, b, F64).equals(a) if wants_least else ~ieee.maximum(a, b, F64).equals(b)
+    return [*_combined(it, is_best & ~ieee.is_nan(a, F64)), ieee.is_nan(a, F64) & ieee.is_nan(b, F64)]
 
 
 @meaning("FSEL")
@@ -99,23 +103,22 @@ def select_float(it: Reading) -> Results:
 
 
 def extremes(it: Reading, left: list[Expr], right: list[Expr], format: Format) -> list[Expr]:
-    """Of each pair: the least if the last source holds, and else the greatest."""
+    """Of each pair: the least if the last source holds, and else the greatest. Signs are not yet applied."""
     flushes, passes_nan, multiplies_signs = it.has("FTZ"), it.has("NAN"), it.has("XORSIGN")
     wants_least, results = it.sources[-1].truth(), []
-    for pair in zip(left, right, strict=True):
+    marked = (ieee.signs_applied(*each, format) for each in zip(it.sources, (left, right), strict=False))
+    for plain_a, plain_b, *pair in zip(left, right, *marked, strict=True):
         a, b = (ieee.flushed(value, format, flushes) for value in pair)
         best = select(wants_least, ieee.minimum(a, b, format), ieee.maximum(a, b, format))
         if passes_nan:
             best = select(ieee.is_nan(a, format) | ieee.is_nan(b, format), format.nan, best)
         if multiplies_signs:
-            best = select(
-                ieee.is_nan(best, format), best, ieee.magnitude(best, format) | (a ^ b) & format.sign
-            )
+            sign = (plain_a ^ plain_b) & format.sign
+            best = select(ieee.is_nan(best, format), best, ieee.magnitude(best, format) | sign)
         results.append(best)
     return results
 
 
 @meaning("FMNMX")
 def extreme_float(it: Reading) -> Results:
-    a, b = (ieee.operand(source, F32) for source in it.sources[:2])
-    return extremes(it, [a], [b], F32)
+    return extremes(it, [it.sources[0].bits()], [it.sources[1].bits()], F32)

@@ -16,6 +16,7 @@ from sass2mlir.isa.meaning.formula import (
 )
 from sass2mlir.isa.meaning.integers import INTEGER_TYPES, greatest, least
 from sass2mlir.isa.meaning.reading import Reading, Results, Source, meaning, require
+from sass2mlir.isa.operation import Kind
 
 FORMATS = {"F16": F16, "BF16": BF16, "F32": F32, "F64": F64}
 _TO_WHOLE = {"FLOOR": Rounding.RM, "CEIL": Rounding.RP, "TRUNC": Rounding.RZ}
@@ -25,10 +26,6 @@ _PARTS = {".H1": 16, ".B1": 8, ".B2": 16, ".B3": 24}
 def part(source: Source, width: int) -> Expr:
     low = source.pick(_PARTS, 0)
     return source.bits(max(width, 32))[low : low + width]
-
-
-def float_part(source: Source, format: Format) -> Expr:
-    return ieee.signs_applied(source, [part(source, format.width)], format)[0]
 
 
 def in_registers(value: Expr, signed: bool = False) -> Expr:
@@ -45,26 +42,33 @@ def _with_payload(result: Expr, target: Format, given: Expr, source: Format) -> 
     return select(ieee.is_nan(given, source), nan, result)
 
 
+def _float_source(source: Source, format: Format, flushes: bool) -> tuple[Expr, Expr]:
+    """As it is given, and as it is used."""
+    given = part(source, format.width)
+    return given, ieee.flushed(ieee.signs_applied(source, [given], format)[0], format, flushes)
+
+
 @meaning("F2F")
 def float_to_float(it: Reading) -> Results:
     target, source, flushes = it.pick(FORMATS), it.pick(FORMATS), it.has("FTZ")
-    value = ieee.flushed(float_part(it.sources[0], source), source, flushes and source == F32)
-    result = ieee.converted(value, source, target, it.pick(ieee.ROUNDINGS, Rounding.RN))
-    result = ieee.flushed(result, target, flushes and target == F32)
-    return [in_registers(_with_payload(result, target, part(it.sources[0], source.width), source))]
+    given, value = _float_source(it.sources[0], source, flushes)
+    convert = ieee.converted_and_flushed if flushes else ieee.converted
+    result = convert(value, source, target, it.pick(ieee.ROUNDINGS, Rounding.RN))
+    return [in_registers(_with_payload(result, target, given, source))]
 
 
 @meaning("FRND")
 def float_to_whole(it: Reading) -> Results:
     format = it.pick(FORMATS, F32)
-    value = ieee.flushed(float_part(it.sources[0], format), format, it.has("FTZ"))
+    given, value = _float_source(it.sources[0], format, it.has("FTZ"))
     result = make(Primitive.FLOAT_TO_WHOLE, format.width, (value,), (format, it.pick(_TO_WHOLE, Rounding.RN)))
-    return [in_registers(_with_payload(result, format, part(it.sources[0], format.width), format))]
+    return [in_registers(_with_payload(result, format, given, format))]
 
 
 def _integers(it: Reading, values: list[Expr], format: Format, width: int, signed: bool) -> list[Expr]:
+    """Each fills its registers. A NaN gives the top bit of the width alone, or with .NTZ zero."""
     detail, nan = (format, signed, it.pick(_TO_WHOLE, Rounding.RN)), 0 if it.has("NTZ") else 1 << width - 1
-    results = [make(Primitive.FLOAT_TO_INTEGER, width, (value,), detail) for value in values]
+    results = [in_registers(make(Primitive.FLOAT_TO_INTEGER, width, (a,), detail), signed) for a in values]
     if not nan:
         return results
     return [select(ieee.is_nan(a, format), nan, result) for a, result in zip(values, results, strict=True)]
@@ -73,15 +77,15 @@ def _integers(it: Reading, values: list[Expr], format: Format, width: int, signe
 @meaning("F2I")
 def float_to_integer(it: Reading) -> Results:
     (width, signed), format = it.pick(INTEGER_TYPES, (32, True)), it.pick(FORMATS, F32)
-    value = ieee.flushed(float_part(it.sources[0], format), format, it.has("FTZ"))
-    return [in_registers(_integers(it, [value], format, width, signed)[0], signed)]
+    _, value = _float_source(it.sources[0], format, it.has("FTZ"))
+    return _integers(it, [value], format, width, signed)
 
 
 @meaning("F2IP")
 def floats_to_bytes(it: Reading) -> Results:
     (a, b, c), (width, signed) = it.sources, it.pick(INTEGER_TYPES)
-    results = _integers(it, [a.bits(), b.bits()], it.pick(FORMATS), width, signed)
-    if it.has("RELU"):
+    results = [each[:width] for each in _integers(it, [a.bits(), b.bits()], it.pick(FORMATS), width, signed)]
+    if signed and it.has("RELU"):
         results = [greatest(result, 0, signed) for result in results]
     return [join(part(c, 16), *results)]
 
@@ -89,10 +93,10 @@ def floats_to_bytes(it: Reading) -> Results:
 @meaning("I2F", "I2FP")
 def integer_to_float(it: Reading) -> Results:
     format, (width, signed) = it.pick(FORMATS, F32), it.pick(INTEGER_TYPES, (32, True))
-    detail = signed, format, it.pick(ieee.ROUNDINGS, Rounding.RN)
-    return [
-        in_registers(make(Primitive.INTEGER_TO_FLOAT, format.width, (part(it.sources[0], width),), detail))
-    ]
+    (source,), detail = it.sources, (signed, format, it.pick(ieee.ROUNDINGS, Rounding.RN))
+    is_high_word = width == 64 and source.kind is Kind.INTEGER
+    value = source.bits(64) << 32 if is_high_word else part(source, width)
+    return [in_registers(make(Primitive.INTEGER_TO_FLOAT, format.width, (value,), detail))]
 
 
 def _clamped(value: Expr, width: int, signed: bool, rectifies: bool = False) -> Expr:
@@ -114,6 +118,8 @@ def pack_integers(it: Reading) -> Results:
     width, signed = it.pick(INTEGER_TYPES | narrow)
     require(it.has("S32"))
     rectifies = it.pick({"SAT": False, "SATRELU": True})
+    require(signed or not rectifies)
     packed = join(*(_clamped(source.bits(), width, signed, rectifies)[:width] for source in (a, b)))
-    rest = c.bits() >> c.pick({".H1": 16, ".24": 0, ".28": 0}, 0)
+    # The rest is the low bits of c, whose number the marks .24 and .28 only spell out.
+    rest = c.bits() >> c.pick({".H1": 16, ".24": 0, ".28": 0} if width < 16 else {}, 0)
     return [rest << 2 * width | packed.zero_extended(32)]

@@ -1,33 +1,38 @@
 """Pairs of FP16 or bfloat16 values in one register. Lists of them have the low half first."""
 
+import itertools
+from collections.abc import Iterator
+
 from sass2mlir.isa.meaning import ieee
 from sass2mlir.isa.meaning.arithmetic import Mode
 from sass2mlir.isa.meaning.comparisons import COMBINATIONS, FLOAT_TESTS, extremes, order
 from sass2mlir.isa.meaning.formula import BF16, F16, F32, TRUE, Expr, Format, Primitive, join, select
-from sass2mlir.isa.meaning.reading import Reading, Results, Source, meaning
+from sass2mlir.isa.meaning.reading import Reading, Results, Source, meaning, require
 from sass2mlir.isa.operation import Kind
+from sass2mlir.isa.registers import File
 
 
 def _format(it: Reading) -> Format:
-    return BF16 if it.has("BF16_V2") else F16
+    if not it.has("BF16_V2"):
+        return F16
+    require({"FTZ", "FMZ", "SAT"}.isdisjoint(it.unread))  # illegal instructions
+    return BF16
 
 
-def _pair(source: Source, format: Format) -> list[Expr]:
-    low, high = source.bits().parts(16)
-    swizzles = {".H0_H0": [low, low], ".H1_H1": [high, high], ".H0_NH1": [low, high ^ format.sign]}
-    return ieee.signs_applied(source, source.pick(swizzles, [low, high]), format)
+def _operands(it: Reading, count: int, format: Format) -> Iterator[tuple[Source, list[Expr]]]:
+    """The first so many, with no signs applied. An immediate is written as two, the high half first."""
+    sources = iter(it.sources)
+    for source in itertools.islice(sources, count):
+        if source.kind in (Kind.F16, Kind.BF16):
+            yield source, [next(sources).bits(16), source.bits(16)]
+        else:
+            low, high = source.bits().parts(16)
+            swizzles = {".H0_H0": [low, low], ".H1_H1": [high, high], ".H0_NH1": [high ^ format.sign, low]}
+            yield source, source.pick(swizzles, [low, high])
 
 
 def _pairs(it: Reading, count: int, format: Format) -> list[list[Expr]]:
-    """The first so many operands. An immediate is written as two, the high half first."""
-    sources, pairs = list(it.sources), []
-    for _ in range(count):
-        source = sources.pop(0)
-        if source.kind in (Kind.F16, Kind.BF16):
-            pairs.append([(sources.pop(0) if sources else source).bits(16), source.bits(16)])
-        else:
-            pairs.append(_pair(source, format))
-    return pairs
+    return [ieee.signs_applied(source, pair, format) for source, pair in _operands(it, count, format)]
 
 
 def _arithmetic(it: Reading, primitive: Primitive, count: int) -> list[Expr]:
@@ -37,9 +42,11 @@ def _arithmetic(it: Reading, primitive: Primitive, count: int) -> list[Expr]:
 
 @meaning("HADD2")
 def add(it: Reading) -> Results:
-    if it.has("F32"):
-        values = [ieee.converted(low, F16, F32) for low, _ in _pairs(it, 2, F16)]
-        return [Mode.of(it).apply(Primitive.FLOAT_ADD, values, F32)]
+    if it.has("F32"):  # legal only as a conversion, which adds the second operand to -RZ
+        require(it.sources[1].kind is not Kind.F16)
+        (zero, _), (value, _) = _pairs(it, 2, F16)
+        require(zero.value == F16.sign)
+        return [ieee.converted(value, F16, F32)]
     return [join(*reversed(_arithmetic(it, Primitive.FLOAT_ADD, 2)))]
 
 
@@ -53,7 +60,7 @@ def fuse(it: Reading) -> Results:
     it.has("MMA")  # it only chooses the pipe
     results = _arithmetic(it, Primitive.FLOAT_FUSED, 3)
     if it.has("RELU"):
-        applies = it.sources[-1].truth() if it.sources[-1].is_predicate else TRUE
+        applies = it.sources[-1].truth() if it.sources[-1].file is File.P else TRUE
         results = [select(applies, ieee.rectified(value), value) for value in results]
     return [join(*reversed(results))]
 
@@ -61,7 +68,7 @@ def fuse(it: Reading) -> Results:
 @meaning("HMNMX2")
 def extreme(it: Reading) -> Results:
     format = _format(it)
-    a, b = _pairs(it, 2, format)
+    (_, a), (_, b) = _operands(it, 2, format)
     return [join(*reversed(extremes(it, a, b, format)))]
 
 

@@ -37,6 +37,12 @@ def converted(a: Expr, source: Format, target: Format, rounding: Rounding = Roun
     return make(Primitive.FLOAT_TO_FLOAT, target.width, (a,), (source, target, rounding))
 
 
+def converted_and_flushed(a: Expr, source: Format, target: Format, rounding: Rounding) -> Expr:
+    """As the FLUSHED primitives round. Twice the value has all its bits, where the value itself loses one."""
+    result, doubled = (converted(each, source, target, rounding) for each in (a, scaled(a, 1, source)))
+    return select(magnitude(doubled, target).below(2 << target.fraction), result & target.sign, result)
+
+
 def scaled(a: Expr, exponent: int, format: Format) -> Expr:
     factor = number(format.power_of_two(exponent), format.width)
     return make(Primitive.FLOAT_MULTIPLY, format.width, (a, factor), (format, Rounding.RN))

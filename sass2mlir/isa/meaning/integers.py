@@ -5,7 +5,8 @@ import operator
 from collections.abc import Iterable
 
 from sass2mlir.isa.meaning.formula import FALSE, Expr, join, select
-from sass2mlir.isa.meaning.reading import Reading, Results, Source, meaning
+from sass2mlir.isa.meaning.reading import Reading, Results, Source, meaning, require
+from sass2mlir.isa.registers import File
 
 INTEGER_TYPES = {f"{letter}{width}": (width, letter == "S") for letter in "US" for width in (8, 16, 32, 64)}
 _PACKED_TYPES = INTEGER_TYPES | {"U16x2": (16, False), "S16x2": (16, True)}
@@ -26,6 +27,7 @@ def greatest(a: Expr, b: Expr | int, signed: bool) -> Expr:
 def _sum(addends: list[tuple[Source, Expr]], carries: list[Source]) -> tuple[Expr, Expr]:
     """Of 32-bit values under their sources' marks, and what overflows. A negation adds ~x and 1."""
     terms, wide_terms = [], []
+    require(not all(source.unread for source, _ in addends[:2]))  # ptxas never marks both of these
     for source, value in addends:
         negates, inverts = source.has("-"), source.has("~")
         terms.append(-value if negates else ~value if inverts else value)
@@ -40,6 +42,7 @@ def _sum(addends: list[tuple[Source, Expr]], carries: list[Source]) -> tuple[Exp
 def add_three(it: Reading) -> Results:
     addends, carries = it.sources[:3], it.sources[3:] if it.has("X") else []
     if it.has("64"):
+        require(not all(source.unread for source in addends[:2]))
         return [
             total([a.integer(64) for a in addends] + [c.truth().zero_extended(64) for c in carries]),
             None,
@@ -66,14 +69,14 @@ def shift_and_add(it: Reading) -> Results:
 def multiply_and_add(it: Reading) -> Results:
     a, b, c = it.sources[:3]
     signed, carry = not it.has("U32"), it.sources[3].truth() if it.has("X") else FALSE
-    kept = it.pick({"WIDE": slice(64), "HI": slice(32, 64)}, False)
-    if not isinstance(kept, slice):
+    if not (kept := it.pick({"WIDE": (0, 64), "HI": (32, 64)}, ())):
+        require(len(it.sources) == 3 or a.file is File.R)  # UIMAD.X is illegal
         return [a.bits() * b.bits() + c.integer() + carry.zero_extended(32)]
     product = a.bits().extended(64, signed) * b.bits().extended(64, signed)
     if c.has("-"):
-        return [(product - c.bits(64))[kept], ~product.below(c.bits(64))]
+        return [(product - c.bits(64))[slice(*kept)], ~product.below(c.bits(64))]
     value = product + c.integer(64) + carry.zero_extended(64)
-    return [value[kept], value.below(product) | carry & value.equals(product)]
+    return [value[slice(*kept)], value.below(product) | carry & value.equals(product)]
 
 
 @meaning("IABS")
@@ -84,17 +87,18 @@ def absolute(it: Reading) -> Results:
 
 @meaning("VIADD")
 def add(it: Reading) -> Results:
-    return [_packed_sum(*it.sources[:2], width=16 if it.has("16x2") else 32)]
+    a, b = it.sources
+    return [_packed_sum(a, b, 16 if it.has("16x2") else 32)]
 
 
 def _packed_sum(a: Source, b: Source, width: int) -> Expr:
-    combine = operator.sub if b.has("-") else operator.add
+    combine = operator.sub if width == 32 and b.has("-") else operator.add
     return join(*reversed(list(map(combine, a.bits().parts(width), b.bits().parts(width)))))
 
 
 def _extreme(it: Reading, values: list[Expr], width: int, signed: bool) -> Expr:
     """The least of each part if the last source holds, and else the greatest."""
-    wants_least, rectifies, results = it.sources[-1].truth(), it.has("RELU"), []
+    wants_least, rectifies, results = it.sources[-1].truth(), signed and it.has("RELU"), []
     for best, *others in zip(*(value.parts(width) for value in values), strict=True):
         for other in others:
             best = select(wants_least, least(best, other, signed), greatest(best, other, signed))

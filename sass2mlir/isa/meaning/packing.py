@@ -7,6 +7,7 @@ from sass2mlir.isa.meaning.conversions import part
 from sass2mlir.isa.meaning.formula import BF16, F16, F32, Expr, Format, Rounding, join, number, select
 from sass2mlir.isa.meaning.integers import least
 from sass2mlir.isa.meaning.reading import Reading, Results, meaning, require
+from sass2mlir.isa.registers import File
 
 _TF32, _E5M2 = Format(8, 10), Format(5, 2)
 # E4M3 has no infinity, so it is no `Format`. Divided by 256 it is the lower half of the range of this one.
@@ -51,7 +52,7 @@ def pack(it: Reading) -> Results:
         require(target.stays_finite)
         return [join(part(last, 16), *(target.of(each.bits(), F32) for each in it.sources[:2]))]
     if is_byte and it.has("UNPACK_B_MERGE_C"):
-        require(target.stays_finite)
+        require(target.stays_finite and first.file is last.file is File.R)  # the other forms are illegal
         return [join(part(last, 16), *(target.of(half, F16) for half in first.bits().parts(16)[::-1]))]
     if format == _TF32:
         require(it.has("PACK_B"))
@@ -59,7 +60,5 @@ def pack(it: Reading) -> Results:
     require(not is_byte)
     if it.has("PACK_AB"):
         return [join(*(target.of(each.bits(), F32) for each in it.sources))]
-    if it.has("MERGE_C"):
-        return [join(part(last, 16), target.of(first.bits(), F32))]
     require(it.has("UNPACK_B") and format == F16)
     return [join(*(target.of(_half_of(byte, source), F16) for byte in part(first, 16).parts(8)[::-1]))]

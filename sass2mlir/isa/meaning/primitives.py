@@ -81,6 +81,9 @@ class Primitive(Enum):
     FLOAT_ADD = auto()  # a, b; the format and the rounding
     FLOAT_MULTIPLY = auto()  # likewise
     FLOAT_FUSED = auto()  # a * b + c, rounded once; likewise
+    # These round as if the exponent had no lower limit. What is then below the normal range is a zero.
+    FLUSHED_MULTIPLY = auto()
+    FLUSHED_FUSED = auto()
     FLOAT_TO_FLOAT = auto()  # a; its format, the result's, and the rounding
     FLOAT_TO_WHOLE = auto()  # a, rounded to a whole number of the same format; the format and the rounding
     FLOAT_TO_INTEGER = auto()  # a, saturated, and 0 for a NaN; the format, whether signed, and the rounding

@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeAlias, TypeVar
 
 from sass2mlir.isa.meaning.formula import Expr, Primitive, join, make, number
 from sass2mlir.isa.operation import Kind
+from sass2mlir.isa.registers import File
 
 _T = TypeVar("_T")
 
@@ -45,6 +46,7 @@ class Place(NamedTuple):
     """Where a source comes from. It names no register, so instructions that differ only in those share it."""
 
     kind: Kind
+    file: File | None  # of its registers
     contents: tuple[Expr, ...]  # of its registers, the lowest first; none for RZ
     value: int
     bank: int
@@ -54,11 +56,7 @@ class Place(NamedTuple):
 class Source(Words):
     def __init__(self, place: Place) -> None:
         super().__init__(place.marks)
-        self.kind, self._contents, self._value, self._bank, _ = place
-
-    @property
-    def is_predicate(self) -> bool:
-        return [each.width for each in self._contents] == [1]
+        self.kind, self.file, self._contents, self._value, self._bank, _ = place
 
     def bits(self, width: int = 32) -> Expr:
         """Before any mark is applied."""

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Sequence
 from operator import itemgetter
-from typing import Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
@@ -31,7 +31,7 @@ def compile_formula(formula: Formula) -> Compiled:
     """
     ordered = nodes(formula.results)
     slots = {node: slot for slot, node in enumerate(ordered, _ENVIRONMENT + 1)}
-    known: list[object] = [None] * (_ENVIRONMENT + 1 + len(ordered))
+    known: list[Any] = [None] * (_ENVIRONMENT + 1 + len(ordered))
     steps = []
     for node in ordered:
         arguments = [slots[argument] for argument in node.arguments]

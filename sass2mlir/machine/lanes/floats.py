@@ -4,24 +4,17 @@ Each operation finds the float64 nearest to its exact result, and the sign of wh
 enough to round to any format in any direction.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
 from sass2mlir.isa.meaning.formula import F32, F64, Format, Rounding
-from sass2mlir.machine.lanes.rounding import narrow, native, rounded, widen
+from sass2mlir.machine.lanes.rounding import TO_WHOLE, narrow, native, rounded, widen
 from sass2mlir.machine.lanes.storage import Array, as_signed, stored
 
 __all__ = ["add", "convert", "fused", "multiply", "narrow", "widen"]
 
-_TO_WHOLE: dict[Rounding, Callable[[Array], Array]] = {
-    Rounding.RN: np.rint,
-    Rounding.RZ: np.trunc,
-    Rounding.RM: np.floor,
-    Rounding.RP: np.ceil,
-}
 # These bits of a float64 are clear where it is a value of a narrower format, or lies midway between two.
-_BELOW_ANY_MIDPOINT = np.uint64((1 << F64.fraction - F32.fraction - 1) - 1)
+_BELOW_ANY_MIDPOINT = np.array((1 << F64.fraction - F32.fraction - 1) - 1, np.uint64)
+_LEAST_NORMAL = 2.0 ** (1 - F64.bias)
 _FAR = 200  # an addend so many binades below the other counts only by its sign
 
 
@@ -30,7 +23,7 @@ def add(a: Array, b: Array, format: Format, rounding: Rounding) -> Array:
         return narrow(native(a, format) + native(b, format), format)
     if format == F64:
         return _fused_doubles(widen(a, F64), np.ones(1), widen(b, F64), rounding)
-    return _narrow_sum(widen(a, format), widen(b, format), format, rounding)
+    return narrow(_odd_sum(widen(a, format), widen(b, format), rounding), format, rounding)
 
 
 def multiply(a: Array, b: Array, format: Format, rounding: Rounding) -> Array:
@@ -39,22 +32,46 @@ def multiply(a: Array, b: Array, format: Format, rounding: Rounding) -> Array:
     if format == F64:
         neutral = np.array([0.0 if rounding is Rounding.RM else -0.0])
         return _fused_doubles(widen(a, F64), widen(b, F64), neutral, rounding)
-    return narrow(widen(a, format) * widen(b, format), format, rounding)
+    return narrow(_product(a, b, format), format, rounding)
 
 
 def fused(a: Array, b: Array, c: Array, format: Format, rounding: Rounding) -> Array:
     if format == F64:
         return _fused_doubles(widen(a, F64), widen(b, F64), widen(c, F64), rounding)
-    return _narrow_sum(widen(a, format) * widen(b, format), widen(c, format), format, rounding)
+    return narrow(_odd_sum(_product(a, b, format), widen(c, format), rounding), format, rounding)
 
 
-def _narrow_sum(a: Array, b: Array, format: Format, rounding: Rounding) -> Array:
+def flushed_multiply(a: Array, b: Array, format: Format, rounding: Rounding) -> Array:
+    return _narrow_and_flush(_product(a, b, format), format, rounding)
+
+
+def flushed_fused(a: Array, b: Array, c: Array, format: Format, rounding: Rounding) -> Array:
+    return _narrow_and_flush(_odd_sum(_product(a, b, format), widen(c, format), rounding), format, rounding)
+
+
+def _narrow_and_flush(value: Array, format: Format, rounding: Rounding) -> Array:
+    bits = narrow(value, format, rounding)
+    if (
+        np.count_nonzero(bits & format.infinity - (1 << format.fraction)) == bits.size
+    ):  # none is near the limit
+        return bits
+    is_tiny = narrow(2 * value, format, rounding) & format.nan < 2 << format.fraction
+    return np.where(is_tiny, bits & format.sign, bits)
+
+
+def _product(a: Array, b: Array, format: Format) -> Array:
+    """Exact, in any format but FP64."""
+    assert format.width <= F32.width
+    return widen(a, format) * widen(b, format)
+
+
+def _odd_sum(a: Array, b: Array, rounding: Rounding) -> Array:
+    """A float64 that rounds to any narrower format as the exact sum does."""
     total = _plain_sum(a, b, rounding)
-    if np.count_nonzero(total.view(np.uint64) & _BELOW_ANY_MIDPOINT) < total.size:
-        error = _error_of_sum(a, b, total)
-        if np.count_nonzero(error):
-            total = _to_odd(total, error)
-    return narrow(total, format, rounding)
+    if np.count_nonzero(total.view(np.uint64) & _BELOW_ANY_MIDPOINT) == total.size:
+        return total
+    error = _error_of_sum(a, b, total)
+    return _to_odd(total, error) if np.count_nonzero(error) else total
 
 
 def _plain_sum(a: Array, b: Array, rounding: Rounding) -> Array:
@@ -100,6 +117,10 @@ def _fused_doubles(a: Array, b: Array, c: Array, rounding: Rounding) -> Array:
     tail = lost + residue
     tail = _to_odd(tail, _error_of_sum(lost, residue, tail))
     total = np.where(np.abs(tail) > 0, head + tail, head)
+    if rounding is Rounding.RN:
+        result = np.ldexp(total, scale)
+        if not np.count_nonzero((np.abs(result) <= _LEAST_NORMAL) & (total != 0)):  # or it is rounded twice
+            return narrow(result, F64)
     return rounded(total, _error_of_sum(head, tail, total), F64, rounding, scale)
 
 
@@ -108,11 +129,11 @@ def convert(a: Array, source: Format, target: Format, rounding: Rounding) -> Arr
 
 
 def to_whole(a: Array, format: Format, rounding: Rounding) -> Array:
-    return narrow(_TO_WHOLE[rounding](widen(a, format)), format)
+    return narrow(TO_WHOLE[rounding](widen(a, format)), format)
 
 
 def to_integer(a: Array, width: int, format: Format, signed: bool, rounding: Rounding) -> Array:
-    whole, limit = _TO_WHOLE[rounding](widen(a, format)), 1 << width - signed
+    whole, limit = TO_WHOLE[rounding](widen(a, format)), 1 << width - signed
     within = np.where(whole < limit, np.maximum(whole, -limit if signed else 0), 0)
     return stored(
         np.where(whole >= limit, limit - 1, within.astype(np.int64 if signed else np.uint64)), width
@@ -152,4 +173,5 @@ def _extreme(beats: np.ufunc, if_equal: Array, a: Array, b: Array, format: Forma
 
 
 def flush(a: Array, format: Format) -> Array:
-    return np.where(a & format.infinity, a, a & format.sign)
+    exponents = a & format.infinity
+    return a if np.count_nonzero(exponents) == a.size else np.where(exponents, a, a & format.sign)

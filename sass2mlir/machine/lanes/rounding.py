@@ -1,23 +1,28 @@
 """Between a format's bits and float64, which holds every value of every format."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from sass2mlir.isa.meaning.formula import F16, F32, F64, Format, Rounding
 from sass2mlir.machine.lanes.storage import Array, storage
 
-_NATIVE = {F16: (np.float16, np.uint16), F32: (np.float32, np.uint32), F64: (np.float64, np.uint64)}
+TO_WHOLE: dict[Rounding, Callable[[Array], Array]] = {
+    Rounding.RN: np.rint,
+    Rounding.RZ: np.trunc,
+    Rounding.RM: np.floor,
+    Rounding.RP: np.ceil,
+}
+# By the width of the exponent: NumPy's own format of that range.
+_NATIVE = {5: (F16, np.float16, np.uint16), 8: (F32, np.float32, np.uint32), 11: (F64, np.float64, np.uint64)}
 _PRECISION = 61  # of the significand in `rounded`, which leaves room above it for a carry
 
 
 def native(bits: Array, format: Format) -> Array:
-    """The values, in the first of NumPy's own types that has their range."""
-    if format == F32:
-        return bits.view(np.float32)
-    if format.exponent == F64.exponent:
-        return (bits.astype(np.uint64, copy=False) << F64.fraction - format.fraction).view(np.float64)
-    if format.exponent == F32.exponent:
-        return (bits << F32.fraction - format.fraction).view(np.float32)
-    return (bits << F16.fraction - format.fraction).astype(np.uint16).view(np.float16)
+    """The values, in NumPy's own type of the same range."""
+    fuller, kind, holder = _NATIVE[format.exponent]
+    bits = bits.astype(holder, copy=False)
+    return (bits if format == fuller else bits << fuller.fraction - format.fraction).view(kind)
 
 
 def widen(bits: Array, format: Format) -> Array:
@@ -26,13 +31,30 @@ def widen(bits: Array, format: Format) -> Array:
 
 def narrow(value: Array, format: Format, rounding: Rounding = Rounding.RN) -> Array:
     """The bits of each value, rounded once."""
-    if rounding is not Rounding.RN or format not in _NATIVE:
-        return rounded(value.astype(np.float64, copy=False), np.zeros(1), format, rounding)
-    kind, holder = _NATIVE[format]
-    bits, is_nan = value.astype(kind).view(holder).astype(storage(format.width), copy=False), np.isnan(value)
+    (fuller, kind, holder), is_nan = _NATIVE[format.exponent], np.isnan(value)
+    if format != F64 and (format != fuller or rounding is not Rounding.RN):
+        value = _representable(value.astype(np.float64, copy=False), format, rounding)
+    bits = value.astype(kind).view(holder)
+    if format != fuller:
+        bits >>= fuller.fraction - format.fraction
+    bits = bits.astype(storage(format.width), copy=False)
     if np.count_nonzero(is_nan):
         bits[is_nan] = format.nan
     return bits
+
+
+def _representable(value: Array, format: Format, rounding: Rounding) -> Array:
+    """Counted in ulps, rounding is to a whole number. What overflows to infinity is merely left too large."""
+    ulp = np.maximum(np.frexp(value)[1], 2 - format.bias) - (format.fraction + 1)
+    result: Array = np.ldexp(TO_WHOLE[rounding](np.ldexp(value, -ulp)), ulp)
+    if rounding is Rounding.RN:
+        return result
+    largest = (2 - 2.0**-format.fraction) * 2.0**format.bias
+    floor, ceiling = (
+        -np.inf if rounding is Rounding.RM else -largest,
+        np.inf if rounding is Rounding.RP else largest,
+    )
+    return np.where(np.isinf(value), value, np.minimum(np.maximum(result, floor), ceiling))
 
 
 def rounded(value: Array, error: Array, format: Format, rounding: Rounding, scale: Array | int = 0) -> Array:

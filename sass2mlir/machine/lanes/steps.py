@@ -32,6 +32,8 @@ FLOAT_STEPS: dict[Primitive, Step] = {  # these take the detail after the argume
     Primitive.FLOAT_ADD: floats.add,
     Primitive.FLOAT_MULTIPLY: floats.multiply,
     Primitive.FLOAT_FUSED: floats.fused,
+    Primitive.FLUSHED_MULTIPLY: floats.flushed_multiply,
+    Primitive.FLUSHED_FUSED: floats.flushed_fused,
     Primitive.FLOAT_TO_FLOAT: floats.convert,
     Primitive.FLOAT_TO_WHOLE: floats.to_whole,
     Primitive.FLOAT_TO_INTEGER: floats.to_integer,

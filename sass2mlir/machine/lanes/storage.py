@@ -16,8 +16,8 @@ def as_signed(value: Array, width: int) -> Array:
     if width == 1:
         return -value.astype(np.int32)
     unused = 8 * value.itemsize - width
-    kind = np.int32 if width <= 32 else np.int64
-    return (value << unused).view(kind) >> unused if unused else value.view(kind)
+    signed: Array = (value << unused if unused else value).view(np.int32 if width <= 32 else np.int64)
+    return signed >> unused if unused else signed
 
 
 def stored(value: Array, width: int) -> Array:
