@@ -43,7 +43,8 @@ def _within_bound(approximation: Expr, argument: Array, ours: Array, theirs: Arr
     def is_ordinary(bits: Array) -> Array:
         size: Array = bits & ~np.uint32(format.sign)
         least = 1 if format == F16 else 1 << format.fraction  # FP16's subnormals are ordinary
-        return np.logical_and(size >= least, size < format.infinity)
+        ordinary: Array = (size >= least) & (size < format.infinity)
+        return ordinary
 
     with np.errstate(all="ignore"):
         is_near = (np.abs(ours.astype(np.int64) - theirs) <= ulps) & is_ordinary(ours)
