@@ -8,6 +8,7 @@ from sass2mlir.isa.operation import Operation
 from sass2mlir.isa.registers import ALL_REGISTERS, NAME_OF, registers_in
 from sass2mlir.isa.timing.profile import Profile, profiles_of
 from sass2mlir.kernel.flow import Block, Flow, control_flow
+from sass2mlir.kernel.gatherings import gathered_registers, gatherings
 from sass2mlir.kernel.model import Kernel
 
 
@@ -33,6 +34,10 @@ def code_of(kernel: Kernel) -> Code:
         # A caller that is out of view may use any register at once.
         last = blocks[number].end - 1
         profiles[last] = profiles[last]._replace(writes=ALL_REGISTERS)
+    for opening in kernel.analysis(gatherings):
+        # Another stretch may run in this one's place, and its waits are for its own threads' loads.
+        reads = profiles[opening].reads | kernel.analysis(gathered_registers)[opening]
+        profiles[opening] = profiles[opening]._replace(reads=reads)
     return Code(
         operations,
         [instruction.control for instruction in kernel.instructions],

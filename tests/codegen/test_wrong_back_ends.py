@@ -215,3 +215,21 @@ def test_a_fault_in_a_pass_that_is_only_tried_costs_nothing():
 
     report = rewrite_kernel(Plan((), withheld=(Faulty(),)), timed("EXIT").function)
     assert (report.status, report.unlocks) == ("unchanged", ())
+
+
+_GATHERING = """{before}; MOV R6, 0xffffffff {{stall=15 wait=2}}; WARPSYNC.COLLECTIVE R6, `done {{stall=15}}
+    SHFL.BFLY PT, R5, R4, 0x1, 0x1f {{stall=15 write=3}}; ENDCOLLECTIVE {{stall=15 wait=3}}; done: STS [R0], R5"""
+
+
+def test_a_gathering_keeps_its_registers_for_threads_that_come_from_another():
+    listing = _GATHERING.format(before="IADD3 R4, R2, R3, RZ; MOV R8, R0; STS [R8], R8")
+    assert not objections(listing, move(1, "R20"))
+    for line in (0, 5):  # the shuffle's source, and its result
+        assert "may gather here" in only(objections(listing, move(line, "R20")), "registers")
+
+
+def test_a_thread_does_not_gather_before_its_operand_has_arrived():
+    listing = _GATHERING.format(before="MUFU.EX2 R4, R2 {stall=15 write=2}")
+    assert not objections(listing, control(1, wait=0), control(2, wait=1 << 2))
+    late = objections(listing, control(1, wait=0), control(3, wait=1 << 2))
+    assert "WARPSYNC reads R4" in only(late, "completion")

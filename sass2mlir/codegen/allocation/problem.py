@@ -18,6 +18,7 @@ from sass2mlir.isa.registers import (
     registers_in,
 )
 from sass2mlir.kernel.flow import control_flow
+from sass2mlir.kernel.gatherings import gathered_registers
 from sass2mlir.kernel.intent import Intent
 from sass2mlir.kernel.model import Kernel
 from sass2mlir.kernel.named import named_registers
@@ -30,15 +31,18 @@ _LOWEST_UNIFORM = File.UR(4)  # ptxas leaves the first four alone
 def closed_registers(source: Kernel) -> list[int]:
     """By block, the registers that matter beyond what SSA shows. No value enters or leaves one there.
 
-    They are R1, convergence barriers, those that metadata names, the uniform ones that parked threads may
-    read, all uniform ones while any may be parked, and all that a caller out of view may read.
+    They are R1, convergence barriers, those that metadata or a gathering names, the uniform ones that parked
+    threads may read, all uniform ones while any may be parked, and all that a caller out of view may read.
     """
     flow = source.analysis(control_flow)
     if flow.escapes or not source.function.is_entry:
         return [ALL_REGISTERS] * (len(flow.blocks) + 1)
     regions = source.analysis(warp_graph).region_of
     masks = [0, *(0 if region is None else UNIFORM_REGISTERS for region in regions)]
-    for index, mask in source.analysis(named_registers).items():
+    for index, mask in (
+        *source.analysis(named_registers).items(),
+        *source.analysis(gathered_registers).items(),
+    ):
         masks[flow.block_of[index] + 1] |= mask
     always = functools.reduce(
         operator.or_, source.analysis(parked_uniforms), 1 << STACK_POINTER | File.B.mask

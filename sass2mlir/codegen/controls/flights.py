@@ -13,6 +13,7 @@ from sass2mlir.isa.registers import FILE_OF, registers_in
 from sass2mlir.isa.timing.gaps import is_landmark
 from sass2mlir.isa.timing.profile import PROMPT_RESULTS, Profile
 from sass2mlir.isa.timing.units import WGMMA
+from sass2mlir.kernel.gatherings import gatherings
 
 Token: TypeAlias = int
 # Told of each wait: the instruction, the tokens that it waits for, and those that stay in flight.
@@ -40,6 +41,9 @@ class Flights:
         self._owed = (
             dict.fromkeys(listing.indices(), -1) if wait_at_once else obligations(listing, self.owners)
         )
+        for index, step in enumerate(listing.intent.steps):
+            if step.origin in listing.source.analysis(gatherings):  # another stretch's waits will not be ours
+                self._owed[index] = -1
         self._hazards = {index: self._conflicts(index) for index in listing.indices()}
         self.waits: dict[int, int] = defaultdict(int)  # by instruction
         self._entering = listing.flow(self._through)

@@ -9,6 +9,7 @@ from sass2mlir.isa.registers import STACK_POINTER
 from sass2mlir.isa.timing.distances import least_distance
 from sass2mlir.isa.timing.gaps import is_landmark, may_overtake, only_reads
 from sass2mlir.isa.traits import Trait, traits_of
+from sass2mlir.kernel.gatherings import gathered_registers
 from sass2mlir.kernel.intent import Step
 from sass2mlir.kernel.model import Kernel
 from sass2mlir.kernel.named import named_reads
@@ -105,4 +106,5 @@ def is_fence(source: Kernel, step: Step) -> bool:
         or Trait.JUMPS in traits_of(operation)
         or STACK_POINTER in operation.effects.writes  # the machine may use the stack at any time
         or step.origin in source.analysis(named_reads)
+        or step.origin in source.analysis(gathered_registers)
     )

@@ -1,0 +1,30 @@
+"""The stretches from a WARPSYNC.COLLECTIVE to its ENDCOLLECTIVE.
+
+Threads may gather from several such stretches, and the machine runs one of them for all. So it reads and
+writes the registers that this one names in threads that arrived at another, and ptxas gives them all the same.
+"""
+
+from sass2mlir.kernel.model import Kernel
+from sass2mlir.kernel.outline import Outline
+
+
+def gatherings(kernel: Kernel) -> dict[int, range]:
+    """Use as `kernel.analysis(gatherings)`: each stretch, by the WARPSYNC that opens it."""
+    outline = kernel.analysis(Outline)
+    return {
+        index: range(index + 1, target)
+        for index, target in outline.targets.items()
+        if outline.operations[index].opcode == "WARPSYNC"
+    }
+
+
+def gathered_registers(kernel: Kernel) -> dict[int, int]:
+    """By each instruction of a stretch, and the one that opens it: a mask of all that the stretch touches."""
+    masks = {}
+    for opening, stretch in kernel.analysis(gatherings).items():
+        mask = 0
+        for index in stretch:
+            effects = kernel.instructions[index].operation.effects
+            mask |= effects.read_mask | effects.write_mask
+        masks |= dict.fromkeys((opening, *stretch), mask)
+    return masks
