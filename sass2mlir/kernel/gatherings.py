@@ -1,7 +1,7 @@
 """The stretches from a WARPSYNC.COLLECTIVE to its ENDCOLLECTIVE.
 
-Threads may gather from several such stretches, and the machine runs one of them for all. So it reads and
-writes the registers that this one names in threads that arrived at another, and ptxas gives them all the same.
+Threads may gather from several such stretches, and the machine runs one of them for all. So the
+registers that one names are read and written in threads that arrived at another, and ptxas names the same.
 """
 
 from sass2mlir.kernel.model import Kernel

@@ -218,7 +218,8 @@ def test_a_fault_in_a_pass_that_is_only_tried_costs_nothing():
 
 
 _GATHERING = """{before}; MOV R6, 0xffffffff {{stall=15 wait=2}}; WARPSYNC.COLLECTIVE R6, `done {{stall=15}}
-    SHFL.BFLY PT, R5, R4, 0x1, 0x1f {{stall=15 write=3}}; ENDCOLLECTIVE {{stall=15 wait=3}}; done: STS [R0], R5"""
+    SHFL.BFLY PT, R5, R4, 0x1, 0x1f {{stall=15 write=3}}; ENDCOLLECTIVE {{stall=15 wait=3}}
+    done: STS [R0], R5"""
 
 
 def test_a_gathering_keeps_its_registers_for_threads_that_come_from_another():
