@@ -1,13 +1,13 @@
-"""Float arithmetic with its rounding uninterpreted, since z3 takes minutes over one FP32 multiplier.
+"""Float arithmetic with its rounding uninterpreted, since z3 is too slow on FP32 multipliers.
 
 Each sum and product is put in a normal form, and what is left to compute is an unknown function. So only the
-normal form is believed of it, and test_arithmetic.py proves that.
+normal form is believed of it, and test_arithmetic.py checks that.
 """
 
 import functools
 
 from proofs.programs import holds, rewritten
-from sass2mlir.isa.meaning.formula import F64, FALSE, Primitive, Rounding, join, make, select
+from sass2mlir.isa.meaning.formula import F32, F64, FALSE, Primitive, Rounding, join, make, select
 from sass2mlir.isa.meaning.ieee import flushed, is_nan
 
 PRODUCTS = {
@@ -25,7 +25,7 @@ def normal_form(primitive, arguments, detail, compute):
     if primitive is Primitive.FLOAT_ADD:
         a, b = (sign & ~nans[0], a), (other_sign & ~nans[1], b)
         return select(nans[0] | nans[1], format.nan, compute(a, b) | compute(b, a))
-    sign ^= other_sign
+    sign += other_sign
     if addend or rounding in (Rounding.RM, Rounding.RP):
         result = compute((sign, a), (FALSE, b), *addend) | compute((sign, b), (FALSE, a), *addend)
         sign, size = result[-1], result[:-1]
@@ -42,6 +42,10 @@ def _flushed(value, format):
 
 @functools.cache
 def _uninterpreted(node, arguments):
+    # With signs kept apart from magnitudes, most claims fall to z3's simplifier.
+    if node.primitive is Primitive.SELECT and node.width == F32.width:
+        truth, a, b = arguments
+        return join(select(truth, a[-1], b[-1]), select(truth, a[:-1], b[:-1]))
     if node.primitive is Primitive.FLUSH:
         return _flushed(arguments[0], node.detail)
     if node.primitive not in ROUNDED:
@@ -65,7 +69,7 @@ def without_payloads(double):
 
 def is_identical(one, other):
     """Bit for bit, however sums and products round."""
-    return holds(abstracted(one).equals(abstracted(other)))
+    return one is other or holds(abstracted(one).equals(abstracted(other)))
 
 
 def is_same(one, other):

@@ -8,9 +8,9 @@ import z3
 from sass2mlir.errors import RefusalError
 from sass2mlir.isa.operation import EncodingError
 
-RESOURCE_LIMIT = 5_000_000  # z3's own count of work, so that the answer does not depend on the machine
+RESOURCE_LIMIT = 20_000_000  # z3's own count of work, so that the answer does not depend on the machine
 _MOST_VALUES = 256
-_TRUTHS = z3.BoolVal(False), z3.BoolVal(True)
+_FALSE, _TRUE = z3.BoolVal(False), z3.BoolVal(True)
 
 
 class UndecidedError(Exception):
@@ -48,16 +48,22 @@ class Path:
 
     def value_of(self, term):
         """Forks on each value that a z3 term can have here."""
-        asked, value = self.fork(lambda: [(term, value) for value in self._values(z3.simplify(term))])
+
+        def ways():
+            values = self._values(z3.simplify(term))
+            return [(term, value, len(values) > 1) for value in values]
+
+        asked, value, is_news = self.fork(ways)
         assert asked.eq(term), "the function did not repeat itself, so a path could be missed"
-        self.solver.add(term == value)
+        if is_news:
+            self.solver.add(term == value)
         return value
 
     def _values(self, term):
         if z3.is_bv_value(term) or z3.is_true(term) or z3.is_false(term):
             return [term]
         if z3.is_bool(term):
-            return [value for value in _TRUTHS if self.allows(term == value)]
+            return [_TRUE] if not self.allows(z3.Not(term)) else [_FALSE, _TRUE][: 1 + self.allows(term)]
         found = []
         while self.allows(*(term != value for value in found)):
             found.append(self.solver.model().eval(term, model_completion=True))

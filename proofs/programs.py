@@ -1,10 +1,13 @@
 """What straight-line code computes for one thread, from the meanings that ship."""
 
 import functools
+import struct
 from itertools import product
 
+import z3
+
 from sass2mlir.isa.meaning import formula_of
-from sass2mlir.isa.meaning.formula import Primitive, join, make, nodes, select
+from sass2mlir.isa.meaning.formula import Primitive, join, make, nodes, number, select
 from sass2mlir.isa.registers import FILE_OF, NAME_OF, REGISTER_NAMED, File
 from sass2mlir.isa.text import parse
 from sass2mlir.machine.smt import Translation
@@ -81,3 +84,11 @@ in_z3 = Translation({})  # one for all theorems, which share most of their parts
 
 def holds(truth):
     return in_z3(truth) == 1
+
+
+def as_float(value):
+    return z3.fpBVToFP(in_z3(value), z3.Float32())
+
+
+def bits(single):
+    return number(int.from_bytes(struct.pack("<f", single), "little"))

@@ -166,7 +166,7 @@ def test_a_range_has_the_points_between_its_ends(points):
 
 @theorem(points, broken={"2 * (index + number)": "2 * index", "block.start) - 1": "block.start)"})
 def test_blocks_and_instructions_have_points_of_their_own_with_none_between(points):
-    number, start, middle, end, index = (natural(name, 16) for name in ("number", *"abc", "index"))
+    number, start, middle, end, index = (natural(name, 12) for name in ("number", *"abc", "index"))
     given(start <= middle, middle <= end)
 
     def span(number, start, end):

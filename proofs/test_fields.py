@@ -1,5 +1,7 @@
 """Encoding and decoding are inverses: on each field and operand of the tables, and on control codes."""
 
+import operator
+
 from proofs.integers import both, integer, natural, within
 from proofs.paths import any_of, given, uncached, unless_refused
 from proofs.theorem import theorem
@@ -64,7 +66,7 @@ def test_an_operand_that_is_accepted_decodes_to_itself(encoder, layout):
         same = both(again.value & 0xFFFFFFFF == operand.value & 0xFFFFFFFF, operand.value < 1 << 32)
     else:
         same = again.value == operand.value
-    return both(same, again.bank == operand.bank, *map(lambda a, b: a == b, again.registers, registers))
+    return both(same, again.bank == operand.bank, *map(operator.eq, again.registers, registers))
 
 
 @theorem(control, broken={"bits >> 14 & 63": "bits >> 14 & 31", "read << 8": "read << 9"})
@@ -82,4 +84,4 @@ def test_a_legal_control_code_decodes_to_itself_beside_any_instruction(control):
     given(codec.control_fault(OPAQUE, code) is None)
     word = WORD & BODY_MASK | code.bits()
     yield word & BODY_MASK == WORD & BODY_MASK
-    yield both(*map(lambda a, b: a == b, control.control_of(word), code))
+    yield both(*map(operator.eq, control.control_of(word), code))

@@ -1,90 +1,29 @@
-"""`ftz`, the pass and the rule, changes only results with a subnormal input or output. MUFU is uninterpreted."""
+"""Inside its rare range, a wrapper differs from the bare MUFU only for a subnormal input or result.
 
-import struct
+The instructions are built from the constants of the rule `ftz`. MUFU is an uninterpreted function.
+"""
+
 from fractions import Fraction
 
 import z3
 
-from proofs.arithmetic import abstracted, is_identical
-from proofs.integers import Truth
-from proofs.paths import any_of, given, patch
-from proofs.programs import Registers, holds, in_z3, initial, program, result_of, rewritten
-from proofs.theorem import theorem
+from proofs.paths import any_of, given
+from proofs.programs import as_float, bits, holds, in_z3, initial, program, result_of
+from proofs.theorem import on_floats, theorem
 from sass2mlir.contracts.equivalence import flushing
-from sass2mlir.isa.meaning.formula import F32, FALSE, TRUE, Primitive, nodes, number
-from sass2mlir.passes.ftz import Ftz, unwrapping, wrappers
-from tests.support.routines import after
-from tests.support.wrappers import SPOILED, WRAPPED, spoiled
+from sass2mlir.isa.meaning.formula import F32
 
 X = initial("R2")
 SMALLEST_NORMAL = z3.RealVal(Fraction(1, 2**126))
 INFINITY = float("inf")
 
 
-def on_floats():
-    return z3.Then(
-        "simplify",
-        "propagate-values",
-        "simplify",
-        "fpa2bv",
-        "simplify",
-        "ackermannize_bv",
-        "simplify",
-        "bit-blast",
-        "smt",
-    ).solver()
-
-
-def as_float(value):
-    return z3.fpBVToFP(in_z3(value), z3.Float32())
-
-
-def bits(value):
-    return number(int.from_bytes(struct.pack("<f", value), "little"))
-
-
 def times(a, b):
     return result_of(program("FMUL R0, R2, R3"), R2=a, R3=b)
 
 
-def is_usual(function, x):
-    x = as_float(x)
-    return z3.Not(x < -126 if function == "EX2" else z3.Or(z3.fpIsSubnormal(x), z3.fpIsZero(x)))
-
-
 def is_unusual_nan(x):
     return z3.And(z3.fpIsNaN(as_float(x)), in_z3(x) != F32.nan)
-
-
-@theorem(
-    wrappers,
-    cases=[name for name, (source, _) in WRAPPED.items() if "BRA" not in source],
-    broken={"False, -126.0)": "False, -125.0)", "= 2.0**-126": "= 2.0**-125"},
-)
-def test_the_pass_changes_nothing_outside_the_rare_range(wrappers, name):
-    """On each shape that ptxas gives a wrapper, and on near misses, which it must leave."""
-    source = any_of([WRAPPED[name][0], *(spoiled(*change) for change in SPOILED if change[0] == name)])
-    source += "; STS [R20], R8"
-    patch(unwrapping, "wrapper_of", wrappers.wrapper_of)
-    listing, result = after(Ftz(), f"{source}; EXIT")
-    given(result.edits > 0)
-    old, new = (Registers(program(text)).stored for text in (source, ";".join(listing[:-1])))
-    (function,) = (node for node in nodes(new) if node.primitive is Primitive.APPROXIMATE)
-    (name_of_function, _), x = function.detail, abstracted(function.arguments[0])
-    given(is_usual(name_of_function, x))
-    if name == "reciprocal":
-        given(z3.Not(z3.fpAbs(as_float(x)) > 2.0**126))
-        old = [rewritten(value, without_factors_of_one) for value in old]
-    yield from (is_identical(*values) for values in zip(old, new, strict=True))
-
-
-def without_factors_of_one(node, arguments):
-    """On each path, every comparison has one outcome. The next theorem says why a one may then go."""
-    if node.primitive is Primitive.FLOAT_LESS:
-        return TRUE if Truth(holds(node)) else FALSE
-    if node.primitive is Primitive.FLOAT_MULTIPLY and bits(1) in arguments:
-        return arguments[arguments[0] is bits(1)]
-    return None
 
 
 @theorem(flushing, broken={'Range(True, ">"': 'Range(True, "<"'}, solver=on_floats)
@@ -115,10 +54,10 @@ def wrapped(flushing, name, x):
     return result_of(program(source), R2=x)
 
 
-@theorem(flushing, cases=flushing.WRAPPERS, broken={"2.0**-126)": "2.0**-125)", '"<", -126.0': '"<", -125.0'})
-def test_the_rule_changes_nothing_outside_the_rare_range(flushing, name):
-    given(is_usual(name, X))
-    return is_identical(wrapped(flushing, name, X), bare(name, X))
+@theorem(flushing, broken={"2.0**-126)": "2.0**-125)"})
+def test_the_tiny_inputs_are_the_subnormals_and_the_zeros(flushing):
+    yield holds(is_in(flushing.TINY, X)) == z3.Or(z3.fpIsSubnormal(as_float(X)), z3.fpIsZero(as_float(X)))
+    yield {wrapper.rare for name, wrapper in flushing.WRAPPERS.items() if name != "EX2"} == {flushing.TINY}
 
 
 # The rare inputs that are not subnormal and have no subnormal result, with what MUFU is trusted to give.

@@ -1,4 +1,4 @@
-"""Under `contract`, `fuse` gives a * b + c rounded once, where the pair gave it with the product rounded too."""
+"""Under `contract`, `fuse` gives a * b + c rounded once, where the pair also rounded the product."""
 
 from itertools import product
 

@@ -12,7 +12,6 @@ from proofs.programs import (
     ROUNDINGS,
     SATURATIONS,
     SIGNS,
-    holds,
     in_z3,
     initial,
     operation,
@@ -20,9 +19,10 @@ from proofs.programs import (
     rewritten,
     spellings,
 )
-from proofs.theorem import theorem
+from proofs.theorem import on_floats, theorem
 from sass2mlir.codegen import commutation
 from sass2mlir.isa import codec
+from sass2mlir.isa.fields import Field
 from sass2mlir.isa.forms import GUARD_FIELD, forms
 from sass2mlir.isa.meaning.formula import Primitive, make, number
 from sass2mlir.isa.operation import Kind
@@ -36,21 +36,17 @@ IMMEDIATES = (0, 0x3, 0xF, 0x80000010)
 
 def operations_of(form):
     """Each modifier and mark, each source a register of its own or the constant one, and a few immediates."""
-    parts = [(choice.field, list(choice.options)) for choice in form.choices] + [(GUARD_FIELD, [7])]
+    parts = [(choice.field, choice.options) for choice in form.choices] + [(GUARD_FIELD, [7])]
     for place, layout in enumerate(form.operands):
         parts += [(slot.field, [place] + [slot.file.size - 1] * (place > 0)) for slot in layout.registers]
-        values = IMMEDIATES if layout.kind is Kind.INTEGER else [0x210]
-        parts.append(
-            (
-                layout.value,
-                [layout.value.extract(value << layout.value.runs[0][0]) for value in values]
-                if layout.value.runs
-                else [0],
-            )
-        )
+        parts.append((layout.value, IMMEDIATES if layout.kind is Kind.INTEGER else [0x210]))
     blank = form.blank & ~sum(field.mask for field, _ in parts)
-    for bits in product(*([field.place(value) for value in values] for field, values in parts)):
+    for bits in product(*({bits_in(field, value) for value in values} for field, values in parts)):
         yield codec.decode(blank | sum(bits))
+
+
+def bits_in(field, value):
+    return Field(field.runs).place(value % (1 << field.width))
 
 
 def value_of(operand):
@@ -69,14 +65,13 @@ def test_an_integer_move_copies_its_source(moves, opcode):
     form = any_of(it for it in forms().named(opcode) if all(o.kind is not Kind.BINDLESS for o in it.operands))
     for move in operations_of(form):
         if source := moves.moved(move):
-            result, expected = result_of([move]), value_of(source)
-            yield result is expected or holds(result.equals(expected))
+            yield is_identical(result_of([move]), value_of(source))
 
 
 @theorem(
     moves,
     broken={"<= 0x7C00": "<= 0x7C01", '(("-",), ())': "((), ())"},
-    solver=lambda: z3.Tactic("qffp").solver(),
+    solver=on_floats,
 )
 def test_a_move_through_the_half_precision_pipe_gives_its_two_immediates(moves):
     left, right = any_of(product(SIGNS, repeat=2))

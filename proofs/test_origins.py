@@ -1,4 +1,4 @@
-"""The origin map is monotonic under an edit that keeps the order, and a code position is fixed exactly once."""
+"""The origin map is monotonic under an edit that keeps the order, and one fix-up settles a position."""
 
 from itertools import combinations
 
@@ -47,7 +47,7 @@ def any_edit_in_order(placement, steps):
     },
 )
 def test_an_edit_that_keeps_the_order_maps_positions_monotonically(placement, steps):
-    """The map is a table of dictionaries, so nothing stays symbolic: the paths cover every shape and offset."""
+    """The map is made of dictionaries, so nothing stays symbolic: the paths cover each shape and offset."""
     edit = any_edit_in_order(placement, steps)
     offsets = range(0, edit.old_size + 1, WORD_BYTES)
     moved = list(map(edit.boundary, offsets))

@@ -53,7 +53,14 @@ class Theorem(NamedTuple):
         return list(claims) if inspect.isgenerator(claims) else [claims]
 
 
-def theorem(about, *, broken, cases=None, solver=z3.SimpleSolver):
+def incremental():
+    """A solver for many small questions along a path."""
+    solver = z3.SimpleSolver()
+    solver.set("relevancy", 0)
+    return solver
+
+
+def theorem(about, *, broken, cases=None, solver=incremental):
     """Makes a test of a statement, which takes the module and a case. It may yield several claims."""
 
     def as_test(statement):
@@ -64,6 +71,12 @@ def theorem(about, *, broken, cases=None, solver=z3.SimpleSolver):
         return test
 
     return as_test
+
+
+def on_floats():
+    """A solver for IEEE arithmetic, which turns all of it into bits."""
+    to_vectors = z3.Then("simplify", "propagate-values", "fpa2bv", "simplify", "ackermannize_bv", "simplify")
+    return z3.Then(to_vectors, "bit-blast", "aig", "sat").solver()
 
 
 def variant(module, old, new):
