@@ -1,13 +1,12 @@
 """Follows two values that should be equal back to where they part, and says how sure the difference is.
 
 It is a violation when the candidate is wired differently: a producer, a guard or a rounding is gone, or
-another of the original's values takes its place. Where it computes in a new way, an identity that
-uninterpreted functions cannot see may hold, so the answer is unknown.
+another of the original's values takes its place. Where it computes in a new way, it takes a counterexample.
 """
 
-import functools
 from typing import TYPE_CHECKING, cast
 
+from sass2mlir.contracts.equivalence.examples import describe
 from sass2mlir.contracts.equivalence.relation import Relation
 from sass2mlir.contracts.equivalence.rules import FUSED
 from sass2mlir.contracts.equivalence.terms import Guard, Sort, Term
@@ -19,17 +18,16 @@ if TYPE_CHECKING:
 
 
 class Blame:
-    def __init__(self, relation: Relation) -> None:
-        self._relation, self._terms = relation, relation.terms
+    def __init__(self, relation: Relation, solver: "Solver | None") -> None:
+        self._relation, self._terms, self._solver = relation, relation.terms, solver
         self._before, self._after = relation.original, relation.candidate
 
     def difference(self, old: Term, new: Term, guard: Guard | None, use: str, index: int) -> Verdict | None:
         """None if they are equal after all. `use` describes the candidate's instruction `index`."""
-        equal = old == new or self._solver.equal(old, new, guard)
-        if equal:
+        if old == new or self._solver is None:
+            return None if old == new else unknown(f"no rule shows that {use} reads the same", index)
+        if self._solver.equal(old, new, guard):
             return None
-        if equal is None:
-            return unknown(f"z3 reached its resource limit on what {use} reads", index)
         pending, seen = [(old, new)], set()
         while pending:
             pair = pending.pop()
@@ -38,21 +36,33 @@ class Blame:
             seen.add(pair)
             if (causes := self._causes(*pair)) is not None:
                 pending += reversed(causes)
-            elif not self._solver.equal(*pair, None):
-                return self._judge(*pair, use, index)
+            elif (same := self._solver.equal(*pair, None)) is None:
+                return unknown(f"z3 reached its resource limit on what {use} reads", index)
+            elif not same:
+                found = self._solver.counterexample(*pair, guard) or self._solver.counterexample(*pair, None)
+                observed = pair == (old, new) and guard is None
+                return self._judge(
+                    *pair, use, index, found and describe(self._relation, found, observed, index)
+                )
         return unknown(f"what {use} reads could not be matched across a join of control flow", index)
 
-    @functools.cached_property
-    def _solver(self) -> "Solver":
-        from sass2mlir.contracts.equivalence.solver import Solver  # z3 is slow to load, and seldom needed
-
-        return Solver(self._terms, self._before.makers.keys() & self._after.makers.keys())
+    def guards_agree(self, *guards: Guard | None) -> bool:
+        """Whether two guards that are written differently pass the same threads."""
+        yes, no = (self._terms.make(Sort.INTEGER, truth) for truth in (1, 0))
+        old, new = (
+            self._terms.choose(guard.predicate, *((yes, no) if guard.truth else (no, yes))) if guard else yes
+            for guard in guards
+        )
+        return bool(self._solver and self._solver.equal(old, new, None))
 
     def _causes(self, old: Term, new: Term) -> list[tuple[Term, Term]] | None:
         """The earlier pairs that account for this one, or None if the two part here."""
         terms = self._terms
         if Sort.JOIN in (terms.head(old).sort, terms.head(new).sort):
             return self._arrivals(old, new)
+        wholes = terms.whole(old), terms.whole(new)
+        if wholes[0] != old and terms.head(old) == terms.head(new):
+            return self._causes(*wholes)
         source, maker = self._makers(old, new)
         before, after = terms.arguments(old), terms.arguments(new)
         head = terms.head(old)
@@ -83,17 +93,18 @@ class Blame:
             for executor, term in ((self._before, old), (self._after, new))
         ]
 
-    def _judge(self, old: Term, new: Term, use: str, index: int) -> Verdict:
+    def _judge(self, old: Term, new: Term, use: str, index: int, example: str | None) -> Verdict:
         source, maker = self._makers(old, new)
         indices = (index, self._after.makers[new]) if maker else (index,)
         wanted = "a value that reaches it unchanged in the original"
         if source:
             wanted = f"the {source.opcode} at {self._before.makers[old] * WORD_BYTES:#x} of the original"
-        if fault := self._fault(old, new):
-            return violated(f"{use} depends on {wanted}, and {fault}", *indices)
         how = maker.opcode if maker else "arithmetic"
+        if fault := self._fault(old, new) or (example and f"the new {how} is not equal to it"):
+            shown = f": {example}" if example else ""
+            return violated(f"{use} depends on {wanted}, and {fault}{shown}", *indices)
         return unknown(
-            f"{use} depends on {wanted}, and no rule shows that the new {how} is equal to it", *indices
+            f"{use} depends on {wanted}, and nothing shows that the new {how} is equal to it", *indices
         )
 
     def _fault(self, old: Term, new: Term) -> str | None:

@@ -1,8 +1,9 @@
 """Holds the candidate's effects, block by block, to the original's."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import zip_longest
+from typing import TYPE_CHECKING
 
 from sass2mlir.contracts.equivalence.blame import Blame
 from sass2mlir.contracts.equivalence.execution import Event, Run
@@ -12,24 +13,29 @@ from sass2mlir.isa.operation import WORD_BYTES, Operation
 from sass2mlir.isa.registers import NAME_OF
 from sass2mlir.isa.traits import Trait, traits_of
 
+if TYPE_CHECKING:
+    from sass2mlir.contracts.equivalence.solver import Solver
+
 
 class Comparison:
-    def __init__(self, relation: Relation) -> None:
+    def __init__(self, relation: Relation, solver: "Solver | None") -> None:
         self._relation = relation
         self._before, self._after = relation.original.side, relation.candidate.side
-        self._blame = Blame(relation)
+        self._blame = Blame(relation, solver)
+
+    def disorder(self) -> Verdict | None:
+        """The order of effects comes first: the values that they give back are named by it."""
+        return self._first(self._order)
 
     def first_difference(self) -> Verdict | None:
-        """The order of effects comes first: the values that they give back are named by it."""
-        for compare in (self._order, self._values):
-            for block in self._relation.flow.order:
-                for verdict in compare(block, *self._relation.runs[block]):
-                    if verdict:
-                        return verdict
-        return None
+        return self._first(self._values)
 
     def drops_loads(self) -> bool:
         return any(len(after.loads) < len(before.loads) for before, after in self._relation.runs.values())
+
+    def _first(self, compare: Callable[[int, Run, Run], Iterator[Verdict | None]]) -> Verdict | None:
+        found = (compare(block, *self._relation.runs[block]) for block in self._relation.flow.order)
+        return next((verdict for verdicts in found for verdict in verdicts if verdict), None)
 
     def _order(self, block: int, before: Run, after: Run) -> Iterator[Verdict]:
         for old, new in zip_longest(before.effects, after.effects):
@@ -90,7 +96,7 @@ class Comparison:
             yield self._blame.difference(
                 old.guard.predicate, new.guard.predicate, None, f"the guard of {use}", index
             )
-        elif old.guard or new.guard:
+        elif old.guard != new.guard and not self._blame.guards_agree(old.guard, new.guard):
             yield violated(f"{use} does not have the guard of {self._old(old)}", index)
         lanewise = Trait.COLLECTIVE not in traits_of(self._after.operations[index])
         for before, after in zip(old.inputs, new.inputs, strict=True):

@@ -1,30 +1,18 @@
 """Runs one side's block on symbolic values, and records what the rest of the machine can see of it."""
 
 import functools
-from collections.abc import Container, Hashable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from sass2mlir.contracts.equivalence.flushing import Flushing
+from sass2mlir.contracts.equivalence.making import Maker, identity, sources_of
 from sass2mlir.contracts.equivalence.pairing import Side
-from sass2mlir.contracts.equivalence.rules import Meaning, Rule, Rules
-from sass2mlir.contracts.equivalence.terms import Guard, Identity, Sort, Term
-from sass2mlir.isa.operation import GUARD, IMPLICIT, Operand, Operation
-from sass2mlir.isa.registers import (
-    CONSTANT_REGISTERS,
-    FILE_OF,
-    UNIFORM_REGISTERS,
-    File,
-    Register,
-    registers_in,
-)
+from sass2mlir.contracts.equivalence.rules import Meaning
+from sass2mlir.contracts.equivalence.terms import Guard, Sort, Term
+from sass2mlir.isa.operation import IMPLICIT, Operation
+from sass2mlir.isa.registers import FILE_OF, UNIFORM_REGISTERS, File, Register, registers_in
 from sass2mlir.isa.traits import Trait, traits_of
 
 _OBSERVABLE = Trait.STORES | Trait.SYNCHRONIZES | Trait.VOLATILE | Trait.JUMPS
-# Each register stands for its file's first. Convergence barriers are the warp's, so they keep their names.
-_ANONYMOUS = tuple(
-    register if register in CONSTANT_REGISTERS or file is File.B else file.first
-    for register, file in enumerate(FILE_OF)
-)
 
 
 class Event(NamedTuple):
@@ -40,13 +28,6 @@ class Event(NamedTuple):
 class Run(NamedTuple):
     effects: list[Event]
     loads: list[Event]
-
-
-class Licensed(NamedTuple):
-    """The instructions of one side to which a rule applies that holds in one direction only."""
-
-    contracted: Container[int] = ()  # fused multiply-adds that are new
-    removed: Container[int] = ()  # choices that the edit no longer makes
 
 
 class _Form(NamedTuple):
@@ -72,7 +53,6 @@ class _Step(NamedTuple):
 def _form(operation: Operation, fenced: bool) -> _Form:
     """`fenced`: a named NOP, or a collective whose partners may be at another instruction."""
     traits, effects = traits_of(operation), operation.effects
-    sources = effects.reads[1:] if effects.uses and effects.uses[0].operand == GUARD else effects.reads
     broadcasts = (
         operation.guarded
         and FILE_OF[operation.guard.registers[0]] is File.P
@@ -83,7 +63,7 @@ def _form(operation: Operation, fenced: bool) -> _Form:
     regroups = fenced or bool(traits & (Trait.SYNCHRONIZES | Trait.JUMPS))
     lanewise = not (traits & Trait.COLLECTIVE or broadcasts)
     return _Form(
-        sources,
+        sources_of(operation),
         fenced or bool(traits & _OBSERVABLE),
         Trait.LOADS in traits,
         lanewise,
@@ -93,35 +73,17 @@ def _form(operation: Operation, fenced: bool) -> _Form:
     )
 
 
-@functools.lru_cache(maxsize=1 << 16)
-def _anonymous(operand: Operand) -> Operand:
-    return operand._replace(registers=tuple([_ANONYMOUS[register] for register in operand.registers]))
-
-
-def _identity(operation: Operation, operands: Sequence[Operand], symbols: Hashable) -> Identity:
-    effects = operation.effects
-    implicit = tuple([access for access in effects.uses + effects.defs if access.operand == IMPLICIT])
-    anonymous = tuple(map(_anonymous, operands))
-    return Identity(operation.opcode, operation.modifiers, operation.spare, anonymous, implicit, symbols)
-
-
 class Executor:
-    def __init__(self, side: Side, rules: Rules, licensed: Licensed, parked: dict[int, int]) -> None:
+    def __init__(self, side: Side, maker: Maker, parked: dict[int, int]) -> None:
         """`parked`: by block, what parked threads read."""
-        self.side = side
-        self.makers: dict[Term, int] = {}  # an instruction that computes each term
-        self._rules, self._terms = rules, rules.terms
-        (self._contracted, self._removed), self._parked = licensed, parked
-        self._flushing = None
-        if Rule.FTZ in rules.allowed:
-            makers = self.makers
-            self._flushing = Flushing(rules, lambda term: makers.get(term) in licensed.removed)
+        self.side, self.makers = side, maker.makers
+        self._maker, self._terms, self._parked = maker, maker.terms, parked
         self._known: dict[tuple[Operation, bool, bool], _Step] = {}
         self._steps = {block: self._plan(block) for block in side.spans}
 
     def run(self, block: int, registers: list[Term]) -> Run:
         """Updates `registers`, and returns what happened in order."""
-        terms, run, parked = self._terms, Run([], []), self._parked[block]
+        terms, maker, run, parked = self._terms, self._maker, Run([], []), self._parked[block]
         memory = mask = terms.make(Sort.EPOCH, (block, 0))
         unpublished: dict[Register, int] = {}
         for index, (operation, form, function, meaning) in self._steps[block]:
@@ -142,8 +104,10 @@ class Executor:
                 if form.loads:
                     inputs.append(memory)
                     run.loads.append(Event(function, guard, tuple(inputs), index))
-                results = self._parts(terms.apply(function, *inputs), len(writes))
-            self._write(index, writes, results, None if form.broadcasts else guard, registers)
+                results = maker.results(function, inputs, len(writes), index)
+            choosing = None if form.broadcasts else guard
+            for register, result in zip(writes, results, strict=True):
+                registers[register] = maker.written(result, index, choosing, registers[register])
             if parked & operation.effects.write_mask:
                 unpublished |= dict.fromkeys(registers_in(parked & operation.effects.write_mask), index)
         self._publish(unpublished, registers, run)
@@ -166,34 +130,6 @@ class Executor:
             inputs.append(mask)
         return guard, inputs
 
-    def _write(
-        self,
-        index: int,
-        writes: tuple[Register, ...],
-        results: Sequence[Term],
-        guard: Guard | None,
-        registers: list[Term],
-    ) -> None:
-        if len(results) > 1:  # they are the parts of one term
-            self.makers.setdefault(self._terms.arguments(results[0])[0], index)
-        for register, result in zip(writes, results, strict=True):
-            result = self._made(result, index)
-            if guard:
-                arms = (result, registers[register]) if guard.truth else (registers[register], result)
-                result = self._made(self._terms.choose(guard.predicate, *arms), index)
-            registers[register] = result
-
-    def _made(self, term: Term, index: int) -> Term:
-        if self._flushing:
-            term = self._flushing.simplified(term, index in self._removed)
-        self.makers.setdefault(term, index)
-        return term
-
-    def _parts(self, whole: Term, count: int) -> list[Term]:
-        return (
-            [whole] if count == 1 else [self._terms.make(Sort.FUNCTION, word, whole) for word in range(count)]
-        )
-
     def _publish(self, unpublished: dict[Register, int], registers: list[Term], run: Run) -> None:
         for register, index in sorted(unpublished.items()):
             function = self._terms.intern(Sort.FUNCTION, ("shared", register))
@@ -213,11 +149,11 @@ class Executor:
         form = _form(operation, fenced)
         if symbolic := self.side.symbolic.get(index):
             return _Step(
-                operation, form, self._terms.intern(Sort.FUNCTION, _identity(operation, *symbolic)), None
+                operation, form, self._terms.intern(Sort.FUNCTION, identity(operation, *symbolic)), None
             )
-        key = operation, fenced, index in self._contracted
+        key = operation, fenced, index in self._maker.licensed.contracted
         if key not in self._known:
-            function = self._terms.intern(Sort.FUNCTION, _identity(operation, operation.operands, ()))
-            meaning = self._rules.meaning(operation, key[2]) if form.lanewise and not form.merges else None
+            function = self._maker.function(operation)
+            meaning = self._maker.meaning(operation, key[2]) if form.lanewise and not form.merges else None
             self._known[key] = _Step(operation, form, function, meaning)
         return self._known[key]

@@ -1,4 +1,4 @@
-"""The named rules: the only things that are believed of an instruction beyond "same inputs, same results"."""
+"""The named rules: all that is believed of an instruction beyond "same inputs, same results"."""
 
 from collections.abc import Callable, Sequence
 from enum import StrEnum
@@ -11,6 +11,7 @@ from sass2mlir.kernel.moves import data_operands, moved
 
 # From the values of an instruction's source registers, in the order of its operands, to its results.
 Meaning: TypeAlias = Callable[[Sequence[Term]], Sequence[Term]]
+Settle: TypeAlias = Callable[[Term], Term]
 
 
 class Rule(StrEnum):
@@ -21,6 +22,7 @@ class Rule(StrEnum):
     CONTRACT = "contract"
     FTZ = "ftz"
     DEAD_LOAD = "dead load"
+    MEANING = "meanings"
 
 
 class Arithmetic(NamedTuple):
@@ -39,7 +41,7 @@ class Special(NamedTuple):
     absolute: bool
 
 
-class _Marks(NamedTuple):
+class Marks(NamedTuple):
     """The head of what FSEL makes of a negated or absolute operand."""
 
     marks: tuple[str, ...]
@@ -82,8 +84,8 @@ class Rules:
         self.allowed = allowed
         self.used: set[Rule] = set()
 
-    def meaning(self, operation: Operation, contracted: bool) -> Meaning | None:
-        """`contracted`: read a fused multiply-add as the two operations that it replaces."""
+    def meaning(self, operation: Operation, contracted: Settle | None) -> Meaning | None:
+        """Given `contracted`, a fused multiply-add is the two operations, and that sees the product first."""
         if Rule.COPY in self.allowed and (source := moved(operation)) and _is_simple(source):
             self.used.add(Rule.COPY)
             return lambda inputs: [self._word(source, list(inputs[-1:]), 0)]
@@ -103,7 +105,7 @@ class Rules:
     def marked(self, term: Term, marks: tuple[str, ...] = ()) -> Signed:
         """A single-precision operand, with the signs of constants and of selections drawn out of it."""
         sort, detail = self.terms.head(term)
-        if isinstance(detail, _Marks):
+        if isinstance(detail, Marks):
             inner = self.marked(self.terms.arguments(term)[0], detail.marks)
         elif sort is Sort.INTEGER and isinstance(detail, int) and detail >= _SIGN_BIT:
             inner = Signed(self.terms.make(Sort.INTEGER, detail - _SIGN_BIT), True, False)
@@ -128,7 +130,7 @@ class Rules:
         arms = []
         for source in operands[1:3]:
             word = self._word(source, inputs, 0)
-            arms.append(self.terms.make(Sort.FUNCTION, _Marks(source.marks), word) if source.marks else word)
+            arms.append(self.terms.make(Sort.FUNCTION, Marks(source.marks), word) if source.marks else word)
         if operands[3].marks:
             arms.reverse()
         return self.terms.choose(inputs[0], *arms) if inputs else arms[0]
@@ -147,14 +149,14 @@ class Rules:
         return sources if len(sources) == _SOURCES[opcode] and all(map(_is_simple, sources)) else None
 
     def _arithmetic(
-        self, operation: Operation, sources: list[Operand], inputs: list[Term], contracted: bool
+        self, operation: Operation, sources: list[Operand], inputs: list[Term], contracted: Settle | None
     ) -> list[Term]:
         opcode, modifiers = operation.opcode, frozenset(operation.modifiers)
         operands = [self._operand(source, inputs, opcode) for source in sources]
         if contracted and Rule.CONTRACT in self.allowed and modifiers <= _FUSED_MODIFIERS:
             self.used.add(Rule.CONTRACT)
             multiply, add = FUSED[opcode]
-            product = self._product(multiply, modifiers - {"SAT"}, operands[:2])
+            product = contracted(self._product(multiply, modifiers - {"SAT"}, operands[:2]))
             modifiers = frozenset("FTZ" if modifier == "FMZ" else modifier for modifier in modifiers)
             result = self._sum(add, modifiers, [Signed(product, False, False), operands[2]])
         else:

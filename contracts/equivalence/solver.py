@@ -1,64 +1,138 @@
-"""Asks z3 about terms that differ. Functions are uninterpreted: a real meaning belongs in `_node`."""
+"""Decides about terms that differ, by what their instructions mean: samples refute, and z3 proves.
 
-from collections.abc import Container
-from typing import Any
+A rewritten value is replaced by its counterpart as soon as it is made. All that follows from it is then the
+same term on both sides, through joins and round loops, and each question to z3 stays small.
+"""
 
-import z3
+from collections import defaultdict
+from typing import NamedTuple
 
-from sass2mlir.contracts.equivalence.terms import Guard, Head, Sort, Term, Terms
+import numpy as np
 
-_WORD_BITS = 32
-_RESOURCE_LIMIT = 2_000_000  # z3's own count of work, so that the answer does not depend on the machine
-_MAX_TERMS = 2000  # beyond these, what lies deeper is left free
+from sass2mlir.contracts.equivalence.meanings import Meanings
+from sass2mlir.contracts.equivalence.questions import Model, Question, Reach, answer, question
+from sass2mlir.contracts.equivalence.samples import Samples
+from sass2mlir.contracts.equivalence.terms import Guard, Term, Terms
+
+_MERGING = (Reach(16), Reach(32, shared=2))
+_LOCAL = Reach(64)
+_DECIDING = (_LOCAL, Reach(400, shared=400), Reach(80, shared=1, floats=True))
+_WHOLE = Reach(400, shared=400, floats=True)
+_RIVALS = 4  # of the terms with the same samples, how many are tried
+_PATIENCE, _COST_OF_GIVING_UP = 400, 150  # a merge that z3 refutes costs 1
+
+
+class Counterexample(NamedTuple):
+    values: dict[Term, int]
+    old: int
+    new: int
 
 
 class Solver:
-    def __init__(self, terms: Terms, common: Container[Term]) -> None:
-        """`common`: the terms that both kernels compute. How they do so is not looked into."""
-        self._terms, self._common = terms, common
-        self._context = z3.Context()
-        self._word = z3.BitVecSort(_WORD_BITS, self._context)
-        self._functions: dict[tuple[Head, int], Any] = {}
+    def __init__(self, terms: Terms) -> None:
+        self.has_proved = False
+        self._terms, self._meanings = terms, Meanings(terms)
+        self._samples = Samples(self._meanings)
+        self._merged: dict[Term, Term] = {}
+        self._sides: dict[Term, set[bool]] = defaultdict(set)
+        self._alike: dict[bytes, list[Term]] = defaultdict(list)
+        self._apart: set[tuple[Term, Term]] = set()
+        self._patience = _PATIENCE
 
-    def equal(self, left: Term, right: Term, guard: Guard | None) -> bool | None:
-        """None if z3 gives up. False only says that some meaning of the functions tells the two apart."""
-        values = self._translate([left, right, *([guard.predicate] if guard else [])])
-        solver = z3.SimpleSolver(ctx=self._context)
-        solver.set("rlimit", _RESOURCE_LIMIT)
-        solver.add(values[left] != values[right])
+    def merged(self, term: Term, is_candidate: bool) -> Term:
+        """The term, or an earlier one that is equal to it for all values of the symbols."""
+        if term not in self._merged:
+            signature = self._signature(term)
+            rivals = self._rivals(term, signature, is_candidate)
+            self._merged[term] = next((rival for rival in rivals if self._merges(rival, term)), term)
+            if self._merged[term] == term:
+                self._alike[signature].append(term)
+        self._sides[self._merged[term]].add(is_candidate)
+        return self._merged[term]
+
+    def equal(self, old: Term, new: Term, guard: Guard | None) -> bool | None:
+        """None if that is too hard. False only says that some values of the symbols tell the two apart."""
+        if self._telling_lane(old, new, guard) is not None:
+            return False
+        for reach in _DECIDING:
+            asked = question(self._meanings, old, new, guard, reach)
+            if asked.truncated and reach is _LOCAL:
+                return None
+            if isinstance(found := answer(asked), bool):
+                self.has_proved |= found
+                return found or None
+        return False
+
+    def counterexample(self, old: Term, new: Term, guard: Guard | None) -> Counterexample | None:
+        """In the nearest terms that both share. None if a function with no meaning is in the way."""
+        asked = question(self._meanings, old, new, guard, _LOCAL)
+        return None if asked.uninterpreted else self._refutation(old, new, guard, asked)
+
+    def witness(self, old: Term, new: Term) -> Counterexample | None:
+        """In the symbols themselves, if the two are small enough or the samples tell them apart."""
+        if (lane := self._telling_lane(old, new, None)) is not None:
+            return self._sampled(old, new, lane, self._terms.symbols_in(old, new))
+        asked = question(self._meanings, old, new, None, _WHOLE)
+        return self._refutation(old, new, None, asked)
+
+    def _refutation(
+        self, old: Term, new: Term, guard: Guard | None, asked: Question
+    ) -> Counterexample | None:
+        if (lane := self._telling_lane(old, new, guard)) is not None:
+            return self._sampled(old, new, lane, asked.free)
+        if isinstance(found := answer(asked), Model):
+            values = zip(asked.free, found.values, strict=True)
+            return Counterexample({t: n % (1 << self._meanings.width(t)) for t, n in values}, *found[1:])
+        return None
+
+    def _sampled(self, old: Term, new: Term, lane: int, free: tuple[Term, ...]) -> Counterexample:
+        values = {term: int(self._samples.of(term)[lane]) for term in (*free, old, new)}
+        return Counterexample({term: values[term] for term in free}, values[old], values[new])
+
+    def _telling_lane(self, old: Term, new: Term, guard: Guard | None) -> int | None:
+        differs = self._samples.of(old) != self._samples.of(new)
         if guard:
-            solver.add((values[guard.predicate] != 0) == guard.truth)
-        answer = solver.check()
-        return None if answer == z3.unknown else bool(answer == z3.unsat)
+            differs &= self._samples.of(guard.predicate) & 1 == guard.truth
+        return int(np.argmax(differs)) if differs.any() else None
 
-    def _translate(self, roots: list[Term]) -> dict[Term, Any]:
-        queue, seen = list(roots), set(roots)
-        opened: set[Term] = set()
-        for term in queue:
-            sort = self._terms.head(term).sort
-            wanted = sort in (Sort.CHOICE, Sort.INTEGER) or (
-                sort is Sort.FUNCTION and term not in self._common
-            )
-            if wanted and len(opened) < _MAX_TERMS:
-                opened.add(term)
-                fresh = [argument for argument in self._terms.arguments(term) if argument not in seen]
-                seen.update(fresh)
-                queue += fresh
-        values: dict[Term, Any] = {}
-        for term in sorted(seen):  # a term is younger than its arguments
-            values[term] = self._node(term, values) if term in opened else z3.Const(f"t{term}", self._word)
-        return values
+    def _signature(self, term: Term) -> bytes:
+        return self._samples.of(term).tobytes()
 
-    def _node(self, term: Term, values: dict[Term, Any]) -> Any:
-        head = self._terms.head(term)
-        arguments = [values[argument] for argument in self._terms.arguments(term)]
-        if head.sort is Sort.INTEGER:
-            return z3.BitVecVal(head.detail, self._word)
-        if head.sort is Sort.CHOICE:
-            return z3.If(arguments[0] != 0, arguments[1], arguments[2])
-        key = head, len(arguments)
-        if key not in self._functions:
-            self._functions[key] = z3.Function(
-                f"f{len(self._functions)}", *[self._word] * (len(arguments) + 1)
-            )
-        return self._functions[key](*arguments)
+    def _rivals(self, term: Term, signature: bytes, is_candidate: bool) -> list[Term]:
+        """What it may just hand on, and the latest of what the other kernel has made and this one has not."""
+        operands = self._meanings.of(term).operands
+        near = [*operands, *(below for each in operands for below in self._meanings.of(each).operands)]
+        alike = self._alike[signature][: -16 * _RIVALS : -1]
+        others = [each for each in alike if is_candidate not in self._sides[each]]
+        others += [each for each in alike if is_candidate and len(self._sides[each]) == 2]
+        return [each for each in dict.fromkeys(near) if self._signature(each) == signature] + others[:_RIVALS]
+
+    def _merges(self, old: Term, new: Term) -> bool:
+        if self._meanings.width(old) != self._meanings.width(new) and 64 in map(
+            self._meanings.width, (old, new)
+        ):
+            return False
+        before, after = self._meanings.of(old), self._meanings.of(new)
+        # The same step on operands that were not shown equal would only ask their question again.
+        inherited = before.expr is after.expr and any(
+            pair in self._apart for pair in zip(before.operands, after.operands, strict=False)
+        )
+        if not inherited and self._proves(old, new):
+            self.has_proved = True
+            return True
+        self._apart.add((old, new))
+        return False
+
+    def _proves(self, old: Term, new: Term) -> bool:
+        for reach in _MERGING:
+            asked = question(self._meanings, old, new, None, reach)
+            if asked.old is asked.new:
+                return True
+            unrelated = not asked.related and asked.old.value is None and asked.new.value is None
+            if self._patience <= 0 or asked.truncated or (unrelated and asked.free):
+                return False
+            found = answer(asked)
+            self._patience -= 0 if found is True else 1 if found else _COST_OF_GIVING_UP
+            if isinstance(found, bool):
+                return found
+        return False

@@ -4,7 +4,8 @@ from collections.abc import Hashable
 from enum import Enum, auto
 from typing import NamedTuple, TypeAlias
 
-from sass2mlir.isa.operation import Access, Operand
+from sass2mlir.isa.operation import Access, Operand, Operation
+from sass2mlir.kernel.outline import reach
 
 Term: TypeAlias = int
 
@@ -16,7 +17,7 @@ class Sort(Enum):
     EPOCH = auto()  # memory, or the active mask, between two effects of a block
     OUTCOME = auto()  # what an effect gives back
     CHOICE = auto()  # arguments: a predicate, the value if it is true, the value if not
-    FUNCTION = auto()  # uninterpreted; detail: whatever tells it from every other
+    FUNCTION = auto()  # detail: whatever tells it from every other. A number picks one of several results
 
     __hash__ = object.__hash__
 
@@ -27,13 +28,14 @@ class Head(NamedTuple):
 
 
 class Identity(NamedTuple):
-    """The detail of an uninterpreted instruction: all that it depends on, but the values in its registers."""
+    """The detail of an instruction: all that it depends on, but the values in its registers."""
 
     opcode: str
     modifiers: tuple[str, ...]
     spare: int
     operands: tuple[Operand, ...]  # each register is its file's first, unless it is a constant one
     implicit: tuple[Access, ...]
+    shape: tuple[int, int]  # how many registers it reads and writes, since a tuple may run off its file
     symbols: Hashable
 
 
@@ -44,6 +46,7 @@ class Guard(NamedTuple):
 
 class Terms:
     def __init__(self) -> None:
+        self.operations: dict[int, Operation] = {}  # by the number of a head, one with that identity
         self._heads: list[Head] = []
         self._head_numbers: dict[Head, int] = {}
         self._nodes: list[tuple[int, ...]] = []
@@ -71,8 +74,20 @@ class Terms:
     def head(self, term: Term) -> Head:
         return self._heads[self._nodes[term][0]]
 
+    def head_number(self, term: Term) -> int:
+        return self._nodes[term][0]
+
     def arguments(self, term: Term) -> tuple[Term, ...]:
         return self._nodes[term][1:]
+
+    def whole(self, term: Term) -> Term:
+        """For one of an instruction's several results, the term of them all. Otherwise the term itself."""
+        sort, detail = self.head(term)
+        return self._nodes[term][1] if sort is Sort.FUNCTION and isinstance(detail, int) else term
+
+    def symbols_in(self, *roots: Term) -> tuple[Term, ...]:
+        """What these are made from, and has no arguments itself."""
+        return tuple(sorted(term for term in reach(roots, self.arguments) if not self.arguments(term)))
 
     def choose(self, predicate: Term, if_true: Term, if_false: Term) -> Term:
         if_true, if_false = self.given(predicate, True, if_true), self.given(predicate, False, if_false)

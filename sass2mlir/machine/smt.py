@@ -37,6 +37,7 @@ _ARITHMETIC = {
     Primitive.FLOAT_MULTIPLY: z3.fpMul,
     Primitive.FLOAT_FUSED: z3.fpFMA,
 }
+_FLUSHED = {Primitive.FLUSHED_MULTIPLY: z3.fpMul, Primitive.FLUSHED_FUSED: z3.fpFMA}
 _COMPARISONS = {Primitive.FLOAT_LESS: z3.fpLT, Primitive.FLOAT_EQUAL: z3.fpEQ}
 _ROUNDINGS = {Rounding.RN: z3.RNE, Rounding.RZ: z3.RTZ, Rounding.RM: z3.RTN, Rounding.RP: z3.RTP}
 _WIDE = Format(15, 112)  # it holds every float, and every integer of 64 bits
@@ -52,11 +53,11 @@ class Translation:
 
     def __init__(self, leaves: Mapping[Expr, Vector], context: Any = None) -> None:
         self.context = context or next((leaf.ctx for leaf in leaves.values()), z3.main_ctx())
-        self._values = dict(leaves)
+        self.known = dict(leaves)  # and each part that has been translated
         self._floats: dict[tuple[int, Format], Any] = {}  # by the id of a vector that was made from a float
 
     def __call__(self, expr: Expr) -> Vector:
-        pending, values = [expr], self._values
+        pending, values = [expr], self.known
         while pending:
             node = pending[-1]
             if node in values:
@@ -99,6 +100,8 @@ class Translation:
             format, rounding = detail
             operands = (self._float(each, format) for each in arguments)
             return self._packed(_ARITHMETIC[primitive](self._mode(rounding), *operands, context), format)
+        if primitive in _FLUSHED:
+            return self._flushed(_FLUSHED[primitive], arguments, *detail)
         if primitive in _COMPARISONS:
             return _truth(
                 _COMPARISONS[primitive](*(self._float(each, detail) for each in arguments), context)
@@ -123,6 +126,20 @@ class Translation:
             case Primitive.FLUSH:
                 return z3.If(a & detail.infinity == 0, a & detail.sign, a)
         raise ValueError(f"z3 has no meaning for {primitive.name}")
+
+    def _flushed(
+        self, step: Callable[..., Any], arguments: tuple[Vector, ...], format: Format, rounding: Rounding
+    ) -> Vector:
+        """Whether the result is tiny is decided with a wider exponent, where it loses no bit."""
+        context, mode = self.context, self._mode(rounding)
+        wide = self._sort(Format(format.exponent + 2, format.fraction))
+        normal = z3.BitVecVal(1 << format.fraction, format.width, context)
+        least, *operands = (
+            z3.fpFPToFP(mode, self._float(each, format), wide, context) for each in (normal, *arguments)
+        )
+        value = step(mode, *operands, context)
+        bits = self._packed(z3.fpFPToFP(mode, value, self._sort(format), context), format)
+        return z3.If(z3.fpLT(z3.fpAbs(value, context), least, context), bits & format.sign, bits)
 
     def _to_integer(self, a: Vector, width: int, format: Format, signed: bool, rounding: Rounding) -> Vector:
         context, mode, wide = self.context, self._mode(Rounding.RZ), self._sort(_WIDE)

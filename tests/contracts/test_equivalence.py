@@ -85,7 +85,7 @@ EQUAL = {
     "an overwritten guarded value, by z3": (
         "@P0 FMUL R0, R2, R2; @P1 FMUL R0, R3, R3; @P0 FMUL R0, R4, R4",
         "@P1 FMUL R0, R3, R3; @P0 FMUL R0, R4, R4",
-        (),
+        ("meanings",),
     ),
     "a copy": ("MOV R8, R2; MUFU.EX2 R0, R8", "MUFU.EX2 R0, R2", ("copy",)),
     "another way to copy": (
@@ -159,16 +159,8 @@ def test_faults_are_violations_with_a_place(before, after, words):
     assert verdict.offsets
 
 
-@pytest.mark.parametrize(
-    ("before", "after"),
-    [
-        ("IMAD R0, R2, 0x8, RZ", "SHF.L.U32 R0, R2, 0x3, RZ"),
-        ("IADD3 R8, R2, R3, RZ; IADD3 R0, R8, R4, RZ", "IADD3 R8, R3, R4, RZ; IADD3 R0, R2, R8, RZ"),
-        ("NOP; .word 0xfff", ".word 0xfff; NOP"),
-    ],
-)
-def test_what_may_be_equal_is_unknown_and_not_violated(before, after):
-    original, candidate = assemble(f"{before}; {STORE}"), assemble(f"{after}; {STORE}")
+def test_an_opaque_word_is_unknown_and_not_violated():
+    original, candidate = assemble(f"NOP; .word 0xfff; {STORE}"), assemble(f".word 0xfff; NOP; {STORE}")
     assert judge(original, candidate, starts={0: 0}).outcome == "unknown"
 
 
@@ -181,7 +173,7 @@ def test_what_may_be_equal_is_unknown_and_not_violated(before, after):
         ("FMUL R8, R2, UR4; FADD R0, R8, R4", "FFMA R0, R2, UR4, R4"),
         ("FMUL R8, R2, R3; FADD R0, R8, -0.5", "FFMA R0, R2, R3, -0.5"),
         ("FMUL R8, R2, R3; FADD R0, R8, -c[0x0][0x210]", "FFMA R0, R2, R3, -c[0x0][0x210]"),
-        ("FMUL R8, R2, R2; FADD R0, -RZ, R8", "FFMA R0, R2, R2, -RZ"),
+        ("FMUL R8, R2, R3; FADD R0, RZ, R8", "FFMA R0, R2, R3, RZ"),
         ("FMUL.FTZ.RZ R8, R2, R3; FADD.FTZ.RZ.SAT R0, R8, R4", "FFMA.FTZ.RZ.SAT R0, R2, R3, R4"),
         ("FMUL R8, R2, R3; FMUL R9, R4, R5; FADD R0, R8, -R9", "FMUL R8, R2, R3; FFMA R0, -R4, R5, R8"),
         (
@@ -320,6 +312,8 @@ def _mutate(operation, rng):
         last = operand.registers[-1] if operand.registers else None
         if at in sources and last not in CONSTANT_REGISTERS and FILE_OF[last] is File.R:
             changed = operand._replace(registers=(*operand.registers[:-1], File.R(248)))
+        elif operation.opcode == "LOP3":  # an entry of its table may be one that no input selects
+            continue
         elif operand.kind in (Kind.INTEGER, Kind.F32, Kind.ADDRESS, Kind.DESCRIBED, Kind.CONSTANT):
             changed = operand._replace(value=operand.value ^ 8)
         else:

@@ -52,6 +52,8 @@ def every_node():
                 (P.FLOAT_TO_WHOLE, 1),
             ):
                 yield applied(each, width, [width] * count, (format, rounding)), format
+            for each, count in ((P.FLUSHED_MULTIPLY, 2), (P.FLUSHED_FUSED, 3)) * (format in (F16, F32)):
+                yield applied(each, width, [width] * count, (format, rounding)), format
             for target in (*FORMATS, Format(8, 10), Format(5, 2)):
                 yield applied(P.FLOAT_TO_FLOAT, target.width, [width], (format, target, rounding)), format
             for size, signed in itertools.product((8, 32, 64), (False, True)):
@@ -73,6 +75,7 @@ def operand(rng, width, format):
         normal - 1,
         normal,
         one,
+        one - 1,
         one + 1,
         format.infinity - 1,
         format.infinity,
