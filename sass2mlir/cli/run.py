@@ -2,10 +2,12 @@
 
 import math
 import sys
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+from click.core import ParameterSource
 
 from sass2mlir.cli import options
 from sass2mlir.cli.progress import Ticker
@@ -22,9 +24,7 @@ if TYPE_CHECKING:
 @options.cubin
 @options.launches
 @click.option("--on", type=click.Choice(["gpu", "cpu"]), default="gpu", help="cpu is the emulator.")
-@click.option(
-    "--steps", type=click.IntRange(min=1), metavar="N", help="The emulator's limit, in place of --timeout."
-)
+@click.option("--steps", type=click.IntRange(min=1), metavar="N", help="The emulator's step limit.")
 @click.option("--save", type=Path, metavar="OUT.npz", help="Write each buffer under its name.")
 def run(
     source: Path, launch: Path, kernel: str, timeout: float, on: str, steps: int | None, save: Path | None
@@ -43,7 +43,13 @@ def run(
     (program,) = read_programs([source], launch, kernel)
     if save:
         require_writable(save)
-    buffers = _on_gpu(program, timeout) if on == "gpu" else _on_cpu(program, steps)
+    # The default suits a GPU. The emulator takes as long as it needs, unless it is told otherwise.
+    is_timed = click.get_current_context().get_parameter_source("timeout") is not ParameterSource.DEFAULT
+    buffers = (
+        _on_gpu(program, timeout)
+        if on == "gpu"
+        else _on_cpu(program, steps, timeout if is_timed else math.inf)
+    )
     if buffers is None:
         return ExitStatus.UNKNOWN
     if save:
@@ -59,14 +65,18 @@ def _on_gpu(program: "Program", timeout: float) -> "dict[Buffer, Array]":
     return run_program(program, timeout)
 
 
-def _on_cpu(program: "Program", steps: int | None) -> "dict[Buffer, Array] | None":
+def _on_cpu(program: "Program", steps: int | None, timeout: float) -> "dict[Buffer, Array] | None":
     """None if an instruction has no meaning. A kernel's own failures are bad input, as on the GPU."""
     from sass2mlir.binary.cubin import Cubin
     from sass2mlir.machine.emulate import STEP_LIMIT, emulate
     from sass2mlir.machine.errors import EmulationError, NoMeaningError, StepLimitError
     from sass2mlir.runtime.summary import shortened
 
+    starts: dict[int, float] = {}
+
     def show(launch: "Launch", blocks: int, steps: int) -> None:
+        if time.monotonic() - starts.setdefault(id(launch), time.monotonic()) > timeout:
+            raise BadInputError(f"{program.name}: {launch.kernel} is still running after {timeout:g} s")
         done = f"{blocks:,} of {math.prod(launch.grid):,} blocks, and {steps:,} steps of the next"
         ticker.show(f"{shortened(launch.kernel)}: {done}")
 

@@ -26,6 +26,7 @@ from sass2mlir.machine.threads import WARP
 STEP_LIMIT = 2_000_000
 RESIDENT_THREADS = 4096  # enough to share NumPy's overhead, and few enough to stay in the cache
 _MAX_STATIC_SHARED = 48 << 10
+_MAX_STACKS = 256 << 20  # bytes, in one batch
 _MAX_COOPERATING_THREADS = MULTIPROCESSORS * 2048
 
 
@@ -100,6 +101,7 @@ def _batches(
 ) -> Iterator[list[Dimensions]]:
     launch = grid.launch
     block_threads = round_up(math.prod(launch.block), WARP)
+    resident_threads = min(resident_threads, _MAX_STACKS // grid.stack_size)
     if launch.cooperative:  # its blocks may wait for one another
         resident_threads = math.prod(launch.grid) * block_threads
         if resident_threads > _MAX_COOPERATING_THREADS:

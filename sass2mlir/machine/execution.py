@@ -13,7 +13,7 @@ from sass2mlir.machine.site import Handler, Site
 from sass2mlir.machine.state import Machine
 from sass2mlir.machine.threads import Threads
 
-_STEPS_BETWEEN_PULSES = 1 << 12
+_STEPS_BETWEEN_PULSES = 256
 _WAITS_SHOWN = 6
 
 

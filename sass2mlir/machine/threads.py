@@ -64,7 +64,7 @@ class Threads:
     def lanes_beside(self, threads: "Threads") -> Array:
         """For each of `threads`, the lane mask of this set's members in its warp."""
         size = -(-max(self.bits.bit_length(), threads.bits.bit_length()) // WARP) * 4
-        return np.frombuffer(self.bits.to_bytes(size, "little"), np.uint32)[threads.ids // WARP]
+        return np.frombuffer(self.bits.to_bytes(size, "little"), np.uint32).take(threads.ids // WARP)
 
     def where(self, truths: Array) -> "Threads":
         """The members for which an array over them is not zero."""

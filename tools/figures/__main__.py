@@ -11,13 +11,23 @@ import click
 
 from sass2mlir.binary.cubin import read_cubin
 from tools.corpus import MANIFEST, libraries
+from tools.figures.emulation import COVERED, coverage, emulation
 from tools.figures.inputs import cubins_of
+from tools.figures.meanings import meanings
 from tools.figures.measures import BY_KERNEL, MEASURES, Tally
 from tools.figures.speed import memory, scaling, speed
 from tools.toolchain import CACHE
 
+_COMMONEST = 9
 _MEASURED = libraries("whole", "sample", "held_out")
-_TIMINGS = {"speed": speed, "scaling": scaling, "memory": memory}
+_BY_CUBIN = MEASURES | {"coverage": coverage}
+_TIMINGS = {
+    "speed": speed,
+    "scaling": scaling,
+    "memory": memory,
+    "emulation": emulation,
+    "meanings": meanings,
+}
 
 
 _Job = tuple[Path, str | None]  # a cubin, and perhaps just one of its kernels
@@ -32,10 +42,13 @@ def _jobs(cubins: list[Path], kernels: int | None, seed: int) -> list[_Job]:
 
 def _measure(name: str, cubin: Path, kernel: str | None) -> Tally:
     gc.set_threshold(1_000_000)  # as the command does
-    return BY_KERNEL[name](cubin, kernel) if name in BY_KERNEL else MEASURES[name](cubin)
+    return BY_KERNEL[name](cubin, kernel) if name in BY_KERNEL else _BY_CUBIN[name](cubin)
 
 
 def _row(name: str, label: str, tally: Tally) -> str:
+    if name == "coverage" and tally.counts:
+        commonest = (f"{count:,} {what}" for what, count in tally.counts.most_common(_COMMONEST))
+        return f"  {label:<12} {tally.counts[COVERED] / tally.counts.total():.3%}: {', '.join(commonest)}"
     parts = [f"{count:,} {what}" for what, count in sorted(tally.counts.items())]
     if name in BY_KERNEL and tally.counts:
         parts.append(f"{1 - tally.counts['kernels refused'] / tally.counts.total():.1%} accepted")
@@ -63,7 +76,7 @@ def _report(name: str, inputs: dict[str, list[_Job]], jobs: int) -> None:
 
 
 @click.command(help=__doc__)
-@click.argument("figures", nargs=-1, type=click.Choice([*MEASURES, *BY_KERNEL, *_TIMINGS]))
+@click.argument("figures", nargs=-1, type=click.Choice([*_BY_CUBIN, *BY_KERNEL, *_TIMINGS]))
 @click.option("--library", "names", multiple=True, type=click.Choice(list(MANIFEST)), help="Only these.")
 @click.option("--also", multiple=True, type=Path, metavar="FOLDER", help="More cubins, such as PyTorch's.")
 @click.option("--sample", default=1_000_000, help="Instructions from each library that is not used whole.")
@@ -81,7 +94,7 @@ def main(
 ) -> None:
     inputs = {library: cubins_of(library, sample, seed) for library in names or _MEASURED}
     inputs |= {folder.name: sorted(folder.glob("*.cubin")) for folder in also}
-    for name in figures or (*MEASURES, *BY_KERNEL, *_TIMINGS):
+    for name in figures or (*_BY_CUBIN, *BY_KERNEL, *_TIMINGS):
         print(name, flush=True)
         if name not in _TIMINGS:
             most = kernels if name in BY_KERNEL else None

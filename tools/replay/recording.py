@@ -33,7 +33,9 @@ class Finding(NamedTuple):
 
 def read_recording(suite: str) -> dict[str, Entry]:
     path = RECORDINGS / f"{suite}.json"
-    document = json.loads(path.read_text()) if path.exists() else {"version": VERSION, "cases": {}}
+    if not path.exists():
+        return {}
+    document = json.loads(path.read_text())
     if document["version"] != VERSION:
         raise ValueError(f"{path} has version {document['version']}, not {VERSION}")
     cases: dict[str, Entry] = document["cases"]

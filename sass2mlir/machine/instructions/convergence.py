@@ -3,8 +3,8 @@
 Each thread holds its own copy of a convergence barrier: the mask of the lanes that set it up together.
 """
 
-from collections.abc import Hashable
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from sass2mlir.machine.site import Handler, Preparer, Site
 from sass2mlir.machine.state import Machine
 from sass2mlir.machine.threads import ALL_LANES, NOBODY, WARP, Threads
 
+_Kind: TypeAlias = Register | str  # a convergence barrier, or the modifier of a WARPSYNC
 _HALVES = ("Rpc.LO", "Rpc.HI")
 
 
@@ -33,7 +34,7 @@ class _Meeting:
 @dataclass
 class _Meetings:
     machine: Machine
-    by_kind: dict[Hashable, _Meeting] = field(default_factory=dict)
+    by_kind: dict[_Kind, _Meeting] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.machine.scheduler.exit_watchers.append(self.review)
@@ -44,11 +45,9 @@ class _Meetings:
         absent = self.machine.scheduler.live - threads
         return not absent or not (absent.lanes_beside(threads) & masks).any()
 
-    def join(self, kind: Hashable, threads: Threads, masks: Array) -> None:
-        is_barrier = isinstance(kind, int)
+    def join(self, kind: _Kind, threads: Threads, masks: Array) -> None:
         if kind not in self.by_kind:
-            registers = self.machine.registers
-            self.by_kind[kind] = _Meeting(np.zeros(registers.threads, np.uint32))
+            self.by_kind[kind] = _Meeting(np.zeros(self.machine.registers.threads, np.uint32))
         meeting = self.by_kind[kind]
         meeting.masks[threads.index] = masks
         meeting.waiting |= threads
@@ -56,16 +55,14 @@ class _Meetings:
         def leave(leaving: Threads) -> None:
             stragglers = leaving & meeting.waiting
             meeting.waiting -= leaving
-            if stragglers and isinstance(
-                kind, int
-            ):  # it timed out, and the others need not wait in their turn
+            if stragglers and isinstance(kind, Register):  # after a time-out nobody waits for them
                 self.withdraw(kind, stragglers)
 
         def reason(waiting: Threads) -> str:
             absent = (self.machine.scheduler.live - meeting.waiting).lanes_beside(waiting)[0]
             return f"the lanes {meeting.masks[waiting.first] & absent:#010x} of their warp"
 
-        self.machine.scheduler.block(threads, reason, then=leave, may_time_out=is_barrier)
+        self.machine.scheduler.block(threads, reason, then=leave, may_time_out=isinstance(kind, Register))
         self._open(kind, threads.whole_warps)
 
     def withdraw(self, barrier: Register, threads: Threads) -> None:
@@ -73,6 +70,7 @@ class _Meetings:
         machine = self.machine
         others = threads.whole_warps & machine.scheduler.live
         masks = machine.registers.read(barrier, others) & ~threads.lanes_beside(others)
+        masks[(threads & others).rows_in(others)] = 0
         machine.assign(barrier, others, masks)
         if barrier in self.by_kind:
             self.by_kind[barrier].masks[others.index] = masks
@@ -82,7 +80,7 @@ class _Meetings:
         for kind, meeting in self.by_kind.items():
             self._open(kind, meeting.waiting)
 
-    def _open(self, kind: Hashable, among: Threads) -> None:
+    def _open(self, kind: _Kind, among: Threads) -> None:
         """Those go on whose lanes all wait under the same mask. Masks tell a recursion's depths apart."""
         meeting, scheduler = self.by_kind[kind], self.machine.scheduler
         if not (waiting := meeting.waiting & among):
@@ -99,11 +97,11 @@ class _Meetings:
         elif ready:
             self._release(kind, ready)
 
-    def _release(self, kind: Hashable, threads: Threads) -> None:
-        """Threads that meet for a collective may come from several copies of it. All run one of those."""
+    def _release(self, kind: _Kind, threads: Threads) -> None:
+        """Threads may come from several copies of a collective. As on the H100, they all run one copy."""
         scheduler = self.machine.scheduler
         latest = next(wait for wait in reversed(scheduler.waits) if wait.threads & threads.bits)
-        if not isinstance(kind, int):
+        if not isinstance(kind, Register):
             self.machine.signal(threads, Signal.PASS, "warp")
         scheduler.wake(threads, latest.site.next if kind == "COLLECTIVE" else None)
 
@@ -150,7 +148,8 @@ def _move_barrier(site: Site) -> Handler:
 
     def move(machine: Machine, threads: Threads) -> None:
         if target != RZ:
-            machine.move(threads, *(machine.registers.cells(each, threads) for each in (source, target)))
+            cells = machine.registers.cells
+            machine.move(threads, cells(source, threads), cells(target, threads))
         if clears:
             machine.assign(source, threads, 0)
 

@@ -28,7 +28,9 @@ _WIDTHS = {"u8": 1, "s8": 1, "u16": 2, "s16": 2, "b32": 4, "v2.b32": 8, "v4.b32"
 
 def _transfers() -> Iterator[Probe]:
     for space, place in _PLACES.items():
-        loads, stores, result = [], [], 0
+        loads: list[str] = []
+        stores: list[str] = []
+        result = 0
         for step, (kind, size) in enumerate(_WIDTHS.items()):
             count = -(-size // 4)
             at = f"""bfe.u32 r0, x0, {3 * step}, 5; and.b32 r0, r0, {-size};

@@ -47,7 +47,7 @@ class Probe(NamedTuple):
 
     @property
     def stored(self) -> int:
-        return self.results + self.inputs.shape[1] * ("SHARED" in self.lines)
+        return self.results + len(self.inputs[0]) * ("SHARED" in self.lines)
 
     def source(self) -> str:
         inputs, results, uses_shared = self.inputs.shape[1], self.results, "SHARED" in self.lines

@@ -48,7 +48,7 @@ def _product(
     ]
     if sparse:
         fields = chance.choice(_SINGLES if a == "tf32" else _PAIRS, (len(warps), 8))
-        inputs.append((fields << np.arange(0, 32, 4, np.uint32)).sum(axis=1, keepdims=True, dtype=np.uint32))
+        inputs.append((fields << np.arange(0, 32, 4)).sum(axis=1, keepdims=True, dtype=np.uint32))
         operands += (f"x{words_in}", str(selector))
     opcode = "mma.sp::ordered_metadata" if sparse else "mma"
     return Probe(name, f"{opcode}.sync.aligned.{form} {', '.join(operands)};", np.hstack(inputs))
