@@ -92,8 +92,8 @@ def _list_cases(folder: Path, chosen: list[Case]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     cases = [*(read_manifest(folder)[0] if (folder / "manifest.json").exists() else ()), *chosen]
     needs = {
-        "fa2": "FlashAttention-2, which needs --attention",
-        "triton": "Triton's kernels, which need triton",
+        "fa2": "FlashAttention-2, left out by --only or for want of --attention",
+        "triton": "Triton's kernels, left out by --only or for want of triton",
     }
     write_manifest(
         folder, cases, (what for key, what in needs.items() if all(key not in c.name for c in cases))
