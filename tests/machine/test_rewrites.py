@@ -12,11 +12,11 @@ from sass2mlir.pipeline.transaction import Plan, rewrite_kernel
 from tools.hardware.references import error_against_reference
 from tools.toolchain import KERNELS, compile_cubin
 
-# A kernel's source, launch file and compiler options. Without ptxas's optimizer, copies and dead code stay.
+# A kernel's source, launch file and compiler options. Without its optimizer, ptxas leaves many copies.
 SUBJECTS = {
     "nbody": ("workloads", "workloads_tiny", "-fmad=false"),
     "scale_shift": ("workloads", "workloads_tiny", "-fmad=false", "-Xptxas=-O0"),
-    "loops": ("divergence", "divergence"),
+    "recursion": ("runnable", "runnable"),
     "split_barriers": ("divergence", "divergence"),
     "collectives": ("runnable", "runnable"),
 }
