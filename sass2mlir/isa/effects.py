@@ -15,7 +15,7 @@ _EVERYTHING = tuple(Access(file.first, file.size - (file is not File.B), IMPLICI
 _FULL_MASK = 0xF
 _PREDICATE_MOVES = {"P2R": File.P, "R2P": File.P, "UP2UR": File.UP, "UR2UP": File.UP}
 _WARPGROUP_PRODUCTS = ("BGMMA", "HGMMA", "IGMMA", "QGMMA")
-HAS_IMPLICIT_EFFECTS = frozenset((*_PREDICATE_MOVES, *_WARPGROUP_PRODUCTS, "CALL", "MOV"))
+HAS_IMPLICIT_EFFECTS = frozenset((*_PREDICATE_MOVES, *_WARPGROUP_PRODUCTS, "CALL", "MOV", "R2UR"))
 
 
 class Accesses(NamedTuple):
@@ -54,6 +54,8 @@ def with_implicit_effects(
 ) -> Effects:
     if opcode == "MOV":  # under a partial mask it leaves some of the register as it was
         return explicit if operands[-1].value == _FULL_MASK else explicit._replace(keeps_old=True)
+    if opcode == "R2UR":  # with OR, its predicate stays true if it was
+        return explicit._replace(keeps_old=True) if "OR" in modifiers else explicit
     uses, defs, keeps_old = explicit.uses, explicit.defs, explicit.keeps_old
     if opcode == "CALL":
         # A relative call's callee is in view and has its own effects. Any other may touch everything.

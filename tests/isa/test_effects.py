@@ -46,6 +46,8 @@ def test_reads_and_writes(line, reads, writes):
         ("MOV R0, R1, 0x3", True),
         ("@!PT MOV R0, R1", True),
         ("@UP1 UMOV UR4, 0x1", True),
+        ("R2UR P0, UR4, R2", False),
+        ("R2UR.OR P0, UR4, R2", True),
         ("R2P PR, R2, 0x3", False),
         ("R2P PR, R2, R3", True),
     ],
