@@ -24,6 +24,7 @@ from sass2mlir.machine.threads import NOBODY, WARP, Threads
 WARPGROUP = 4  # warps
 _STREAM = "wgmma"  # in the backlog, where it also names the counter of groups
 _FP8_KEPT_BITS = 13
+_DEPTH_BYTES = 32  # of a row of A
 
 
 class _Types(NamedTuple):
@@ -52,6 +53,8 @@ def _types(operation: Operation, negated: bool) -> _Types:
     total, factors = F32 if names[0] == "F32" else F16, [ENCODINGS[name] for name in names[1:] or ["F16"]]
     dot = partial(FloatDot, factors[0], factors[-1], total, negated)
     size = (factors[0].format.width + factors[0].padding) // 8
+    if int(operation.modifiers[0].split("x")[2]) * size != _DEPTH_BYTES:
+        raise NoMeaningError("a wgmma whose depth does not fit its type")
     return _Types(dot(kept=_FP8_KEPT_BITS) if size == 1 else dot(), size, total.width // 8)
 
 
