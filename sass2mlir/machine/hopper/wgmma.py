@@ -55,6 +55,8 @@ def _types(operation: Operation, negated: bool) -> _Types:
     size = (factors[0].format.width + factors[0].padding) // 8
     if int(operation.modifiers[0].split("x")[2]) * size != _DEPTH_BYTES:
         raise NoMeaningError("a wgmma whose depth does not fit its type")
+    if total == F16 and {"BF16", "TF32"}.intersection(names):
+        raise NoMeaningError("a wgmma whose sum is too narrow for its type")
     return _Types(dot(kept=_FP8_KEPT_BITS) if size == 1 else dot(), size, total.width // 8)
 
 
