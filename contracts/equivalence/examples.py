@@ -30,14 +30,17 @@ def describe(relation: Relation, found: "Counterexample", observed: bool, index:
 
 
 def _name(relation: Relation, term: Term) -> str:
+    sides = ("original", relation.original), ("candidate", relation.candidate)
     match relation.terms.head(term):
         case Sort.INITIAL, (_, int(register)):
             return NAME_OF[register]
         case Sort.JOIN, (int(block), int(slot)):
-            return f"{NAME_OF[slot % SLOTS_PER_SIDE]} at {relation.flow.blocks[block].start * WORD_BYTES:#x}"
+            side, register = divmod(slot, SLOTS_PER_SIDE)
+            whose, executor = sides[side]
+            return f"the {whose}'s {NAME_OF[register]} at {executor.side.spans[block].start * WORD_BYTES:#x}"
         case Sort.FUNCTION, ("bank", int(bank), int(address)):
             return f"c[{bank:#x}][{address:#x}]"
-    for whose, executor in (("original", relation.original), ("candidate", relation.candidate)):
+    for whose, executor in sides:
         if (index := executor.makers.get(term)) is not None:
             return f"the {whose}'s {executor.side.operations[index].opcode} at {index * WORD_BYTES:#x}"
     return "a value on the way"

@@ -153,7 +153,7 @@ class Rules:
     ) -> list[Term]:
         opcode, modifiers = operation.opcode, frozenset(operation.modifiers)
         operands = [self._operand(source, inputs, opcode) for source in sources]
-        if contracted and Rule.CONTRACT in self.allowed and modifiers <= _FUSED_MODIFIERS:
+        if contracted and opcode in FUSED and Rule.CONTRACT in self.allowed and modifiers <= _FUSED_MODIFIERS:
             self.used.add(Rule.CONTRACT)
             multiply, add = FUSED[opcode]
             product = contracted(self._product(multiply, modifiers - {"SAT"}, operands[:2]))

@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from sass2mlir.cli import bench, check, disasm, emit, lift, passes, rewrite, run, tune
+from sass2mlir.cli import bench, check, disasm, emit, equiv, lift, passes, rewrite, run, tune
 from sass2mlir.cli.status import ExitStatus
 from sass2mlir.errors import BadInputError
 
@@ -18,6 +18,7 @@ _INTERRUPTED, _BROKEN_PIPE = 130, 141  # as a shell reports SIGINT and SIGPIPE
     commands=[
         rewrite.rewrite,
         check.check,
+        equiv.equiv,
         disasm.disasm,
         lift.lift,
         emit.emit,
