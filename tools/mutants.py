@@ -113,7 +113,7 @@ def _fault(old: Operation, new: Operation) -> str:
 
 
 def verdicts(mutant: Mutant) -> tuple[Answer, Answer, Answer]:
-    """In each of the WAYS. The last runs no trial first, so only the proof's own soundness stands in its way."""
+    """In each of the WAYS. The last runs no trial first, so it tests the proof alone."""
     refused = isinstance(for_one_launch(mutant.builds, mutant.launch, EXACT), Suspicion)
     given, guessed = (judge(mutant.builds, launches, EXACT).answer for launches in ([mutant.launch], []))
     return given, guessed, Answer.UNKNOWN if refused else Answer.PROVED

@@ -47,13 +47,13 @@ class Blame:
         return unknown(f"what {use} reads could not be matched across a join of control flow", index)
 
     def guards_agree(self, *guards: Guard | None) -> bool:
-        """Whether two guards that are written differently pass the same threads."""
+        """Whether two guards pass the same threads, however they are written."""
         yes, no = (self._terms.make(Sort.INTEGER, truth) for truth in (1, 0))
         old, new = (
             self._terms.choose(guard.predicate, *((yes, no) if guard.truth else (no, yes))) if guard else yes
             for guard in guards
         )
-        return bool(self._solver and self._solver.equal(old, new, None))
+        return old == new or bool(self._solver and self._solver.equal(old, new, None))
 
     def _causes(self, old: Term, new: Term) -> list[tuple[Term, Term]] | None:
         """The earlier pairs that account for this one, or None if the two part here."""

@@ -96,7 +96,7 @@ class Comparison:
             yield self._blame.difference(
                 old.guard.predicate, new.guard.predicate, None, f"the guard of {use}", index
             )
-        elif old.guard != new.guard and not self._blame.guards_agree(old.guard, new.guard):
+        elif len(old.inputs) != len(new.inputs) or not self._blame.guards_agree(old.guard, new.guard):
             yield violated(f"{use} does not have the guard of {self._old(old)}", index)
         lanewise = Trait.COLLECTIVE not in traits_of(self._after.operations[index])
         for before, after in zip(old.inputs, new.inputs, strict=True):

@@ -42,7 +42,7 @@ def question(meanings: Meanings, old: Term, new: Term, guard: Guard | None, reac
     sides = {old: _OLD, new: _NEW} | ({guard.predicate: _BOTH} if guard else {})
     levels = dict.fromkeys(sides, reach.shared)
     # A term is younger than its operands, so all who use one have had their turn before it.
-    pending, opened, free = sorted(-term for term in sides), [], []
+    pending, opened, free = sorted(-term for term in sides), list[Term](), list[Term]()
     truncated = uninterpreted = False
     while pending:
         term = -heapq.heappop(pending)

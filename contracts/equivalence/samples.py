@@ -7,7 +7,7 @@ import numpy as np
 
 from sass2mlir.contracts.equivalence.meanings import Meanings
 from sass2mlir.contracts.equivalence.terms import Term
-from sass2mlir.isa.meaning.formula import Expr, Primitive, nodes
+from sass2mlir.isa.meaning.formula import Expr, Primitive
 from sass2mlir.machine.lanes.steps import Step, step_of
 from sass2mlir.machine.lanes.storage import Array, stored
 
@@ -74,11 +74,23 @@ def _evaluate(expr: Expr, operands: list[Array], lanes: Array) -> Array:
 
 @functools.lru_cache(maxsize=1 << 12)
 def _steps(expr: Expr) -> list[tuple[Expr, Step | None, list[int]]]:
-    slots = {node: slot for slot, node in enumerate(nodes([expr]))}
+    slots = {node: slot for slot, node in enumerate(_in_order(expr))}
     return [
         (node, None if _is_outside(node) else step_of(node), [slots[argument] for argument in node.arguments])
         for node in slots
     ]
+
+
+def _in_order(root: Expr) -> dict[Expr, None]:
+    """Each part after its arguments. A question may be deeper than Python's stack."""
+    found: dict[Expr, None] = {}
+    pending = [root]
+    while pending:
+        if missing := [argument for argument in pending[-1].arguments if argument not in found]:
+            pending += missing
+        else:
+            found[pending.pop()] = None
+    return found
 
 
 def _is_outside(node: Expr) -> bool:
@@ -114,4 +126,5 @@ def _draw(lanes: Array, name: int, *operands: Array) -> Array:
 def _mixed(value: Array) -> Array:
     for factor in (0x9E3779B97F4A7C15, 0xD6E8FEB86659FD93):
         value = (value ^ value >> 29) * np.uint64(factor)
-    return value ^ value >> 32
+    mixed: Array = value ^ value >> 32
+    return mixed

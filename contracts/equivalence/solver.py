@@ -69,11 +69,13 @@ class Solver:
         return None if asked.uninterpreted else self._refutation(old, new, guard, asked)
 
     def witness(self, old: Term, new: Term) -> Counterexample | None:
-        """In the symbols themselves, if the two are small enough or the samples tell them apart."""
-        if (lane := self._telling_lane(old, new, None)) is not None:
-            return self._sampled(old, new, lane, self._terms.symbols_in(old, new))
-        asked = question(self._meanings, old, new, None, _WHOLE)
-        return self._refutation(old, new, None, asked)
+        """In the symbols themselves, if the samples tell the two apart or they are small enough for z3."""
+        found = self.sampled_witness(old, new)
+        return found or self._refutation(old, new, None, question(self._meanings, old, new, None, _WHOLE))
+
+    def sampled_witness(self, old: Term, new: Term) -> Counterexample | None:
+        lane = self._telling_lane(old, new, None)
+        return None if lane is None else self._sampled(old, new, lane, self._terms.symbols_in(old, new))
 
     def _refutation(
         self, old: Term, new: Term, guard: Guard | None, asked: Question

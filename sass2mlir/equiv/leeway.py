@@ -39,7 +39,7 @@ class Leeway(Shadow):
         memory = self.machine.memory
         words = memory.regions[region_of(buffer)].offset // 4 + np.arange(-(-buffer.size // 4))
         flags = (self.shade(memory).read_words(words) >= INPUT).repeat(4)[: buffer.size]
-        return flags.reshape(buffer.count, -1).any(axis=1)
+        return np.asarray(flags.reshape(buffer.count, -1).any(axis=1))
 
     def step(self, site: Site, reached: Threads, threads: Threads) -> None:
         super().step(site, reached, threads)
@@ -47,7 +47,7 @@ class Leeway(Shadow):
         if threads and formula and writes and (test := _test(formula, self._numerics)):
             threads = threads.whole_warps if is_uniform(writes[0]) else threads
             loose = threads.where(self.evaluate(site, test, threads)[0])
-            self.registers[np.ix_(writes, loose.ids)] = DERIVED
+            self.registers[np.array(writes)[:, None], loose.ids] = DERIVED
 
     def update(
         self, threads: Threads, formula: Formula, reads: Sequence[Cells], writes: Sequence[Cells]

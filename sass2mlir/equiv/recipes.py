@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from sass2mlir.contracts.equivalence.making import Attempt, Maker, Reasoning
 from sass2mlir.contracts.equivalence.rules import Meaning, Rule
+from sass2mlir.contracts.equivalence.solver import Solver
 from sass2mlir.contracts.equivalence.terms import Guard, Sort, Term
 from sass2mlir.equiv.families import Recipe
 from sass2mlir.equiv.ledger import Result
@@ -15,7 +16,7 @@ class Doubt(NamedTuple):
 
 
 def prove(recipe: Recipe, attempts: Sequence[Attempt]) -> set[Rule] | Doubt:
-    """The rules that it took."""
+    """The rules that it took. The last attempt is the one with the solver."""
     for attempt in attempts:
         reasoning = Reasoning(attempt)
         sides, terms = (_Replay(reasoning.original), _Replay(reasoning.candidate)), list[Term]()
@@ -24,15 +25,14 @@ def prove(recipe: Recipe, attempts: Sequence[Attempt]) -> set[Rule] | Doubt:
         old, new, solver = terms[recipe.a], terms[recipe.b], reasoning.solver
         if old == new or (solver and solver.equal(old, new, None)):
             return reasoning.used()
-    found = solver and solver.witness(old, new)
+        # Where samples tell the two apart, the solver need not try to match them step by step.
+        if attempt is attempts[-2] and (found := Solver(reasoning.terms).sampled_witness(old, new)):
+            break
+    else:
+        found = solver.witness(old, new) if solver else None
     values = found.values if found else {}
-    return Doubt(
-        {
-            step: values[term]
-            for step, term in enumerate(terms)
-            if term in values and recipe.steps[step].head is None
-        }
-    )
+    symbols = (step for step, (head, _) in enumerate(recipe.steps) if head is None)
+    return Doubt({step: values[terms[step]] for step in symbols if terms[step] in values})
 
 
 class _Replay:

@@ -37,7 +37,8 @@ def document(rows: Sequence[Row], numerics: Numerics) -> dict[str, object]:
 
 
 def _kernel(row: Row) -> dict[str, object]:
-    finding, witness = row.finding, None
+    finding = row.finding
+    witness: dict[str, object] | None = None
     if finding.witness:
         witness = {"launch": row.saved and str(row.saved), "output": None}
         if element := finding.witness.element:

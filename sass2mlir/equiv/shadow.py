@@ -106,16 +106,13 @@ class Shadow(Observer):
 
     def _record(self, site: Site, entry: Entry, threads: Threads) -> None:
         rows, index, writes = self.registers, threads.index, site.operation.effects.writes
-        results: Sequence[Array | int] = [CONCRETE] * len(writes)
-        if entry.approximates or any(
-            (rows[register][index] != CONCRETE).any() for register in entry.registers
-        ):
+        results = np.full((len(writes), threads.count), CONCRETE)
+        if entry.approximates or any((rows[each][index] != CONCRETE).any() for each in entry.registers):
             operands = self._operands(site, entry, threads)
             chosen = (operands >= STEADY).any(axis=1) | entry.approximates
-            results = values = np.full((len(writes), threads.count), CONCRETE)  # type: ignore[assignment]
-            for word, head in enumerate(entry.heads if chosen.any() else ()):
-                known = operands[chosen]
-                values[word, chosen] = known[:, 0] if entry.copies else self._ledger.add(head, known)
+            known = operands[chosen]
+            for word, head in enumerate(entry.heads if len(known) else ()):
+                results[word, chosen] = known[:, 0] if entry.copies else self._ledger.add(head, known)
         for register, result in zip(writes, results, strict=True):
             rows[register][index] = result
 
@@ -131,7 +128,10 @@ class Shadow(Observer):
         """A formula over this instruction's operands, on the values that the machine holds."""
         environment, effects = self.machine.unit(Environment), site.operation.effects
         environment.threads = threads
-        reads, olds = ([self.machine.registers.read(r, threads) for r in each] for each in effects[2:4])
+        reads, olds = (
+            [self.machine.registers.read(r, threads) for r in each]
+            for each in (effects.reads, effects.writes)
+        )
         return compile_formula(formula)(reads, olds, environment)
 
     def _read(self, registers: tuple[Register, ...], threads: Threads) -> Array:

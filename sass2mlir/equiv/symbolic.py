@@ -11,10 +11,11 @@ from sass2mlir.equiv import recipes
 from sass2mlir.equiv.alignment import TIMING
 from sass2mlir.equiv.families import Families, Family, Recipe
 from sass2mlir.equiv.findings import SIDES, Build, GiveUpError
-from sass2mlir.equiv.ledger import DERIVED, INPUT, Ledger
+from sass2mlir.equiv.ledger import DERIVED, INPUT, STEADY, Ledger
 from sass2mlir.equiv.recipes import Doubt
 from sass2mlir.equiv.shades import UNTOUCHED
 from sass2mlir.equiv.shadow import Shadow
+from sass2mlir.equiv.variables import VARIABLES
 from sass2mlir.kernel.numerics import Numerics
 from sass2mlir.launch.arrays import Array
 from sass2mlir.launch.contents import initial_contents
@@ -24,7 +25,7 @@ from sass2mlir.machine.errors import EmulationError
 from sass2mlir.machine.module import HEAP, region_of
 
 _NO_RACES, _STEERING = "no races", "steady steering"
-_WRITABLE = (".nv.global", HEAP)
+_WRITABLE = (VARIABLES, HEAP)
 _MAX_SINGLES = 2048
 
 
@@ -102,7 +103,7 @@ class _Proof:
         found, count = self._known[family.recipe], family.members.shape[1]
         if not isinstance(found, Doubt):
             return None
-        if count == 1:
+        if count == 1 or all(value >= STEADY for value in family.symbols.values()):
             return family, found
         for member in range(count):
             self._singles_left -= 1

@@ -6,6 +6,7 @@ import numpy as np
 
 from sass2mlir.equiv.findings import SIDES, Build, Element, GiveUpError, Witness
 from sass2mlir.equiv.leeway import Leeway
+from sass2mlir.equiv.variables import Variables, has_variables
 from sass2mlir.isa.traits import Trait, traits_of
 from sass2mlir.kernel.load import decode_kernel
 from sass2mlir.kernel.numerics import Numerics
@@ -39,11 +40,11 @@ class Trials:
         self.agreements = 0
         self.has_differed = False  # in a way that is no witness
         self._builds, self._launch, self._numerics, self._step_limit = builds, launch, numerics, step_limit
-        self._steps = 0
+        self._steps, self._has_variables = 0, any(has_variables(build.cubin) for build in builds)
 
     def first(self) -> Witness | None:
         """On the launch's own contents. Raises GiveUpError unless those let at least one kernel end."""
-        runs = [self.run(side, {}) for side in range(len(SIDES))]
+        runs, variable = self._both({})
         self._step_limit = min(self._step_limit, _SLACK * self._steps + _LEAST_STEPS)
         for side, run in enumerate(runs):
             if not isinstance(run, EmulationError):
@@ -52,11 +53,11 @@ class Trials:
             if fails_alone and self._leeways({}) is not None:
                 return Witness(self._launch, {}, f"{SIDES[1 - side]} ends, and {SIDES[side]} stops in {run}")
             raise GiveUpError(f"{SIDES[side]} stops in {run}")
-        return self._judge({}, *runs)
+        return self._judge({}, runs, variable)
 
     def witness(self, contents: Mapping[str, Array]) -> Witness | None:
         """These contents may be none that the kernels are meant for, so a fault says nothing."""
-        return self._judge(contents, *(self.run(side, contents) for side in range(len(SIDES))))
+        return self._judge(contents, *self._both(contents))
 
     def run(
         self, side: int, contents: Mapping[str, Array], observer: Observer | None = None
@@ -72,13 +73,24 @@ class Trials:
         except EmulationError as error:
             return error
 
-    def _judge(self, contents: Mapping[str, Array], *runs: Outcome | EmulationError) -> Witness | None:
+    def _both(self, contents: Mapping[str, Array]) -> tuple[list[Outcome | EmulationError], str | None]:
+        """With a variable that they leave different. Watching slows a run, so it takes a reason."""
+        a, b = Variables(), Variables()
+        runs = [
+            self.run(side, contents, each if self._has_variables else None)
+            for side, each in enumerate((a, b))
+        ]
+        return runs, a.first_difference(b)
+
+    def _judge(
+        self, contents: Mapping[str, Array], runs: list[Outcome | EmulationError], variable: str | None
+    ) -> Witness | None:
         a, b = runs
         if isinstance(a, EmulationError) or isinstance(b, EmulationError):
             self.has_differed |= type(a) is not type(b)
             return None
         differing = {buffer: bits(a.buffers[buffer]) != bits(b.buffers[buffer]) for buffer in a.buffers}
-        if a.printed == b.printed and not any(flags.any() for flags in differing.values()):
+        if a.printed == b.printed and not variable and not any(flags.any() for flags in differing.values()):
             self.agreements += 1
             return None
         self.has_differed = True
@@ -89,9 +101,9 @@ class Trials:
                 flags &= ~leeway.loose(buffer)
             if flags.any():
                 return self._at(contents, buffer, flags, a.buffers[buffer], b.buffers[buffer])
-        return (
-            Witness(self._launch, contents, "they print different text") if a.printed != b.printed else None
-        )
+        if a.printed != b.printed:
+            return Witness(self._launch, contents, "they print different text")
+        return Witness(self._launch, contents, variable) if variable and not self._numerics else None
 
     def _leeways(self, contents: Mapping[str, Array]) -> list[Leeway] | None:
         """None if the policy could have changed a path or an address."""

@@ -79,6 +79,12 @@ def test_z3_finds_the_one_input_that_samples_miss():
     assert verdict.outcome == "violated" and "R2 is 0x12345678" in verdict.reason
 
 
+def test_a_question_may_rest_on_a_long_chain():
+    chain = "IADD3 R2, R2, -R3, R4; LOP3.LUT R2, R2, R5, R6, 0x96, !PT; " * 190
+    rare = "ISETP.NE.AND P1, PT, R2, 0x12345678, PT; SEL R0, R2, RZ, P1"
+    assert compare(f"{chain} MOV R0, R2", chain + rare).outcome != "proved"
+
+
 def test_a_rare_difference_is_not_lost_in_a_loop():
     rare = "ISETP.NE.AND P1, PT, R2, 0x12345678, PT; SEL R0, R2, RZ, P1"
     assert compare(*map(PLACES["round a loop"].format, ("MOV R0, R2", rare))).outcome == "violated"
