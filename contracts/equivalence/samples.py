@@ -42,7 +42,7 @@ class Samples:
                     continue
                 known = [values[operand] for operand in operands]
                 values[pending[-1]] = (
-                    _evaluate(expr, known, _FEW) if expr else self._arbitrary(pending[-1], known)
+                    evaluate(expr, known, _FEW) if expr else self._arbitrary(pending[-1], known)
                 )
         return values[term]
 
@@ -55,13 +55,13 @@ def search(old: Expr, new: Expr, premise: Expr, count: int) -> tuple[list[int], 
     """Values of so many READs for which the premise holds and the two differ, with the values of the two."""
     operands = [_draw(_MANY, 2 * index) | _draw(_MANY, 2 * index + 1) << 32 for index in range(count)]
     with np.errstate(all="ignore"):
-        before, after, holds = (_evaluate(expr, operands, _MANY) for expr in (old, new, premise))
+        before, after, holds = (evaluate(expr, operands, _MANY) for expr in (old, new, premise))
     for lane in np.flatnonzero((before != after) & (holds == 1))[:1]:
         return [int(operand[lane]) for operand in operands], int(before[lane]), int(after[lane])
     return None
 
 
-def _evaluate(expr: Expr, operands: list[Array], lanes: Array) -> Array:
+def evaluate(expr: Expr, operands: list[Array], lanes: Array) -> Array:
     values: list[Array] = []
     for node, step, slots in _steps(expr):
         arguments = [values[slot] for slot in slots]

@@ -19,9 +19,7 @@ def prove(recipe: Recipe, attempts: Sequence[Attempt]) -> set[Rule] | Doubt:
     """The rules that it took. The last attempt is the one with the solver."""
     for attempt in attempts:
         reasoning = Reasoning(attempt)
-        sides, terms = (_Replay(reasoning.original), _Replay(reasoning.candidate)), list[Term]()
-        for index, (head, operands) in enumerate(recipe.steps):
-            terms.append(sides[index > recipe.a].term(index, head, [terms[each] for each in operands]))
+        terms = terms_of(recipe, reasoning)
         old, new, solver = terms[recipe.a], terms[recipe.b], reasoning.solver
         if old == new or (solver and solver.equal(old, new, None)):
             return reasoning.used()
@@ -33,6 +31,14 @@ def prove(recipe: Recipe, attempts: Sequence[Attempt]) -> set[Rule] | Doubt:
     values = found.values if found else {}
     symbols = (step for step, (head, _) in enumerate(recipe.steps) if head is None)
     return Doubt({step: values[terms[step]] for step in symbols if terms[step] in values})
+
+
+def terms_of(recipe: Recipe, reasoning: Reasoning) -> list[Term]:
+    """By step."""
+    sides, terms = (_Replay(reasoning.original), _Replay(reasoning.candidate)), list[Term]()
+    for index, (head, operands) in enumerate(recipe.steps):
+        terms.append(sides[index > recipe.a].term(index, head, [terms[each] for each in operands]))
+    return terms
 
 
 class _Replay:

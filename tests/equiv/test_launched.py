@@ -75,6 +75,16 @@ def test_a_rare_difference_gets_contents_of_its_own(kind, a, b):
     assert found.answer == "violated" and found.witness.contents, found
 
 
+def test_a_matrix_product_is_a_function_of_rows_and_columns():
+    product = """int u = t ^ {}, d, e;
+      asm("mma.sync.aligned.m8n8k16.row.col.s32.s8.s8.s32 {{%0, %1}}, {{%2}}, {{%3}}, {{%4, %4}};"
+          : "=r"(d), "=r"(e) : "r"(x[u {}]), "r"(x[u + 64]), "r"(x[u + 128]));
+      y[u] = d, y[u + 64] = e;""".format
+    assert finding(product(0, ""), product(32, ""), kind="int").answer == "proved"  # the warps change places
+    builds, launch = pair(product(0, ""), product(0, "^ 1"), kind="int")
+    assert "not shown to be equal" in for_one_launch(builds, launch, frozenset()).reason
+
+
 def test_agreement_alone_is_a_test():
     found = finding("y[t] = a;", "y[t] = a; if (a == 0x12345678) y[t + 64] = a;", kind="int")
     assert found.answer == "tested" and "in B, data steers" in found.reason
