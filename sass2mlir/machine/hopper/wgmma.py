@@ -67,7 +67,7 @@ class _Multiplication:
         self._marks = (*operands[1].marks, *(held.marks if held else ()))
         negations = sum(mark in ("-", ".negA", ".negB") for mark in self._marks)
         self._types = _types(site.operation, negations == 1)
-        if self._types.size != 2 and {".tnspA", ".tnspB"}.intersection(self._marks):
+        if self._types.factor_size != 2 and {".tnspA", ".tnspB"}.intersection(self._marks):
             raise NoMeaningError("a wgmma that transposes other elements than 16-bit ones")
         self._columns = int(site.operation.modifiers[0].split("x")[1])
         self._a = held and register_of(held)
