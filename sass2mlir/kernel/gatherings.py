@@ -5,17 +5,17 @@ registers that one names are read and written in threads that arrived at another
 """
 
 from sass2mlir.kernel.model import Kernel
-from sass2mlir.kernel.outline import Outline
 
 
 def gatherings(kernel: Kernel) -> dict[int, range]:
     """Use as `kernel.analysis(gatherings)`: each stretch, by the WARPSYNC that opens it."""
-    outline = kernel.analysis(Outline)
-    return {
-        index: range(index + 1, target)
-        for index, target in outline.targets.items()
-        if outline.operations[index].opcode == "WARPSYNC"
-    }
+    stretches, opening = {}, None
+    for index, (operation, _, _) in enumerate(kernel.instructions):
+        if operation.opcode == "WARPSYNC" and "COLLECTIVE" in operation.modifiers:
+            opening = index
+        elif operation.opcode == "ENDCOLLECTIVE" and opening is not None:
+            stretches[opening] = range(opening + 1, index + 1)
+    return stretches
 
 
 def gathered_registers(kernel: Kernel) -> dict[int, int]:
