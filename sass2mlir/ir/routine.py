@@ -56,7 +56,7 @@ class Routine:
     def recode(self, stage: Callable[[Kernel, Intent], Intent]) -> int:
         """Apply a stage of the back end, which is given the lifted kernel and the routine as plain data.
 
-        It may rename, reorder within blocks, set control codes, change operands, and add or drop instructions.
+        It may rename, reorder within blocks, set control codes, change operands, and add or drop steps.
         Values that a pass still holds go stale. Returns how many instructions differ, or have moved.
         """
         lowering = Lowering(self.handle)

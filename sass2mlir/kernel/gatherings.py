@@ -20,7 +20,7 @@ def gatherings(kernel: Kernel) -> dict[int, range]:
 
 def gathered_registers(kernel: Kernel) -> dict[int, int]:
     """By each instruction of a stretch, and the one that opens it: a mask of all that the stretch touches."""
-    masks = {}
+    masks: dict[int, int] = {}
     for opening, stretch in kernel.analysis(gatherings).items():
         mask = 0
         for index in stretch:
