@@ -8,10 +8,9 @@ from sass2mlir.isa.operation import IMPLICIT, Kind, Operation
 from sass2mlir.isa.registers import FILE_OF, NAME_OF, registers_in
 from sass2mlir.isa.traits import given_up, may_write_first
 from sass2mlir.kernel.flow import control_flow
-from sass2mlir.kernel.gatherings import gatherings
+from sass2mlir.kernel.gatherings import gatherings, listing
 from sass2mlir.kernel.liveness import liveness
 from sass2mlir.kernel.model import Kernel
-from sass2mlir.kernel.transfers import TRANSFER_OPCODES
 
 _SPAN_ALIGNMENT = 8
 
@@ -22,7 +21,8 @@ def habit_faults(kernel: Kernel, edit: Edit) -> Iterator[Verdict]:
         zip(edit.intent.steps, kernel.instructions, strict=False)
     ):
         origin = step.origin if step.origin in range(len(sources)) else None
-        for oddity in _oddities(operation):
+        is_kept = origin is not None and sources[origin].operation is operation
+        for oddity in () if is_kept else _oddities(operation):
             if origin is None or oddity not in _oddities(sources[origin].operation):
                 yield unknown(f"{oddity}, which ptxas was not seen to allow", index)
         if origin is not None and (lost := given_up(operation)):
@@ -31,19 +31,10 @@ def habit_faults(kernel: Kernel, edit: Edit) -> Iterator[Verdict]:
     before = edit.original.analysis(gatherings)
     for opening, stretch in kernel.analysis(gatherings).items():
         origin = edit.intent.steps[opening].origin
-        if origin not in before or _listing(kernel, stretch) != _listing(edit.original, before[origin or 0]):
+        if origin not in before or listing(kernel, stretch) != listing(edit.original, before[origin or 0]):
             yield unknown(
                 "threads may gather here from elsewhere, with their values in the old registers", opening
             )
-
-
-def _listing(kernel: Kernel, stretch: range) -> list[object]:
-    operations = (kernel.instructions[index].operation for index in stretch)
-    return [
-        operation.effects if operation.opcode in TRANSFER_OPCODES else operation
-        for operation in operations
-        if operation.opcode != "NOP"
-    ]
 
 
 @functools.lru_cache(maxsize=1 << 16)
