@@ -14,7 +14,7 @@ from sass2mlir.contracts.equivalence.making import Attempt, Reasoning
 from sass2mlir.contracts.equivalence.pairing import Side, data_constants, pair
 from sass2mlir.contracts.equivalence.relation import Relation
 from sass2mlir.contracts.equivalence.rules import Rule
-from sass2mlir.contracts.verdict import Subject, Verdict, proved, unknown, violated
+from sass2mlir.contracts.verdict import Outcome, Subject, Verdict, proved, unknown, violated
 from sass2mlir.isa.registers import NAME_OF, registers_in
 from sass2mlir.kernel.flow import control_flow
 from sass2mlir.kernel.liveness import liveness
@@ -30,9 +30,16 @@ def check(subject: Subject) -> Verdict:
 
 
 def compare(
-    original: Kernel, candidate: Kernel, starts: Mapping[int, int], attempts: Sequence[Attempt]
+    original: Kernel,
+    candidate: Kernel,
+    starts: Mapping[int, int],
+    attempts: Sequence[Attempt],
+    trusts_original: bool = True,
 ) -> Verdict:
-    """`starts` claims where each block of the original went. Raises RefusalError if they do not line up."""
+    """`starts` claims where each block of the original went. Raises RefusalError if they do not line up.
+
+    An original that is trusted does not depend on what other threads leave in a uniform register.
+    """
     for kernel in (candidate, original):
         for index, (operation, _, _) in enumerate(kernel.instructions):
             if not operation.opcode:
@@ -43,11 +50,16 @@ def compare(
         return violated("the function's constant bank has changed outside its jump tables")
     if all(before.listing(block) == after.listing(block) for block in before.spans):
         return proved("each block has the same instructions, but for NOPs and code positions")
-    return _attempt(before, after, attempts)
+    parked = _parked(before, after)
+    verdict = _attempt(before, after, parked, attempts)
+    if verdict.outcome is not Outcome.PROVED:
+        return verdict
+    exposure = _new_exposure(before, after, parked)
+    return exposure or (None if trusts_original else _new_exposure(after, before, parked)) or verdict
 
 
-def _attempt(before: Side, after: Side, attempts: Sequence[Attempt]) -> Verdict:
-    parked, flow = _parked(before, after), before.kernel.analysis(control_flow)
+def _attempt(before: Side, after: Side, parked: dict[int, int], attempts: Sequence[Attempt]) -> Verdict:
+    flow = before.kernel.analysis(control_flow)
     for attempt in attempts:
         reasoning = Reasoning(attempt)
         executors = Executor(before, reasoning.original, parked), Executor(after, reasoning.candidate, parked)
@@ -57,8 +69,7 @@ def _attempt(before: Side, after: Side, attempts: Sequence[Attempt]) -> Verdict:
         if (difference := comparison.first_difference()) is None:
             used = reasoning.used() | ({Rule.DEAD_LOAD} if comparison.drops_loads() else set())
             trusted = tuple(rule.value for rule in Rule if rule in used)
-            claim = proved("every effect has the same guard and operands, in the same order", trusted)
-            return _new_exposure(before, after, parked) or claim
+            return proved("every effect has the same guard and operands, in the same order", trusted)
     assert difference is not None
     return difference
 
@@ -76,14 +87,15 @@ def _parked(before: Side, after: Side) -> dict[int, int]:
 
 def _new_exposure(before: Side, after: Side, parked: dict[int, int]) -> Verdict | None:
     """Symbolic values are one thread's. They miss that others overwrite a uniform register while it waits."""
-    old = before.kernel.analysis(liveness).live_in
-    new, block_of = after.kernel.analysis(liveness).live_in, after.kernel.analysis(control_flow).block_of
+    old, new = (side.kernel.analysis(liveness).live_in for side in (before, after))
     was_parked, now_parked = (side.kernel.analysis(parked_uniforms) for side in (before, after))
     prolonged = 0
     for block, span in after.spans.items():
-        if span:  # threads also park within a block
-            first = block_of[span[0]]
-            prolonged |= new[first] & ~old[block] | now_parked[first] & ~was_parked[block]
+        if span and before.spans[block]:  # threads also park within a block
+            was, now = (
+                side.kernel.analysis(control_flow).block_of[side.spans[block][0]] for side in (before, after)
+            )
+            prolonged |= new[now] & ~old[was] | now_parked[now] & ~was_parked[was]
     for block, span in after.spans.items():
         for index in span if (exposed := prolonged & parked[block]) else ():
             for register in registers_in(after.operations[index].effects.write_mask & exposed):

@@ -14,9 +14,11 @@ from sass2mlir.isa.meaning import formula_of, ieee
 from sass2mlir.isa.meaning.formula import F32, Expr, Primitive, join, make, nodes, number, select
 from sass2mlir.isa.meaning.reading import MEANINGS, NoMeaningError, Place, Reading, Source
 from sass2mlir.isa.operation import Kind, Operation
-from sass2mlir.isa.registers import FILE_OF, File
+from sass2mlir.isa.registers import FILE_OF, UNIFORM_REGISTERS, File
+from sass2mlir.isa.traits import Trait, traits_of
 
 WORD = 32
+_LANE_SPECIALS = ("SR_TID", "SR_LANEID", "SR_EQMASK", "SR_LTMASK", "SR_LEMASK", "SR_GTMASK", "SR_GEMASK")
 
 
 class Definition(NamedTuple):
@@ -53,6 +55,14 @@ class Meanings:
             self._known[key] = _of_instruction(operation, *key[1:]) if operation else self._of_rule(term)
         expr = self._known[key]
         return Definition(expr, operands if expr else self.terms.arguments(term))
+
+    def crosses_lanes(self, term: Term) -> bool:
+        """Whether other threads' operands decide it, so that equal operands in this one say nothing."""
+        operation = self.terms.operations.get(self.terms.head_number(term))
+        traits = traits_of(operation) if operation else Trait.PURE
+        if Trait.LOADS in traits:
+            return Trait.COLLECTIVE in traits
+        return any(self.terms.head(each).sort is Sort.EPOCH for each in self.terms.arguments(term)[-1:])
 
     def width(self, term: Term) -> int:
         """Of a symbol, the bits that can be set."""
@@ -94,6 +104,9 @@ def _of_instruction(operation: Operation, count: int, word: int | None) -> Expr 
     result, sources = formula.results[word or 0], len(sources_of(operation))
     if count not in (sources, sources + len(effects.writes)):
         return None
+    specials = (node.detail for node in nodes([result]) if node.primitive is Primitive.SPECIAL)
+    if effects.write_mask & UNIFORM_REGISTERS and any(name.startswith(_LANE_SPECIALS) for name in specials):
+        return None  # the warp gets one lane's value
     first = {Primitive.READ: sources - len(effects.reads), Primitive.OLD: sources}
     places = {
         node: first[node.primitive] + node.detail for node in nodes([result]) if node.primitive in first

@@ -48,6 +48,8 @@ def question(meanings: Meanings, old: Term, new: Term, guard: Guard | None, reac
         term = -heapq.heappop(pending)
         (expr, operands), shared = meanings.of(term), sides[term] == _BOTH
         wanted = bool(expr or operands) and (not shared or _opens(expr, levels[term], reach))
+        if wanted and meanings.crosses_lanes(term):
+            wanted, uninterpreted = False, True
         if meanings.terms.head(term).sort is not Sort.INTEGER and (not wanted or len(opened) >= reach.terms):
             free.append(term)
             truncated |= wanted and not shared

@@ -99,6 +99,7 @@ DESCRIBING_OPERANDS = frozenset(
     (Id.ATOM16_EMUL_INSTR_REG_MAP, Id.MBARRIER_INSTR_OFFSETS, Id.INSTR_REG_MAP, Id.UNUSED_LOAD_BYTE_OFFSET)
 )
 MAX_PAYLOAD_BYTES = 0xFFFF
+_LAUNCH_DEMANDS = (0x4C, 0x3E, Id.MAX_CLUSTER_RANK)  # the first two are NUM_BARRIERS and EXPLICIT_CLUSTER
 _KNOWN = frozenset(Id)
 _SPILL_OR_REFILL = 1  # the one kind of annotation that is known to be a bare offset
 _HEADER = struct.Struct("<BBH")
@@ -235,6 +236,11 @@ def required_threads(function: Function) -> tuple[int, int, int] | None:
 
 def required_cluster(function: Function) -> tuple[int, int, int] | None:
     return _dimensions(function, Id.CTA_PER_CLUSTER)
+
+
+def launch_demands(function: Function) -> list[Attribute]:
+    """How many named barriers it gets, whether it needs a cluster, and how large one may be."""
+    return sorted(attribute for attribute in function.attributes if attribute.id in _LAUNCH_DEMANDS)
 
 
 def max_registers(function: Function) -> int | None:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from sass2mlir.binary import attributes
 from sass2mlir.binary.data import read_module_data
-from sass2mlir.binary.function import Function
 from sass2mlir.contracts import equivalence
 from sass2mlir.contracts.equivalence.attempts import for_strangers
 from sass2mlir.contracts.verdict import Outcome, Verdict, unknown
@@ -13,21 +12,23 @@ from sass2mlir.equiv.findings import Answer, Build, Finding
 from sass2mlir.errors import RefusalError
 from sass2mlir.isa.operation import WORD_BYTES, Kind
 from sass2mlir.isa.traits import Trait, traits_of
+from sass2mlir.kernel.gatherings import gatherings, listing
 from sass2mlir.kernel.load import decode_kernel
 from sass2mlir.kernel.model import Kernel
 from sass2mlir.kernel.numerics import Numerics
 from sass2mlir.kernel.outline import Outline
+from sass2mlir.kernel.tables import TABLE_BANK
 from sass2mlir.kernel.transfers import Way
 
 TIMING = "control codes"  # that each instruction has completed in time is for `check` to show
-_OWN_BANKS = (0, 2)  # the parameters and the jump tables
+_OTHER_INTERFACE = "they differ in parameters, shared memory, stack, barriers or required sizes"
 _module_data = functools.lru_cache(maxsize=2)(read_module_data)
 
 
 def for_every_launch(builds: tuple[Build, Build], numerics: Numerics) -> Finding:
     kernels = [decode_kernel(build.function) for build in builds]
     if _interface(builds[0]) != _interface(builds[1]):
-        return Finding(Answer.UNKNOWN, "they differ in parameters, shared memory or required sizes")
+        return Finding(Answer.UNKNOWN, _OTHER_INTERFACE)
     verdicts = [_compare(*kernels, numerics=numerics)]
     if verdicts[0].outcome is Outcome.PROVED and any(map(_uses_the_module, kernels)):
         verdicts += _surroundings(builds, numerics)
@@ -44,16 +45,23 @@ def _compare(*kernels: Kernel, numerics: Numerics) -> Verdict:
     doubts, attempts = [], for_strangers(numerics)
     for original, candidate in ((first, second), (second, first)):
         try:
-            verdict = equivalence.compare(original, candidate, _starts(original, candidate), attempts)
+            starts = _starts(original, candidate)
+            verdict = equivalence.compare(original, candidate, starts, attempts, trusts_original=False)
         except RefusalError as refusal:
             doubts.append(unknown(str(refusal)))
             continue
         if verdict.outcome is Outcome.PROVED:
+            if _gathered(first) != _gathered(second):
+                return unknown("they differ after a WARPSYNC.COLLECTIVE, where the names of registers matter")
             return verdict
         whose = "A" if original is kernels[0] else "B"
         doubts.append(unknown(f"with {whose} as the original, {verdict.reason}"))
         attempts = attempts[:-1]  # the solver would only be asked the same questions again
     return doubts[0]
+
+
+def _gathered(kernel: Kernel) -> list[list[object]]:
+    return [listing(kernel, stretch) for stretch in kernel.analysis(gatherings).values()]
 
 
 def _loads(kernel: Kernel) -> int:
@@ -88,23 +96,25 @@ def _landmarks(kernel: Kernel) -> Iterator[tuple[object, int]]:
 
 
 def _interface(build: Build) -> tuple[object, ...]:
-    function = build.function
+    function, data = build.function, _module_data(build.cubin.data)
     sizes = attributes.max_threads, attributes.required_threads, attributes.required_cluster
-    shared = _module_data(build.cubin.data).shared_sizes.get(function.name)
-    return function.is_entry, attributes.parameters(function), shared, [size(function) for size in sizes]
+    declared = [read(function) for read in (attributes.parameters, attributes.launch_demands, *sizes)]
+    memory = data.shared_sizes.get(function.name), data.stack_sizes.get(function.name, 0)
+    return function.is_entry, declared, memory
 
 
 def _uses_the_module(kernel: Kernel) -> bool:
     operands = (operand for operation, _, _ in kernel.instructions for operand in operation.operands)
+    own_banks = (0, TABLE_BANK) if kernel.function.constants else (0,)
     return (
         bool(kernel.function.relocations)
         or bool(kernel.analysis(Outline).indices(Way.OUTSIDE))
-        or any(operand.kind is Kind.CONSTANT and operand.bank not in _OWN_BANKS for operand in operands)
+        or any(operand.kind is Kind.CONSTANT and operand.bank not in own_banks for operand in operands)
     )
 
 
 def _surroundings(builds: tuple[Build, Build], numerics: Numerics) -> Iterator[Verdict]:
-    """The variables, constants and device functions of the two cubins."""
+    """The variables, constants and callees of the two cubins."""
     first, second = (_module_data(build.cubin.data) for build in builds)
     places = [
         {name: place for name, place in data.symbols.items() if place.section in data.sections}
@@ -112,18 +122,22 @@ def _surroundings(builds: tuple[Build, Build], numerics: Numerics) -> Iterator[V
     ]
     if first.sections != second.sections or places[0] != places[1]:
         yield unknown("the code agrees, but the cubins' variables or constants differ")
-    before, after = (_device_functions(build) for build in builds)
-    if [function.name for function in before] != [function.name for function in after]:
+    before, after = map(_callees, builds)
+    if [each.function.name for each in before] != [each.function.name for each in after]:
         yield unknown("the code agrees, but the cubins have different device functions")
-    for pair in zip(before, after, strict=False):
-        if pair[0] != pair[1]:
-            verdict = _compare(*map(decode_kernel, pair), numerics=numerics)
-            yield (
-                verdict
-                if verdict.outcome is Outcome.PROVED
-                else unknown(f"in {pair[0].name}, {verdict.reason}")
-            )
+    for old, new in zip(before, after, strict=False):
+        if _interface(old) != _interface(new):
+            yield unknown(f"in {old.function.name}, {_OTHER_INTERFACE}")
+        elif old.function != new.function:
+            verdict = _compare(decode_kernel(old.function), decode_kernel(new.function), numerics=numerics)
+            is_proved = verdict.outcome is Outcome.PROVED
+            yield verdict if is_proved else unknown(f"in {old.function.name}, {verdict.reason}")
 
 
-def _device_functions(build: Build) -> list[Function]:
-    return sorted((each for each in build.cubin.functions if not each.is_entry), key=lambda each: each.name)
+def _callees(build: Build) -> list[Build]:
+    """The device functions, and each kernel whose address is taken, since code may launch it."""
+    functions, sections = build.cubin.functions, _module_data(build.cubin.data).sections
+    taken = {each.symbol for section in sections.values() for each in section.relocations}
+    taken |= {each.symbol for f in functions for each in f.relocations if f.origin_of(each.symbol) is None}
+    callees = (function for function in functions if not function.is_entry or function.name in taken)
+    return [Build(build.cubin, function) for function in sorted(callees, key=lambda each: each.name)]

@@ -9,6 +9,7 @@ from typing import TypeAlias
 from sass2mlir.binary.cubin import Cubin
 from sass2mlir.equiv.alignment import for_every_launch
 from sass2mlir.equiv.findings import Answer, Build, Finding
+from sass2mlir.equiv.premises import broken_premise
 from sass2mlir.errors import BadInputError
 from sass2mlir.kernel.numerics import Numerics
 from sass2mlir.launch.model import Launch
@@ -35,14 +36,22 @@ def _named(cubin: Cubin, glob: str) -> dict[tuple[str, int], Build]:
 
 
 def judge(pair: Pair, launches: Sequence[Launch], numerics: Numerics) -> Finding:
-    """Each launch is judged alone. A proof holds for all contents, so also for what an earlier one leaves."""
     a, b = pair
     if a is None or b is None:
         return Finding(Answer.UNKNOWN, f"only {'A' if a else 'B'} has it")
-    builds = a, b
+    finding = _compared((a, b), launches, numerics)
+    if finding.answer in (Answer.PROVED, Answer.TESTED) and (broken := broken_premise((a, b))):
+        return Finding(Answer.UNKNOWN, f"the instructions agree, but {broken}")
+    return finding
+
+
+def _compared(builds: tuple[Build, Build], launches: Sequence[Launch], numerics: Numerics) -> Finding:
+    """Each launch is judged alone. A proof holds for all contents, so also for what an earlier one leaves."""
     general = for_every_launch(builds, numerics)
     if general.answer is Answer.PROVED:
         return general
+    if any(sum(each.name == function.name for each in cubin.functions) > 1 for cubin, function in builds):
+        return replace(general, reason=f"{general.reason}; its name is repeated, so no launch can choose it")
 
     from sass2mlir.equiv import launched  # NumPy is slow to load, and a pass's output does not need it
 

@@ -5,13 +5,16 @@ import itertools
 from collections.abc import Iterable, Mapping
 
 from sass2mlir.binary import attributes
+from sass2mlir.binary.function import Function
 from sass2mlir.equiv.discipline import Discipline
 from sass2mlir.equiv.findings import SIDES, Answer, Build, Finding, GiveUpError, Witness
 from sass2mlir.equiv.inputs import varied
 from sass2mlir.equiv.invention import invented_launches
+from sass2mlir.equiv.races import Races
 from sass2mlir.equiv.saving import is_struct, scalar_value
 from sass2mlir.equiv.symbolic import Suspicion, for_one_launch
 from sass2mlir.equiv.trials import Trials, chance_in
+from sass2mlir.equiv.variables import has_state
 from sass2mlir.errors import BadInputError
 from sass2mlir.kernel.numerics import Numerics
 from sass2mlir.launch.arrays import Array
@@ -27,10 +30,13 @@ def on_launch(builds: tuple[Build, Build], launch: Launch, numerics: Numerics) -
         witness = trials.first()
     except GiveUpError as error:
         return Finding(Answer.UNKNOWN, str(error))
+    chance = chance or (None if witness else _race(trials))
     doubt = Suspicion(chance or "")
     if not witness and not chance:
         if not isinstance(found := for_one_launch(builds, launch, numerics), Suspicion):
             domain = f"{_describe(launch)}, and all contents of the buffers"
+            if any(has_state(build.cubin) for build in builds):
+                domain += ", with variables and constants as the cubins have them"
             return Finding(Answer.PROVED, "every output has the same term", domain, found)
         doubt = found
     witness = witness or _search(trials, launch, doubt)
@@ -46,7 +52,7 @@ def on_launch(builds: tuple[Build, Build], launch: Launch, numerics: Numerics) -
 
 def on_guesses(builds: tuple[Build, Build], numerics: Numerics) -> Finding | None:
     """A violation, if there is one on a launch that suits at least one of the kernels."""
-    if _chance(builds) or len({attributes.parameters(build.function) for build in builds}) > 1:
+    if _chance(builds) or len({_signature(build.function) for build in builds}) > 1:
         return None
     usable = []
     for launch in invented_launches(builds[0].function):
@@ -67,6 +73,12 @@ def on_guesses(builds: tuple[Build, Build], numerics: Numerics) -> Finding | Non
     return None
 
 
+def _signature(function: Function) -> tuple[object, ...]:
+    """A launch that is guessed for one kernel must be one that the other accepts."""
+    sizes = attributes.max_threads, attributes.required_threads, attributes.required_cluster
+    return function.is_entry, attributes.parameters(function), *(size(function) for size in sizes)
+
+
 def _guessed(witness: Witness) -> Finding:
     reason = f"on a guessed launch ({_describe(witness.launch)}), {witness.difference}"
     return Finding(Answer.VIOLATED, reason, witness=witness)
@@ -83,6 +95,15 @@ def _suits(trials: Trials, witness: Witness) -> bool:
             if isinstance(trials.run(side, witness.contents, Discipline()), Outcome):
                 return True
     return False
+
+
+def _race(trials: Trials) -> str | None:
+    for side, name in enumerate(SIDES):
+        try:
+            trials.run(side, {}, Races())
+        except GiveUpError as error:
+            return f"{name} may vary from run to run: {error}"
+    return None
 
 
 def _chance(builds: tuple[Build, Build]) -> str | None:

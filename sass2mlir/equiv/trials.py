@@ -17,6 +17,7 @@ from sass2mlir.machine.errors import DeadlockError, EmulationError, FaultError
 from sass2mlir.machine.observer import Observer
 
 _SLACK, _LEAST_STEPS = 10, 20_000  # other contents may take so many times the steps of the launch's own
+_REDUCTIONS = ("RED", "REDG", "UBLKRED")
 _UNORDERED = ("EXCH", "CAS", "F16", "BF16", "F32", "F64")
 
 
@@ -27,9 +28,11 @@ def chance_in(build: Build) -> str | None:
             opcode, modifiers = operation.opcode, operation.modifiers
             if opcode in ("S2R", "S2UR", "CS2R") and Trait.VOLATILE in traits_of(operation):
                 return f"it reads {operation.operands[-1].marks[0]}"
-            is_atomic = opcode.startswith("ATOM") or opcode in ("RED", "REDG")
+            is_atomic = opcode.startswith("ATOM") or opcode in _REDUCTIONS
             if is_atomic and (operation.effects.writes or any(m.startswith(_UNORDERED) for m in modifiers)):
                 return f"the order of its {opcode} operations shows"
+            if opcode == "UTMAREDG" and "ADD" in modifiers:  # its tensor map may say that they are floats
+                return f"the order of its {opcode} operations may show"
     return None
 
 

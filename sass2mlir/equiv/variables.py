@@ -12,6 +12,11 @@ def has_variables(cubin: Cubin) -> bool:
     return any(name.startswith(VARIABLES) for name in read_module_data(cubin.data).sections)
 
 
+def has_state(cubin: Cubin) -> bool:
+    """Whether it has anything that the host or an earlier launch could have changed."""
+    return has_variables(cubin) or ".nv.constant3" in read_module_data(cubin.data).sections
+
+
 class Variables(Observer):
     """Keeps each one's bytes from before and after a run."""
 

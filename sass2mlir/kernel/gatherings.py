@@ -5,6 +5,7 @@ registers that one names are read and written in threads that arrived at another
 """
 
 from sass2mlir.kernel.model import Kernel
+from sass2mlir.kernel.transfers import TRANSFER_OPCODES
 
 
 def gatherings(kernel: Kernel) -> dict[int, range]:
@@ -16,6 +17,16 @@ def gatherings(kernel: Kernel) -> dict[int, range]:
         elif operation.opcode == "ENDCOLLECTIVE" and opening is not None:
             stretches[opening] = range(opening + 1, index + 1)
     return stretches
+
+
+def listing(kernel: Kernel, stretch: range) -> list[object]:
+    """Equal for two stretches that do the same in the same registers, wherever they lie."""
+    operations = (kernel.instructions[index].operation for index in stretch)
+    return [
+        operation.effects if operation.opcode in TRANSFER_OPCODES else operation
+        for operation in operations
+        if operation.opcode != "NOP"
+    ]
 
 
 def gathered_registers(kernel: Kernel) -> dict[int, int]:

@@ -136,3 +136,18 @@ from tests.contracts.test_equivalence import compare
 assert compare("MOV R8, R2; FADD R0, R8, R3", "FADD R0, R3, R2").outcome == "proved"
 assert not {"z3", "numpy"} & sys.modules.keys()"""
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.parametrize(
+    "collective", ["SHFL.BFLY PT, R0, R8, 0x1, 0x1f", "MATCH.ANY R0, R8", "LDSM.16.M88 R0, [R8]"]
+)
+def test_a_collective_is_no_function_of_one_thread_s_operands(collective):
+    source = f"{{}}; {collective}; SEL R0, R0, RZ, P1".format
+    assert compare(source("SEL R8, R2, R3, P1"), source("MOV R8, R2")).outcome != "proved"
+    assert compare(source("IMAD R8, R2, 0x10, RZ"), source("SHF.L.U32 R8, R2, 0x4, RZ")).outcome == "proved"
+
+
+def test_a_uniform_register_does_not_hold_each_thread_s_index():
+    for special, is_same in (("SR_CTAID.X", True), ("SR_TID.X", False)):
+        verdict = compare(f"S2R R0, {special}", f"S2UR UR8, {special}; MOV R0, UR8")
+        assert (verdict.outcome == "proved") == is_same

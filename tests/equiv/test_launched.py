@@ -111,6 +111,27 @@ def test_a_variable_is_an_output():
     assert "of the variable v is" in judge(builds, [launch], frozenset()).witness.difference
 
 
+def test_a_missing_barrier_is_not_proved_by_a_lucky_schedule():
+    exchange = "__shared__ volatile float m[64]; m[t] = a; {} y[t] = m[t ^ 32];".format
+    found = finding(exchange("__syncthreads();"), exchange(""))
+    assert found.answer == "tested" and "B may vary" in found.reason and "races" in found.reason
+
+
+def test_warps_may_store_one_value():
+    assert finding("y[0] = x[0];", "if (!t) y[0] = a;").answer == "proved"
+
+
+def test_a_proof_for_the_variables_first_values_says_so():
+    found = finding("y[t] = a + v;", "y[t] = a;", kind="int", before=["__device__ int v;"] * 2)
+    assert found.answer == "proved" and "variables and constants as the cubins have them" in found.domain
+
+
+def test_printed_data_is_an_output():
+    say = 'if (!t) printf("%d", {});'.format
+    assert finding(say("a"), say("a == 0x12345678 ? 0 : a"), kind="int").answer != "proved"
+    assert finding(say("a"), say("a + 1"), kind="int").answer == "violated"
+
+
 def test_a_clock_is_no_witness():
     found = finding("y[t] = clock();", "y[t + 64] = y[t + 64] + 0 * a; y[t] = clock() + 1;", kind="int")
     assert found.answer == "unknown" and "SR_CLOCKLO" in found.reason
@@ -143,6 +164,11 @@ FLUSHED = 'asm("mul.ftz.f32 %0, %0, %1;" : "+f"(a) : "f"(s)); y[t] = a;'
 )
 def test_a_violation_is_what_the_policy_cannot_explain(a, b, numerics, answer):
     assert finding(a, b, numerics=numerics).answer == answer
+
+
+def test_a_shuffle_reads_another_thread_s_choice():
+    shuffled = "int v = __shfl_xor_sync(~0u, {}, 1); y[t] = c & 1 ? v : 0;".format
+    assert finding(shuffled("c & 1 ? a : b"), shuffled("a"), kind="int").answer == "violated"
 
 
 def test_a_guessed_launch_proves_nothing():
