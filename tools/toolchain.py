@@ -6,6 +6,7 @@ import hashlib
 import os
 import subprocess
 import sysconfig
+import tempfile
 from pathlib import Path
 
 _WHEELS = Path(sysconfig.get_path("purelib")) / "nvidia"
@@ -38,6 +39,26 @@ def compile_cubin(source: str | Path, *options: str, abi: int = 8) -> Path:
         partial.write_bytes(_compile(_nvrtc(abi), name, text, ("-arch=sm_90a", *includes, *options)))
         partial.replace(cubin)
     return cubin
+
+
+def compile_host(source: str | Path, *options: str) -> Path:
+    """Compile with nvcc into a cached executable, or what `-c`, `-shared` or `-fatbin` asks for. It needs g++.
+
+    The code is for sm_90a, unless the options have a `-gencode` or an `-arch`.
+    """
+    text = source.read_text() if isinstance(source, Path) else source
+    built = CACHE / "compiled" / f"host-{hashlib.sha256(repr((text, options)).encode()).hexdigest()[:12]}"
+    if not built.exists():
+        built.parent.mkdir(parents=True, exist_ok=True)
+        if not any(option.startswith(("-gencode", "-arch")) for option in options):
+            options += ("-gencode=arch=compute_90a,code=sm_90a",)
+        nvcc = _WHEELS / "cu13/bin/nvcc"
+        command = (nvcc, f"-L{_WHEELS / 'cu13/lib'}") if nvcc.exists() else ("nvcc",)
+        with tempfile.TemporaryDirectory(dir=built.parent) as folder:
+            Path(folder, "program.cu").write_text(text)
+            output_of(*command, "program.cu", *options, "-o", "built", cwd=Path(folder))
+            Path(folder, "built").replace(built)
+    return built
 
 
 @functools.cache
