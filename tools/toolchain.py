@@ -42,7 +42,7 @@ def compile_cubin(source: str | Path, *options: str, abi: int = 8) -> Path:
 
 
 def compile_host(source: str | Path, *options: str) -> Path:
-    """Compile with nvcc into a cached executable, or what `-c`, `-shared` or `-fatbin` asks for. It needs g++.
+    """Compile with nvcc and g++ into a cached executable, or what `-c`, `-shared` or `-fatbin` asks for.
 
     The code is for sm_90a, unless the options have a `-gencode` or an `-arch`.
     """
