@@ -9,7 +9,7 @@ from sass2mlir.isa.registers import File, Register
 from sass2mlir.isa.timing.profile import profiles_of
 from tools.record.operands import OLD_WORD, PREDICATE_WORD, ROW_WORDS
 from tools.timing.listing import parse
-from tools.timing.template import _holding
+from tools.timing.template import holding
 from tools.toolchain import compile_cubin
 
 TRIALS = 1024
@@ -68,4 +68,4 @@ def cubin_of(operations: Sequence[Operation]) -> bytes:
         lines.append(f"{text.spell(operation)} /15y{' w0' * profile.unit.variable}")
         lines.append(f"BRA {(len(operations) - 1 - index) * SLOT_BYTES:#x} /15y")
     template = read_cubin(compile_cubin(_TEMPLATE))
-    return template.assemble([_holding(template.functions[0], [parse(line) for line in lines + _AFTER])])
+    return template.assemble([holding(template.functions[0], [parse(line) for line in lines + _AFTER])])

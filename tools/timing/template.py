@@ -34,7 +34,7 @@ def _template() -> Cubin:
 def cubin_of(probes: Sequence[list[Line]]) -> bytes:
     """Its kernel `probe0` is the first of these, and so on."""
     functions = {function.name: function for function in _template().functions}
-    return _template().assemble(_holding(functions[f"probe{n}"], code) for n, code in enumerate(probes))
+    return _template().assemble(holding(functions[f"probe{n}"], code) for n, code in enumerate(probes))
 
 
 def register_count(code: list[Line]) -> int:
@@ -44,7 +44,7 @@ def register_count(code: list[Line]) -> int:
     return (named & File.R.mask).bit_length() + _HIDDEN_REGISTERS
 
 
-def _holding(function: Function, code: list[Line]) -> Function:
+def holding(function: Function, code: list[Line]) -> Function:
     """The code ends with its only EXIT."""
     exits = pack_words([(len(code) - 1) * WORD_BYTES])
     padding = [parse("NOP /0y")] * (_WORDS_PER_LINE + -(len(code) + 1) % _WORDS_PER_LINE)
