@@ -19,6 +19,7 @@ from sass2mlir.passes.resched import Resched
 from sass2mlir.passes.schedule import Schedule
 from sass2mlir.passes.serialize import Serialize
 from sass2mlir.passes.shuffle import Shuffle
+from sass2mlir.pipeline.transaction import Plan
 
 PASSES: dict[str, type[Pass]] = {
     kind.name: kind
@@ -95,3 +96,12 @@ def default_passes(numerics: Numerics) -> tuple[tuple[Pass, ...], tuple[Pass, ..
     """The default passes that the policy allows, and those that it withholds."""
     allowed = tuple(step for step in DEFAULT_PIPELINE if step.needs is None or step.needs in numerics)
     return allowed, tuple(step for step in DEFAULT_PIPELINE if step not in allowed)
+
+
+def plan_for(passes: str | None, numerics: str) -> Plan:
+    """Without `passes`, the default ones that the policy allows."""
+    granted = parse_numerics(numerics)
+    if passes is not None:
+        return Plan(parse_passes(passes), granted)
+    allowed, withheld = default_passes(granted)
+    return Plan(allowed, granted, withheld, FOLLOW_UPS)
