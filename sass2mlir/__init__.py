@@ -1,6 +1,33 @@
 """Lift NVIDIA Hopper binaries into MLIR, rewrite them, and check every rewrite.
 
-The public interface is the `sass2mlir` command and its file formats. Every module here is private.
+Public are the `sass2mlir` command, its file formats, and the names in `__all__` here and in `runtime`.
+Each name is imported on first use.
 """
 
-__all__: list[str] = []
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from sass2mlir.errors import BadInputError
+    from sass2mlir.live.optimizing import Optimized, optimize
+    from sass2mlir.live.triton_hook import TritonHook, hook_triton
+
+__all__ = ["BadInputError", "Optimized", "TritonHook", "hook_triton", "optimize"]
+
+_HOMES = {
+    "BadInputError": "errors",
+    "Optimized": "live.optimizing",
+    "optimize": "live.optimizing",
+    "TritonHook": "live.triton_hook",
+    "hook_triton": "live.triton_hook",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

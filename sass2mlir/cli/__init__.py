@@ -7,11 +7,19 @@ import sys
 
 import click
 
-from sass2mlir.cli import bench, check, disasm, emit, equiv, lift, passes, rewrite, run, tune
+from sass2mlir.cli import bench, check, disasm, emit, equiv, lift, passes, rewrite, run, suite, tune
 from sass2mlir.cli.status import ExitStatus
 from sass2mlir.errors import BadInputError
 
 _INTERRUPTED, _BROKEN_PIPE = 130, 141  # as a shell reports SIGINT and SIGPIPE
+
+
+def _show_version(context: click.Context, _option: click.Parameter, is_asked: bool) -> None:
+    if is_asked:
+        from sass2mlir.version import version
+
+        print(f"sass2mlir, version {version()}")
+        context.exit()
 
 
 @click.group(
@@ -26,11 +34,19 @@ _INTERRUPTED, _BROKEN_PIPE = 130, 141  # as a shell reports SIGINT and SIGPIPE
         run.run,
         bench.bench,
         tune.tune,
+        suite.suite,
     ],
     no_args_is_help=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-@click.version_option(package_name="sass2mlir")
+@click.option(
+    "--version",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_show_version,
+    help="Show the version.",
+)
 def _group() -> None:
     """Lift NVIDIA Hopper cubins into MLIR, rewrite them, and check every rewrite.
 
