@@ -3,26 +3,41 @@
 import importlib
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import TypeAlias
 
-from sass2mlir.contracts.verdict import GRAVEST_FIRST, Outcome, Subject, Verdict
+from sass2mlir.contracts.verdict import Outcome, Subject, Verdict, combine
 from sass2mlir.errors import RefusalError
-from sass2mlir.launch.model import Dimensions
+from sass2mlir.launch.fit import Sizes
+from sass2mlir.launch.model import Dimensions, Launch
+
+Known: TypeAlias = Launch | Sizes | Dimensions  # of one launch: everything, some sizes, or the block alone
 
 CONTRACTS = ("predication", "encoding", "layout", "registers", "completion", "equivalence")
 NEED_AN_ORIGINAL = ("equivalence",)
-STANDALONE = tuple(name for name in CONTRACTS if name not in NEED_AN_ORIGINAL)
+NEED_A_LAUNCH = ("launch",)  # or an original, from which an edit inherits
+STANDALONE = tuple(name for name in CONTRACTS if name not in NEED_AN_ORIGINAL + NEED_A_LAUNCH)
 # These compare the bytes with the intent. The others have nothing new to judge when no byte has changed.
 READ_THE_INTENT = ("predication", "encoding")
+_READ_THE_BLOCK = ("registers",)
 
 
-def judge(subject: Subject, names: Iterable[str], blocks: Sequence[Dimensions] = ()) -> dict[str, Verdict]:
-    """Each contract's verdict. Given block sizes, it must hold for all of them."""
-    subjects = [replace(subject, block=block) for block in blocks] or [subject]
-    return {name: min((_verdict(name, each) for each in subjects), key=_rank) for name in names}
+def judge(subject: Subject, names: Iterable[str], launches: Sequence[Known] = ()) -> dict[str, Verdict]:
+    """Each contract's verdict. Given launches, it must hold for all of them."""
+    return {
+        name: combine([_verdict(name, each) for each in _subjects(name, subject, launches) or [subject]])
+        for name in names
+    }
 
 
-def _rank(verdict: Verdict) -> int:
-    return GRAVEST_FIRST.index(verdict.outcome)
+def _subjects(name: str, subject: Subject, launches: Sequence[Known]) -> list[Subject]:
+    """One for each launch that the contract can tell from the others."""
+    if name in NEED_A_LAUNCH:
+        known = dict.fromkeys(Sizes(each) if isinstance(each, tuple) else each for each in launches)
+        return [replace(subject, block=each.block, launch=each) for each in known]
+    if name in _READ_THE_BLOCK:
+        blocks = dict.fromkeys(each if isinstance(each, tuple) else each.block for each in launches)
+        return [replace(subject, block=block) for block in blocks]
+    return []
 
 
 def _verdict(name: str, subject: Subject) -> Verdict:

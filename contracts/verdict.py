@@ -1,14 +1,16 @@
 """What a contract is given and what it answers."""
 
 import itertools
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from sass2mlir.isa.operation import WORD_BYTES
 from sass2mlir.kernel.intent import Intent
 from sass2mlir.kernel.model import Kernel
 from sass2mlir.kernel.numerics import EXACT, Numerics
+from sass2mlir.launch.fit import Sizes
+from sass2mlir.launch.model import Dimensions, Launch
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,7 +27,8 @@ class Edit:
 class Subject:
     kernel: Kernel  # decoded afresh from the finished bytes
     edit: Edit | None = None  # None under `check`, which has no original
-    block: tuple[int, int, int] | None = None
+    block: Dimensions | None = None
+    launch: Launch | Sizes | None = None  # only for the contracts that read more than the block
 
 
 class Outcome(StrEnum):
@@ -43,6 +46,7 @@ class Verdict:
     reason: str
     offsets: tuple[int, ...] = ()  # the witness, in the subject's kernel
     trusted: tuple[str, ...] = ()  # the named rules that a proof took on trust
+    blocks: tuple[Dimensions, ...] = ()  # a proof holds for these block sizes alone; with none, for all
 
 
 def proved(reason: str, trusted: tuple[str, ...] = ()) -> Verdict:
@@ -65,3 +69,15 @@ def conclude(claim: Verdict, *searches: Iterable[Verdict]) -> Verdict:
             return finding
         doubt = doubt or finding
     return doubt or claim
+
+
+def combine(verdicts: Sequence[Verdict]) -> Verdict:
+    """The gravest of one contract's verdicts on several launches, or a proof that covers them all."""
+    gravest = min(verdicts, key=lambda verdict: GRAVEST_FIRST.index(verdict.outcome))
+    if gravest.outcome is not Outcome.PROVED:
+        return gravest
+    return replace(
+        gravest,
+        trusted=tuple(dict.fromkeys(rule for verdict in verdicts for rule in verdict.trusted)),
+        blocks=tuple(dict.fromkeys(block for verdict in verdicts for block in verdict.blocks)),
+    )

@@ -1,0 +1,187 @@
+"""A sidecar as plain data. A binding maps source launches, within a domain, to new launches."""
+
+import hashlib
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import TypeAlias
+
+from sass2mlir.binary.attributes import Parameter
+from sass2mlir.launch.model import POINTER_SIZE, Dimensions
+from sass2mlir.launch.tensor_map import TENSOR_MAP_SIZE, TensorMap
+
+ALIGNMENT = 256  # of every allocation, and so of each workspace area
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """A byte of a parameter of one of the binding's source launches."""
+
+    parameter: int
+    offset: int = 0
+    launch: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Area:
+    """A part of the workspace. When a binding starts, it holds garbage."""
+
+    name: str
+    size: int
+
+
+Base: TypeAlias = Place | Area  # the pointer that lies there, or the area's address
+
+
+@dataclass(frozen=True, slots=True)
+class Region:
+    base: Base
+    size: int
+    start: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Copy:
+    place: Place
+    size: int
+
+
+@dataclass(frozen=True, slots=True)
+class Descriptor:
+    base: Base
+    map: TensorMap
+    start: int = 0
+
+    @property
+    def region(self) -> Region:
+        return Region(self.base, self.map.extent, self.start)
+
+
+Piece: TypeAlias = bytes | Copy | Area | Descriptor  # of a new parameter; an area gives its address
+
+
+def size_of(piece: Piece) -> int:
+    if isinstance(piece, bytes):
+        return len(piece)
+    if isinstance(piece, Copy):
+        return piece.size
+    return POINTER_SIZE if isinstance(piece, Area) else TENSOR_MAP_SIZE
+
+
+@dataclass(frozen=True, slots=True)
+class NewParameter:
+    offset: int
+    pieces: tuple[Piece, ...]  # end to end
+
+    @property
+    def size(self) -> int:
+        return sum(map(size_of, self.pieces))
+
+
+@dataclass(frozen=True, slots=True)
+class Reset:
+    region: Region
+    byte: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Same:
+    """Whatever that source launch has."""
+
+    launch: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class NewLaunch:
+    kernel: str
+    grid: Dimensions | Same
+    block: Dimensions | Same
+    parameters: tuple[NewParameter, ...]
+    dynamic_shared: int | Same = 0
+    cluster: Dimensions | Same | None = None
+    cooperative: bool | Same = False  # all its blocks are resident together
+    resets: tuple[Reset, ...] = ()  # on its stream, just before it
+
+
+class Measure(StrEnum):
+    """By the names of a launch's fields."""
+
+    GRID = "grid"
+    BLOCK = "block"
+    CLUSTER = "cluster"
+    DYNAMIC_SHARED = "dynamic_shared"
+
+
+@dataclass(frozen=True, slots=True)
+class OneOf:
+    measure: Measure
+    values: tuple[Dimensions | int, ...]
+    launch: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Holds:
+    place: Place
+    data: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class Aligned:
+    place: Place
+    multiple: int
+
+
+@dataclass(frozen=True, slots=True)
+class Equal:
+    first: Place
+    second: Place
+    size: int = POINTER_SIZE
+
+
+@dataclass(frozen=True, slots=True)
+class Disjoint:
+    first: Region
+    second: Region
+
+
+Condition: TypeAlias = OneOf | Holds | Aligned | Equal | Disjoint
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    kernel: str
+    parameters: tuple[Parameter, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Binding:
+    sources: tuple[Source, ...]  # consecutive launches on one stream
+    domain: tuple[Condition, ...] = ()  # all must hold
+    launches: tuple[NewLaunch, ...] | None = None  # None keeps the source launches as they are
+    workspace: tuple[Area, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return " + ".join(source.kernel for source in self.sources)
+
+    @property
+    def kernels(self) -> tuple[str, ...]:
+        """Those that it launches in the output."""
+        return tuple(each.kernel for each in self.launches or self.sources)
+
+
+@dataclass(frozen=True, slots=True)
+class Sidecar:
+    source: str  # SHA-256 of the whole file, in hexadecimal
+    output: str
+    numerics: tuple[str, ...]  # the grants; none means exact
+    bindings: tuple[Binding, ...]  # the first that applies is taken
+    name: str = field(default="the sidecar", compare=False)  # for messages
+
+    @property
+    def is_needed(self) -> bool:
+        """Whether a host could go wrong by launching the output as it did the source."""
+        return any(binding.domain or binding.launches for binding in self.bindings)
+
+
+def digest(image: bytes) -> str:
+    return hashlib.sha256(image).hexdigest()
