@@ -11,7 +11,6 @@ from sass2mlir.equiv.findings import SIDES, Answer, Build, Finding, GiveUpError,
 from sass2mlir.equiv.inputs import varied
 from sass2mlir.equiv.invention import invented_launches
 from sass2mlir.equiv.races import Races
-from sass2mlir.equiv.saving import is_struct, scalar_value
 from sass2mlir.equiv.symbolic import Suspicion, for_one_launch
 from sass2mlir.equiv.trials import Trials, chance_in
 from sass2mlir.equiv.variables import has_state
@@ -19,6 +18,7 @@ from sass2mlir.errors import BadInputError
 from sass2mlir.kernel.numerics import Numerics
 from sass2mlir.launch.arrays import Array
 from sass2mlir.launch.model import Launch
+from sass2mlir.launch.writing import is_struct, scalar_value
 from sass2mlir.machine.emulate import Outcome
 
 _GUESSED_STEPS = 15_000

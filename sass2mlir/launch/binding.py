@@ -14,7 +14,7 @@ def bind(
 ) -> bytes:
     data = bytearray(argument.data)
     for pointer in argument.pointers:
-        address = address_of(pointer.buffer)
+        address = address_of(pointer.buffer) + pointer.start
         data[pointer.offset : pointer.offset + POINTER_SIZE] = address.to_bytes(POINTER_SIZE, "little")
     for tensor in argument.tensors:
         address = address_of(tensor.buffer) + tensor.start

@@ -98,17 +98,24 @@ def _argument(node: Node, mentions: _Mentions) -> Argument:
     if len(kinds) != 1:
         node.fail('an argument has exactly one of the keys "buffer", "scalar" and "bytes"')
     if "buffer" in kinds:
-        fields = node.fields(_BUFFER_KEYS, (*_OPTIONAL_BUFFER_KEYS, "tensor_map"))
+        fields = node.fields(_BUFFER_KEYS, (*_OPTIONAL_BUFFER_KEYS, "tensor_map", "start"))
         buffer = _buffer(node, fields, mentions)
         if "tensor_map" in fields:
+            if "start" in fields:
+                fields["start"].fail('the start of a tensor belongs inside its "tensor_map"')
             tensor = read_tensor(fields["tensor_map"], buffer, 0)
             return Argument(buffer.name, bytes(TENSOR_MAP_SIZE), tensors=(tensor,))
-        return Argument(buffer.name, bytes(POINTER_SIZE), (Pointer(0, buffer),))
+        return Argument(buffer.name, bytes(POINTER_SIZE), (_pointer(node, 0, buffer),))
     if "scalar" in kinds:
         fields = node.fields(("name", "scalar", "value"))
         element = fields["scalar"].choice(Element)
         return Argument(fields["name"].text(), _scalar(element, fields["value"]), scalar=element)
     return _struct(node.fields(("name", "bytes"), ("pointers", "tensor_maps")), mentions)
+
+
+def _pointer(node: Node, offset: int, buffer: Buffer) -> Pointer:
+    start = node.members().get("start")
+    return Pointer(offset, buffer, start.integer(0, buffer.size) if start else 0)
 
 
 def _scalar(element: Element, node: Node) -> bytes:
@@ -132,7 +139,8 @@ def _struct(fields: dict[str, Node], mentions: _Mentions) -> Argument:
     owners: dict[int, str] = {}
 
     def place(item: Node, what: str, size: int, *keys: str) -> tuple[int, Buffer]:
-        members = item.fields(("offset", *_BUFFER_KEYS, *keys), _OPTIONAL_BUFFER_KEYS)
+        optional = _OPTIONAL_BUFFER_KEYS if "tensor_map" in keys else (*_OPTIONAL_BUFFER_KEYS, "start")
+        members = item.fields(("offset", *_BUFFER_KEYS, *keys), optional)
         offset = members["offset"].integer(0, MAX_PARAMETER_BYTES)
         if offset + size > len(data):
             members["offset"].fail(f"a {what} at {offset} ends outside the argument's {len(data)} bytes")
@@ -150,7 +158,7 @@ def _struct(fields: dict[str, Node], mentions: _Mentions) -> Argument:
         return read_tensor(item.members()["tensor_map"], buffer, offset)
 
     listed = {key: fields[key].items() if key in fields else [] for key in ("pointers", "tensor_maps")}
-    pointers = tuple(Pointer(*place(item, "pointer", POINTER_SIZE)) for item in listed["pointers"])
+    pointers = tuple(_pointer(item, *place(item, "pointer", POINTER_SIZE)) for item in listed["pointers"])
     return Argument(fields["name"].text(), data, pointers, tensors=tuple(map(tensor, listed["tensor_maps"])))
 
 

@@ -66,8 +66,11 @@ class Buffer:
 
 @dataclass(frozen=True, slots=True)
 class Pointer:
+    """At `offset` of an argument, the address of the buffer's byte `start`."""
+
     offset: int
     buffer: Buffer
+    start: int = 0
 
 
 @dataclass(frozen=True, slots=True)
