@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import BinaryIO
 
 from sass2mlir.binary.elf import Elf
 from sass2mlir.binary.function import Function
@@ -13,7 +14,7 @@ from sass2mlir.binary.writer import Writer
 from sass2mlir.errors import BadInputError
 
 MAX_CUBIN_BYTES = 1 << 30  # six times the largest cubin that is known to ship
-_HEAD_BYTES = 4096
+HEAD_BYTES = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,23 +45,22 @@ class Cubin:
 
 def read_cubin(path: str | Path) -> Cubin:
     try:
-        return Cubin.parse(_read(Path(path)))
+        with Path(path).open("rb") as file:
+            return Cubin.parse(read_rest(file, file.read(HEAD_BYTES)))
     except OSError as error:
         raise BadInputError(f"cannot read {path}: {error.strerror}") from None
     except BadInputError as error:
         raise BadInputError(f"{path}: {error}") from None
 
 
-def _read(path: Path) -> bytes:
+def read_rest(file: BinaryIO, head: bytes) -> bytes:
     """Looks at the beginning first, so that a huge or endless file of another kind fails at once."""
-    with path.open("rb") as file:
-        head = file.read(_HEAD_BYTES)
-        require_hopper_cubin(head)
-        if not file.seekable():
-            return head + file.read(MAX_CUBIN_BYTES)
-        _require_size(file.seek(0, 2))
-        file.seek(0)
-        return file.read()
+    require_hopper_cubin(head)
+    if not file.seekable():
+        return head + file.read(MAX_CUBIN_BYTES)
+    _require_size(file.seek(0, 2))
+    file.seek(0)
+    return file.read()
 
 
 def _require_size(size: int) -> None:

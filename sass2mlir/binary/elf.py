@@ -80,21 +80,75 @@ def corrupt(cause: str) -> BadInputError:
     return BadInputError(f"corrupt cubin: {cause}")
 
 
+def has_bytes(section: Section, name: str) -> bool:
+    return not (section.type in (0, NOBITS) or name == ".nv.global" or name.startswith(_WITHOUT_BYTES))
+
+
+def require_inside(data: bytes | memoryview, what: str, offset: int, size: int) -> None:
+    if offset + size > len(data):
+        raise BadInputError(
+            f"truncated or corrupt cubin: {what} ends at byte {offset + size}, and the file has {len(data)}"
+        )
+
+
+def _slice(data: bytes | memoryview, what: str, offset: int, size: int) -> bytes:
+    require_inside(data, what, offset, size)
+    return bytes(data[offset : offset + size])
+
+
+def read_sections(data: bytes | memoryview, header: FileHeader) -> list[Section]:
+    what = "the section header table"
+    if header.section_bytes != SECTION_HEADER.size or header.sections_at < FILE_HEADER.size:
+        raise corrupt(f"{what} has a wrong offset or entry size")
+    first = Section(*SECTION_HEADER.unpack(_slice(data, what, header.sections_at, SECTION_HEADER.size)))
+    count = header.section_count or first.size  # extended numbering
+    table = _slice(data, what, header.sections_at, count * SECTION_HEADER.size)
+    return [Section(*fields) for fields in SECTION_HEADER.iter_unpack(table)]
+
+
+def names_section(header: FileHeader, sections: list[Section]) -> int:
+    is_extended = header.names_section == _EXTENDED_INDEX and sections
+    return sections[0].link if is_extended else header.names_section
+
+
+def read_strings(
+    data: bytes | memoryview, sections: list[Section], index: int, starts: list[int]
+) -> list[str]:
+    if not 0 < index < len(sections):
+        raise corrupt(f"its string table is section {index}, which does not exist")
+    table = _slice(data, "a string table", sections[index].offset, sections[index].size)
+    strings = []
+    budget = 16 * len(table) + 64 * len(starts)  # names may share bytes, but not without bound
+    for start in starts:
+        end = table.find(b"\0", start)
+        budget -= end - start
+        if end < 0 or budget < 0:
+            raise corrupt(f"a name at {start:#x} runs past the end of its string table")
+        strings.append(printable(table[start:end]))
+    return strings
+
+
+def printable(name: bytes) -> str:
+    """Fit for a message of one line."""
+    text = name.decode(errors="backslashreplace")
+    return text if text.isprintable() else ascii(text)[1:-1]
+
+
 class Elf:
     def __init__(self, data: bytes) -> None:
         self.data = data
         self.header = FileHeader(*FILE_HEADER.unpack_from(data))
-        self.sections = self._read_sections()
+        self.sections = read_sections(data, self.header)
         self.segments = self._read_segments()
-        self.names = self._read_section_names()
+        starts = [section.name_at for section in self.sections]
+        self.names = read_strings(data, self.sections, names_section(self.header, self.sections), starts)
         self._check_sections()
         self.symbol_table = self._only_section_of(SYMTAB)
         self.symbols = self._read_symbols()
 
     def file_size(self, index: int) -> int:
-        section, name = self.sections[index], self.names[index]
-        empty = section.type in (0, NOBITS) or name == ".nv.global" or name.startswith(_WITHOUT_BYTES)
-        return 0 if empty else section.size
+        section = self.sections[index]
+        return section.size if has_bytes(section, self.names[index]) else 0
 
     def contents(self, index: int) -> bytes:
         offset = self.sections[index].offset
@@ -111,30 +165,10 @@ class Elf:
                 raise corrupt(f"{self.names[index]} patches {relocation.offset:#x}, beyond its section")
         return relocations
 
-    def _slice(self, what: str, offset: int, size: int) -> bytes:
-        self._require_inside(what, offset, size)
-        return self.data[offset : offset + size]
-
-    def _require_inside(self, what: str, offset: int, size: int) -> None:
-        if offset + size > len(self.data):
-            raise BadInputError(
-                f"truncated or corrupt cubin: {what} ends at byte {offset + size}, "
-                f"and the file has {len(self.data)}"
-            )
-
     def _records(self, index: int, record: struct.Struct) -> list[tuple[int, ...]]:
         if self.file_size(index) % record.size:
             raise corrupt(f"the size of {self.names[index]} is no multiple of {record.size}")
         return list(record.iter_unpack(self.contents(index)))
-
-    def _read_sections(self) -> list[Section]:
-        header, what = self.header, "the section header table"
-        if header.section_bytes != SECTION_HEADER.size or header.sections_at < FILE_HEADER.size:
-            raise corrupt(f"{what} has a wrong offset or entry size")
-        first = Section(*SECTION_HEADER.unpack(self._slice(what, header.sections_at, SECTION_HEADER.size)))
-        count = header.section_count or first.size  # extended numbering
-        table = self._slice(what, header.sections_at, count * SECTION_HEADER.size)
-        return [Section(*fields) for fields in SECTION_HEADER.iter_unpack(table)]
 
     def _read_segments(self) -> list[Segment]:
         header, what = self.header, "the program header table"
@@ -142,34 +176,13 @@ class Elf:
             return []
         if header.segment_bytes != SEGMENT_HEADER.size:
             raise corrupt(f"{what} has a wrong entry size")
-        table = self._slice(what, header.segments_at, header.segment_count * SEGMENT_HEADER.size)
+        table = _slice(self.data, what, header.segments_at, header.segment_count * SEGMENT_HEADER.size)
         segments = [Segment(*fields) for fields in SEGMENT_HEADER.iter_unpack(table)]
         for number, segment in enumerate(segments):
-            self._require_inside(f"segment {number}", segment.offset, segment.file_size)
+            require_inside(self.data, f"segment {number}", segment.offset, segment.file_size)
             if not segment.file_size <= segment.memory_size < 1 << 48:
                 raise corrupt(f"segment {number} has an impossible size in memory")
         return segments
-
-    def _read_section_names(self) -> list[str]:
-        index = self.header.names_section
-        if index == _EXTENDED_INDEX and self.sections:
-            index = self.sections[0].link
-        return self._strings(index, [section.name_at for section in self.sections])
-
-    def _strings(self, index: int, starts: list[int]) -> list[str]:
-        if not 0 < index < len(self.sections):
-            raise corrupt(f"its string table is section {index}, which does not exist")
-        table = self._slice("a string table", self.sections[index].offset, self.sections[index].size)
-        strings = []
-        budget = 16 * len(table) + 64 * len(starts)  # names may share bytes, but not without bound
-        for start in starts:
-            end = table.find(b"\0", start)
-            budget -= end - start
-            if end < 0 or budget < 0:
-                raise corrupt(f"a name at {start:#x} runs past the end of its string table")
-            name = table[start:end].decode(errors="backslashreplace")
-            strings.append(name if name.isprintable() else ascii(name)[1:-1])
-        return strings
 
     def _check_sections(self) -> None:
         header = self.header
@@ -181,7 +194,7 @@ class Elf:
         for index, (section, name) in enumerate(zip(self.sections, self.names, strict=True)):
             spans.append((section.offset, self.file_size(index), f"section {name}"))
             if self.file_size(index):
-                self._require_inside(f"section {name}", section.offset, section.size)
+                require_inside(self.data, f"section {name}", section.offset, section.size)
             if section.alignment > _MAX_ALIGNMENT or section.alignment & (section.alignment - 1):
                 raise corrupt(f"section {name} has the alignment {section.alignment}")
             if section.type in RELOCATION and section.info >= len(self.sections):
@@ -199,7 +212,8 @@ class Elf:
 
     def _read_symbols(self) -> list[ElfSymbol]:
         records = self._records(self.symbol_table, SYMBOL)
-        names = self._strings(self.sections[self.symbol_table].link, [record[0] for record in records])
+        strings = self.sections[self.symbol_table].link
+        names = read_strings(self.data, self.sections, strings, [record[0] for record in records])
         symbols = []
         for name, section, record in zip(names, self._homes(records), records, strict=True):
             if section >= len(self.sections):

@@ -1,7 +1,6 @@
 """Tell an sm_90 cubin from everything else that a user might hand us, and name what it is instead."""
 
 import re
-import struct
 
 from sass2mlir.errors import BadInputError
 
@@ -18,18 +17,39 @@ def require_hopper_cubin(data: bytes) -> int:
         raise BadInputError(f"not a cubin: {_describe(data)}")
     if len(data) < HEADER_BYTES:
         raise BadInputError("truncated cubin: the file ends inside the ELF header")
-    (machine,), (flags,) = struct.unpack_from("<H", data, 18), struct.unpack_from("<I", data, 48)
-    if machine != _EM_CUDA:
-        raise BadInputError(f"not a cubin: this is a host ELF file (machine {machine}); {_EXTRACT}")
+    if is_host_elf(data):
+        raise BadInputError(f"not a cubin: this is a host ELF file (machine {_machine(data)}); {_EXTRACT}")
     if data[4:6] != b"\x02\x01":
         raise BadInputError("unsupported cubin: it is not 64-bit little-endian ELF")
     abi = _ABI_BY_OSABI.get(data[7])
     if abi is None:
         raise BadInputError(f"unsupported cubin: OS ABI {data[7]:#x} is neither ELF ABI 7 nor 8")
-    architecture = (flags if abi == 7 else flags >> 8) & 0xFF
+    architecture = architecture_number(data)
     if architecture != 90:
         raise BadInputError(f"unsupported architecture sm_{architecture}: only sm_90 and sm_90a are read")
     return abi
+
+
+def is_host_elf(head: bytes) -> bool:
+    return head.startswith(b"\x7fELF") and len(head) >= HEADER_BYTES and _machine(head) != _EM_CUDA
+
+
+def is_cubin(head: bytes) -> bool:
+    """Of any architecture."""
+    is_elf = head.startswith(b"\x7fELF\x02\x01") and len(head) >= HEADER_BYTES
+    return is_elf and _machine(head) == _EM_CUDA and head[7] in _ABI_BY_OSABI
+
+
+def abi_of(head: bytes) -> int:
+    return _ABI_BY_OSABI[head[7]]
+
+
+def architecture_number(head: bytes) -> int:
+    return head[48] if abi_of(head) == 7 else head[49]
+
+
+def _machine(head: bytes) -> int:
+    return int.from_bytes(head[18:20], "little")
 
 
 def _describe(data: bytes) -> str:
@@ -39,6 +59,8 @@ def _describe(data: bytes) -> str:
         return f"this is a fatbin; {_EXTRACT}"
     if data.startswith(b"!<arch>\n"):
         return f"this is a static library; {_EXTRACT}"
+    if data.startswith(b"!<thin>\n"):
+        return "this is a thin archive, which only names its objects; give those instead"
     if re.search(rb"\.(version\s+\d|target\s+sm_)", data[:4096]):
         return "this is PTX; assemble it with `ptxas -arch=sm_90a`"
     return "it does not begin with the ELF magic number"

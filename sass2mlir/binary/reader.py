@@ -4,9 +4,9 @@ from sass2mlir.binary.attributes import parse_attributes, words_of
 from sass2mlir.binary.dwarf import ADDRESS_BYTES
 from sass2mlir.binary.elf import Elf, corrupt
 from sass2mlir.binary.function import Frame, Function, LineSequence, Pointer, Relocation, Symbol
+from sass2mlir.binary.outline import ENTRY
 from sass2mlir.binary.survey import TEXT_PREFIX, FrameSite, LineSite, Site, Survey
 
-_ENTRY = 0x10  # in a symbol's st_other
 REGISTER_COUNT_SHIFT = 24  # older toolkits repeat the count in the top byte of the text's sh_info
 
 
@@ -16,7 +16,7 @@ def read_function(survey: Survey, section: int) -> Function:
     info = places.attributes
     return Function(
         name=elf.names[section].removeprefix(TEXT_PREFIX),
-        is_entry=any(symbol.other & _ENTRY for symbol in symbols),
+        is_entry=any(symbol.other & ENTRY for symbol in symbols),
         text=elf.contents(section),
         register_count=_register_count(survey, section),
         attributes=() if info is None else parse_attributes(elf.contents(info), elf.names[info]),

@@ -1,0 +1,1 @@
+"""Files that hold cubins: fatbins, objects, static and shared libraries, and executables."""
