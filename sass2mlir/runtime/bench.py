@@ -1,6 +1,6 @@
 """Several cubins on one set of launches: do they compute the same, and how fast?"""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from sass2mlir.launch.arrays import count_poison
@@ -8,10 +8,10 @@ from sass2mlir.launch.model import Fill
 from sass2mlir.runtime.compare import Agreement, Comparison, compare
 from sass2mlir.runtime.driver import Gpu
 from sass2mlir.runtime.execute import Outcome, capturing_printf, execute
-from sass2mlir.runtime.memory import Memory
+from sass2mlir.runtime.memory import POISON, Memory
 from sass2mlir.runtime.module import load
 from sass2mlir.runtime.program import Program
-from sass2mlir.runtime.timing import Timer, Timing
+from sass2mlir.runtime.timing import Sampling, Timer, Timing
 
 Progress = Callable[[str], object]
 
@@ -36,9 +36,9 @@ class Contest:
         self._memory = Memory(gpu, programs[0].launches)
         self._stages = [load(gpu, program, self._memory) for program in programs]
 
-    def outcome(self, index: int) -> Outcome:
+    def outcome(self, index: int, poison: int = POISON) -> Outcome:
         self._progress(f"running {self._programs[index].name}")
-        return execute(self._stages[index], self._memory)
+        return execute(self._stages[index], self._memory, poison)
 
     def timings(self, rounds: int, cold: bool) -> tuple[Timing, ...]:
         timer = Timer(self._gpu, self._memory, rounds, cold)
@@ -49,6 +49,19 @@ class Contest:
             with capturing_printf():
                 timings.append(timer.time(rivals))
         return tuple(timings)
+
+    def samplings(self, kernels: Collection[str]) -> Iterator[tuple[str, Sampling]]:
+        """Stops at each stage that has one of the first cubin's `kernels`. The other stages only run."""
+        timer = Timer(self._gpu, self._memory, rounds=0, cold=False)
+        self._memory.reset()
+        with capturing_printf():
+            for rivals in zip(*self._stages, strict=True):
+                self._progress(f"timing {rivals[0].name}")
+                if any(launch.kernel in kernels for launch in rivals[0].launches):
+                    with timer.sampling(rivals) as sampling:
+                        yield rivals[0].name, sampling
+                else:
+                    rivals[0].run()
 
 
 def benchmark(

@@ -27,6 +27,10 @@ class Difference:
     largest: float  # max |b - a|
     error: float  # the larger of |b - a| / |a| in the 2-norm and in the maximum norm
 
+    def is_within(self, tolerance: float) -> bool:
+        """Only rounding can be: never an integer, a NaN or an infinity."""
+        return self.buffer.element.is_float and math.isfinite(self.error) and self.error <= tolerance
+
 
 @dataclass(frozen=True, slots=True)
 class Comparison:
@@ -38,7 +42,7 @@ class Comparison:
             return Agreement.DIFFERENT
         if not self.differences:
             return Agreement.IDENTICAL
-        if tolerance is not None and all(_is_rounding(d) and d.error <= tolerance for d in self.differences):
+        if tolerance is not None and all(each.is_within(tolerance) for each in self.differences):
             return Agreement.CLOSE
         return Agreement.DIFFERENT
 
@@ -55,10 +59,6 @@ def compare(a: Outcome, b: Outcome) -> Comparison:
     # Warps print in no fixed order.
     prints_the_same = sorted(a.printed.splitlines(True)) == sorted(b.printed.splitlines(True))
     return Comparison(tuple(filter(None, differences)), prints_the_same)
-
-
-def _is_rounding(difference: Difference) -> bool:
-    return difference.buffer.element.is_float and math.isfinite(difference.error)
 
 
 def _difference(buffer: Buffer, a: Array, b: Array) -> Difference | None:

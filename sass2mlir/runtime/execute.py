@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from sass2mlir.launch.arrays import Array
 from sass2mlir.launch.model import Buffer
 from sass2mlir.runtime.driver import Gpu
-from sass2mlir.runtime.memory import Memory
+from sass2mlir.runtime.memory import POISON, Memory
 from sass2mlir.runtime.module import Stage, load
 from sass2mlir.runtime.program import Program
 
@@ -32,14 +32,14 @@ def run_program(program: Program, time_limit: float) -> dict[Buffer, Array]:
         return _run(load(gpu, program, memory), memory)
 
 
-def execute(stages: Iterable[Stage], memory: Memory) -> Outcome:
+def execute(stages: Iterable[Stage], memory: Memory, poison: int = POISON) -> Outcome:
     with capturing_printf() as printed:
-        buffers = _run(stages, memory)
+        buffers = _run(stages, memory, poison)
     return Outcome(buffers, printed.getvalue())
 
 
-def _run(stages: Iterable[Stage], memory: Memory) -> dict[Buffer, Array]:
-    memory.reset()
+def _run(stages: Iterable[Stage], memory: Memory, poison: int = POISON) -> dict[Buffer, Array]:
+    memory.reset(poison)
     try:
         for stage in stages:
             stage.run()

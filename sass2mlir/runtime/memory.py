@@ -13,7 +13,7 @@ from sass2mlir.launch.model import Argument, Buffer, Fill, Launch, buffers_of
 from sass2mlir.runtime.driver import DriverError, Gpu, call
 from sass2mlir.runtime.tensor_maps import encode_with_driver
 
-_CONSTANT_FILLS: dict[object, int] = {Fill.ZERO: 0x00, Fill.POISON: 0xFF}
+POISON = 0xFF
 
 
 class Memory:
@@ -26,7 +26,7 @@ class Memory:
         if needed > free:
             raise DriverError(f"the buffers take {needed >> 20} MiB, and the GPU has {free >> 20} MiB free")
         self._addresses = {buffer.name: allocate(buffer.size) for buffer in self.buffers}
-        drawn = [buffer for buffer in self.buffers if buffer.source not in _CONSTANT_FILLS]
+        drawn = [buffer for buffer in self.buffers if buffer.source not in (Fill.ZERO, Fill.POISON)]
         with ThreadPoolExecutor() as pool:  # NumPy draws without the interpreter's lock
             self._initial = dict(zip(drawn, pool.map(initial_contents, drawn), strict=True))
 
@@ -37,12 +37,12 @@ class Memory:
         """The argument as the kernel receives it."""
         return bind(argument, self.address, encode_with_driver)
 
-    def reset(self) -> None:
+    def reset(self, poison: int | None = POISON) -> None:
+        """`poison` is the byte that outputs start with. None leaves them as they are."""
         for buffer in self.buffers:
             if buffer in self._initial:
                 self.write(self.address(buffer), self._initial[buffer])
-            else:
-                byte = _CONSTANT_FILLS[buffer.source]
+            elif (byte := poison if buffer.source is Fill.POISON else 0) is not None:
                 call(cuda.cuMemsetD8Async, self.address(buffer), byte, buffer.size, self._gpu.stream)
         self._gpu.wait()
 

@@ -48,13 +48,16 @@ def _comparison_lines(cubin: str, comparison: Comparison, tolerance: float | Non
 
 
 def describe_differences(comparison: Comparison) -> Iterator[str]:
-    for each in comparison.differences:
-        yield (
-            f"{each.buffer.name}: {each.count} of {each.buffer.count} elements differ, "
-            f"first at {each.first}, by up to {each.largest:.3g} (relative error {each.error:.2e})"
-        )
+    yield from map(describe_difference, comparison.differences)
     if not comparison.prints_the_same:
         yield "the printed text differs"
+
+
+def describe_difference(each: Difference) -> str:
+    return (
+        f"{each.buffer.name}: {each.count} of {each.buffer.count} elements differ, "
+        f"first at {each.first}, by up to {each.largest:.3g} (relative error {each.error:.2e})"
+    )
 
 
 def benchmark_json(result: Benchmark, tolerance: float | None) -> dict[str, object]:

@@ -1,9 +1,10 @@
 """Time the same stage of several cubins side by side. docs/running.md gives the method."""
 
+import contextlib
 import functools
 import math
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -66,6 +67,12 @@ def batch_size(once: float, milliseconds: float) -> int:
     return math.ceil(milliseconds / max(once, milliseconds / _LARGEST_BATCH))
 
 
+class Sampling(NamedTuple):
+    samplers: Sequence[Callable[[], float]]  # by cubin; each gives the milliseconds of one run, afresh
+    batch: int
+    restored: tuple[str, ...]
+
+
 class Lap(NamedTuple):
     prepare: Sequence[Callable[[], object]]  # each enqueues work that is not timed
     timed: Sequence[Stage]
@@ -110,6 +117,17 @@ class Timer:
         self._flush_area = allocate(self._flush_size) if cold else None
 
     def time(self, rivals: Sequence[Stage]) -> Timing:
+        times: list[list[float]] = [[] for _ in rivals]
+        with self.sampling(rivals) as (samplers, batch, restored):
+            for round_ in range(_WARM_UP_ROUNDS + self._rounds):
+                for turn in range(len(rivals)):
+                    index = (round_ + turn) % len(rivals)  # none is always first, so drift falls on all alike
+                    times[index].append(samplers[index]())
+        samples = tuple(Samples(tuple(each[_WARM_UP_ROUNDS:])) for each in times)
+        return Timing(rivals[0].name, batch, restored, samples)
+
+    @contextlib.contextmanager
+    def sampling(self, rivals: Sequence[Stage]) -> Iterator[Sampling]:
         """The buffers hold what the stage starts from, and are left as one run of it leaves them."""
         backups = {}
         for buffer, before in self._updated_in_place(rivals[0]).items():
@@ -117,17 +135,17 @@ class Timer:
             self._memory.write(backups[buffer], before)
         batch = 1 if backups or self._flush_area else self._batch_size(rivals[0])
         graphs = [self._record(stage, batch, backups) for stage in rivals]
-        times: list[list[float]] = [[] for _ in rivals]
-        for round_ in range(_WARM_UP_ROUNDS + self._rounds):
-            for turn in range(len(rivals)):
-                index = (round_ + turn) % len(rivals)  # none is always first, so drift falls on all alike
-                times[index].append(graphs[index].replay() / batch)
+
+        def sample(graph: Recording) -> float:
+            return graph.replay() / batch
+
+        samplers = [functools.partial(sample, graph) for graph in graphs]
+        yield Sampling(samplers, batch, tuple(buffer.name for buffer in backups))
+        # Not after a failure: these calls would wait for a kernel that may never end.
         for graph in graphs:
             graph.discard()
         for backup in backups.values():
             call(cuda.cuMemFree, backup)
-        samples = tuple(Samples(tuple(each[_WARM_UP_ROUNDS:])) for each in times)
-        return Timing(rivals[0].name, batch, tuple(buffer.name for buffer in backups), samples)
 
     def _updated_in_place(self, stage: Stage) -> dict[Buffer, Array]:
         """Repeating a kernel on its own results would time other inputs, and may never end."""
