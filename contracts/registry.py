@@ -12,7 +12,7 @@ from sass2mlir.launch.model import Dimensions, Launch
 
 Known: TypeAlias = Launch | Sizes | Dimensions  # of one launch: everything, some sizes, or the block alone
 
-CONTRACTS = ("predication", "encoding", "layout", "registers", "completion", "equivalence")
+CONTRACTS = ("predication", "encoding", "layout", "registers", "completion", "equivalence", "launch")
 NEED_AN_ORIGINAL = ("equivalence",)
 NEED_A_LAUNCH = ("launch",)  # or an original, from which an edit inherits
 STANDALONE = tuple(name for name in CONTRACTS if name not in NEED_AN_ORIGINAL + NEED_A_LAUNCH)

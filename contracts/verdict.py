@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
+from sass2mlir.errors import RefusalError
 from sass2mlir.isa.operation import WORD_BYTES
 from sass2mlir.kernel.intent import Intent
 from sass2mlir.kernel.model import Kernel
@@ -81,3 +82,12 @@ def combine(verdicts: Sequence[Verdict]) -> Verdict:
         trusted=tuple(dict.fromkeys(rule for verdict in verdicts for rule in verdict.trusted)),
         blocks=tuple(dict.fromkeys(block for verdict in verdicts for block in verdict.blocks)),
     )
+
+
+def relied_blocks(verdicts: Iterable[Verdict]) -> tuple[Dimensions, ...]:
+    """The block sizes for which all these proofs hold. None means any."""
+    domains = [verdict.blocks for verdict in verdicts if verdict.blocks]
+    common = tuple(block for first in domains[:1] for block in first if all(block in d for d in domains))
+    if domains and not common:
+        raise RefusalError("the proofs hold for different block sizes")
+    return common

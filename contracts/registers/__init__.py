@@ -1,9 +1,10 @@
 """`registers`: each register that the code names exists, is aligned, and is the thread's to use just then."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from sass2mlir.contracts.registers.habits import habit_faults
-from sass2mlir.contracts.registers.roles import role_faults
+from sass2mlir.contracts.registers.roles import pool_block, role_faults
 from sass2mlir.contracts.registers.stack import stack_faults
 from sass2mlir.contracts.registers.tuples import usage
 from sass2mlir.contracts.verdict import Subject, Verdict, conclude, proved, unknown, violated
@@ -16,6 +17,8 @@ def check(subject: Subject) -> Verdict:
     operations = [instruction.operation for instruction in subject.kernel.instructions]
     needs, faults = zip(*map(usage, operations), strict=True) if operations else ((), ())
     claim = proved("every register is aligned and within the thread's count, and R1 is the stack pointer")
+    if block := pool_block(subject):
+        claim = replace(claim, blocks=(block,))
     return conclude(claim, _findings(subject, operations, needs, faults))
 
 

@@ -14,6 +14,7 @@ from sass2mlir.kernel.budget import GRANULE, allocated
 from sass2mlir.kernel.flow import control_flow
 from sass2mlir.kernel.model import Kernel
 from sass2mlir.kernel.outline import Outline, reach
+from sass2mlir.launch.model import Dimensions
 
 _ROLE_LIMITS = range(24, 257, GRANULE)
 _WARPGROUP = 128
@@ -21,7 +22,7 @@ _WARPGROUP = 128
 
 def role_faults(subject: Subject, operations: list[Operation], needs: Sequence[int]) -> Iterator[Verdict]:
     kernel, count = subject.kernel, subject.kernel.function.register_count
-    resizes = _resizes(kernel)
+    resizes = kernel.analysis(_resizes)
     if not resizes:
         if max(needs, default=0) > count:
             index = next(index for index, need in enumerate(needs) if need > count)
@@ -37,6 +38,14 @@ def role_faults(subject: Subject, operations: list[Operation], needs: Sequence[i
     yield from _limit_faults(kernel, operations, needs, resizes, inherited)
     if not edit:
         yield from _pool_faults(subject, resizes)
+
+
+def pool_block(subject: Subject) -> Dimensions | None:
+    """The block size for which the pool is judged, if it has to be and one is known."""
+    function = subject.kernel.function
+    if not subject.kernel.analysis(_resizes) or _keeps_roles(subject):
+        return None
+    return subject.block or required_threads(function) or max_threads(function)
 
 
 def _needs(need: int) -> str:
@@ -137,7 +146,7 @@ def _keeps_roles(subject: Subject) -> bool:
 
 def _pool_faults(subject: Subject, resizes: dict[int, int]) -> Iterator[Verdict]:
     function = subject.kernel.function
-    shape = subject.block or required_threads(function) or max_threads(function)
+    shape = pool_block(subject)
     if shape is None:
         yield unknown(
             "USETMAXREG draws on the block's pool, and the block size is not known: give --block",

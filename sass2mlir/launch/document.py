@@ -31,6 +31,10 @@ class Node:
     def expected(self, what: str) -> NoReturn:
         self.fail(f"expected {what}, found {_describe(self.value)}")
 
+    @property
+    def is_object(self) -> bool:
+        return isinstance(self.value, _Pairs)
+
     def members(self) -> dict[str, "Node"]:
         if not isinstance(self.value, _Pairs):
             self.expected("an object")
@@ -85,30 +89,36 @@ class Node:
             self.expected(f"one of {', '.join(choices)}")
         return choices(self.text())
 
+    def require_version(self, known: int) -> None:
+        """Another version may have other keys, so its number is the first thing to complain about."""
+        version = self.members().get("version")
+        if version and (version.value is True or version.value != known):
+            version.expected(f"{known}, the only version that this release reads")
 
-def read_document(path: Path) -> Node:
+
+def read_document(path: Path, kind: str = "launch file") -> Node:
     nowhere = Node(None, path)
     try:
         with path.open("rb") as file:
             data = file.read(MAX_FILE_SIZE + 1)
     except OSError as error:
-        nowhere.fail(f"cannot read the launch file: {error.strerror}")
+        nowhere.fail(f"cannot read the {kind}: {error.strerror}")
     if len(data) > MAX_FILE_SIZE:
-        nowhere.fail(f"a launch file may hold {MAX_FILE_SIZE >> 20} MiB at most")
+        nowhere.fail(f"a {kind} may hold {MAX_FILE_SIZE >> 20} MiB at most")
     try:
         # Given bytes, json tells UTF-8, UTF-16 and UTF-32 apart, with or without a byte order mark.
         return Node(json.loads(data, object_pairs_hook=_Pairs, parse_float=_finite, parse_int=_short), path)
     except json.JSONDecodeError as error:
         if not error.doc.strip():
-            nowhere.fail("the launch file is empty")
+            nowhere.fail(f"the {kind} is empty")
         cause = error.msg.removesuffix(" at").removesuffix(" starting")
         nowhere.fail(f"line {error.lineno}, column {error.colno}: not valid JSON: {cause}")
     except UnicodeDecodeError as error:
-        nowhere.fail(f"byte {error.start}: not UTF-8 or UTF-16 text, so not a launch file")
+        nowhere.fail(f"byte {error.start}: not UTF-8 or UTF-16 text, so not a {kind}")
     except OverflowError as error:
         nowhere.fail(f"the number {_shorten(str(error))} is out of range")
     except RecursionError:
-        nowhere.fail("nested too deeply for a launch file")
+        nowhere.fail(f"nested too deeply for a {kind}")
 
 
 def _finite(literal: str) -> float:

@@ -40,10 +40,9 @@ _Mentions = dict[str, tuple[Buffer, str]]  # each name's first mention, and its 
 
 def read_launches(path: Path) -> tuple[Launch, ...]:
     root = read_document(Path(path))
-    # Another version may have other keys, so its number is the first thing to complain about.
-    version = root.members().get("version")
-    if version and (version.value is True or version.value != VERSION):
-        version.expected(f"{VERSION}, the only version that this release reads")
+    root.require_version(VERSION)
+    if "bindings" in root.members():
+        root.fail("this is a sidecar, not a launch file: give the launches of its source")
     listed = root.fields(("version", "launches"))["launches"]
     if not listed.items():
         listed.fail("there is no launch")
@@ -53,11 +52,11 @@ def read_launches(path: Path) -> tuple[Launch, ...]:
 
 def _launch(node: Node, mentions: _Mentions) -> Launch:
     fields = node.fields(("kernel", "grid", "block"), ("args", "dynamic_shared", "cluster", "cooperative"))
-    grid = _dimensions(fields["grid"], MAX_GRID)
+    grid = read_dimensions(fields["grid"], MAX_GRID)
     return Launch(
         kernel=fields["kernel"].text(),
         grid=grid,
-        block=_group(fields["block"], MAX_BLOCK, MAX_THREADS, "threads"),
+        block=read_group(fields["block"], MAX_BLOCK, MAX_THREADS, "threads"),
         dynamic_shared=fields["dynamic_shared"].integer(0, MAX_SHARED) if "dynamic_shared" in fields else 0,
         arguments=_arguments(fields["args"], mentions) if "args" in fields else (),
         cluster=_cluster(fields["cluster"], grid) if "cluster" in fields else None,
@@ -65,22 +64,22 @@ def _launch(node: Node, mentions: _Mentions) -> Launch:
     )
 
 
-def _dimensions(node: Node, limits: Dimensions) -> Dimensions:
+def read_dimensions(node: Node, limits: Dimensions) -> Dimensions:
     if type(node.value) is not list or len(node.value) != len(limits):
         node.expected("[x, y, z]")
     x, y, z = (item.integer(1, limit) for item, limit in zip(node.items(), limits, strict=True))
     return x, y, z
 
 
-def _group(node: Node, limits: Dimensions, most: int, members: str) -> Dimensions:
-    shape = _dimensions(node, limits)
+def read_group(node: Node, limits: Dimensions, most: int, members: str) -> Dimensions:
+    shape = read_dimensions(node, limits)
     if math.prod(shape) > most:
         node.fail(f"{list(shape)} makes {math.prod(shape)} {members}, and the limit is {most}")
     return shape
 
 
 def _cluster(node: Node, grid: Dimensions) -> Dimensions:
-    cluster = _group(node, (MAX_CLUSTER_BLOCKS,) * 3, MAX_CLUSTER_BLOCKS, "blocks")
+    cluster = read_group(node, (MAX_CLUSTER_BLOCKS,) * 3, MAX_CLUSTER_BLOCKS, "blocks")
     if any(blocks % step for blocks, step in zip(grid, cluster, strict=True)):
         node.fail(f"{list(cluster)} does not divide the grid {list(grid)}")
     return cluster
@@ -128,14 +127,14 @@ def _scalar(element: Element, node: Node) -> bytes:
         node.expected(f"a number that fits {element}")
 
 
-def _hexadecimal(node: Node) -> bytes:
+def read_hexadecimal(node: Node) -> bytes:
     if not re.fullmatch(" *([0-9a-fA-F]{2} *)+", node.text()):
         node.expected("pairs of hexadecimal digits")
     return bytes.fromhex(node.text())
 
 
 def _struct(fields: dict[str, Node], mentions: _Mentions) -> Argument:
-    data = _hexadecimal(fields["bytes"])
+    data = read_hexadecimal(fields["bytes"])
     owners: dict[int, str] = {}
 
     def place(item: Node, what: str, size: int, *keys: str) -> tuple[int, Buffer]:

@@ -115,7 +115,7 @@ class Fingerprinter:
         for address, size in regions:
             assert self._count < self._capacity
             values = (struct.pack("<Q", each) for each in (address, size, self._totals + _WORD * self._count))
-            KernelCall(self._gpu, self._function, self._launch, values).enqueue()
+            KernelCall(self._gpu.stream, self._function, self._launch, values).enqueue()
             self._count += 1
 
     def collect(self) -> tuple[int, ...]:

@@ -1,28 +1,29 @@
-"""A cubin with its launches, held against each other before the GPU is touched.
+"""A cubin with its launches and its sidecar, held against each other before the GPU is touched."""
 
-The driver cannot see a missing or short argument: it would read past it, and the kernel would run on garbage.
-"""
-
-import difflib
-import math
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+import itertools
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from sass2mlir.binary import attributes
-from sass2mlir.binary.cubin import read_cubin
-from sass2mlir.binary.function import Function
+from sass2mlir.binary.cubin import Cubin, read_cubin
 from sass2mlir.errors import BadInputError
 from sass2mlir.launch.contents import check_source
 from sass2mlir.launch.file import read_launches
+from sass2mlir.launch.fit import kernels_of, require_fit
 from sass2mlir.launch.model import Dimensions, Launch, buffers_of, select
+from sass2mlir.launch.sidecar.agreement import require_agreement, require_fresh
+from sass2mlir.launch.sidecar.mapping import Mapped, Step, map_launches
+from sass2mlir.launch.sidecar.model import Sidecar
+from sass2mlir.launch.sidecar.publishing import beside
 
 
 @dataclass(frozen=True, slots=True)
 class Program:
     name: str
     image: bytes = field(repr=False)
-    launches: tuple[Launch, ...]
+    launches: tuple[Launch, ...]  # with a sidecar, those of its source
+    mapped: tuple[Mapped, ...] = ()  # by the sidecar, if there is one
+    joined: frozenset[int] = frozenset()  # the launches that a rival runs as one with their predecessors
 
     @property
     def blocks(self) -> dict[str, tuple[Dimensions, ...]]:
@@ -32,44 +33,60 @@ class Program:
             sizes[kernel] = (*sizes.get(kernel, ()), block)
         return sizes
 
+    @property
+    def groups(self) -> dict[int, Mapped]:
+        """By the index of their first source launch."""
+        groups = self.mapped or tuple(map(Mapped.kept, self.launches))
+        starts = itertools.accumulate((len(group.sources) for group in groups), initial=0)
+        return dict(zip(starts, groups, strict=False))
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        """What runs."""
+        return tuple(step for group in self.groups.values() for step in group.steps)
+
+    def require_kept(self, command: str) -> None:
+        """For those who take `launches` to be what the image receives."""
+        if not all(group.is_kept for group in self.mapped):
+            raise BadInputError(
+                f"the sidecar of {self.name} changes its launches, and `{command}` cannot follow that"
+            )
+
 
 def read_programs(cubins: Iterable[Path], launch_file: Path, glob: str = "*") -> list[Program]:
     launches = select(read_launches(launch_file), glob)
     for buffer in buffers_of(launches):
         check_source(buffer)
-    return [_read_program(path, launches) for path in cubins]
+    return aligned([_program(str(path), read_cubin(path), launches, beside(path), None) for path in cubins])
 
 
-def _read_program(path: Path, launches: tuple[Launch, ...]) -> Program:
-    cubin = read_cubin(path)
-    kernels = {function.name: function for function in cubin.functions if function.is_entry}
-    for launch in launches:
-        if launch.kernel not in kernels:
-            close = difflib.get_close_matches(launch.kernel, kernels, n=1)
-            hint = f"the nearest is {close[0]!r}" if close else "--kernel chooses among the launches"
-            raise BadInputError(f"{path} has no kernel {launch.kernel!r} ({hint})")
-        if cause := next(_mismatches(kernels[launch.kernel], launch), None):
-            raise BadInputError(f"{path}: {launch.kernel} {cause}")
-    return Program(str(path), cubin.data, launches)
+def make_program(
+    name: str,
+    image: bytes,
+    launches: Iterable[Launch],
+    sidecar: Sidecar | None = None,
+    source: bytes | None = None,
+) -> Program:
+    if sidecar:
+        require_fresh(sidecar, image, source)
+    return _program(
+        name, Cubin.parse(image), tuple(launches), sidecar, Cubin.parse(source) if source else None
+    )
 
 
-def _mismatches(kernel: Function, launch: Launch) -> Iterator[str]:
-    parameters, given = attributes.parameters(kernel), launch.arguments
-    if len(parameters) != len(given):
-        sizes = [parameter.size for parameter in parameters]
-        yield f"has {len(sizes)} parameters (sizes {sizes}), but the launch gives {len(given)}"
-    for index, (parameter, argument) in enumerate(zip(parameters, given, strict=False)):
-        if parameter.size != len(argument.data):
-            yield (
-                f"takes {parameter.size} bytes as parameter {index}, "
-                f"but the argument {argument.name!r} has {len(argument.data)}"
-            )
-    if (block := attributes.required_threads(kernel)) and block != launch.block:
-        yield f"requires the block {list(block)}, but the launch has {list(launch.block)}"
-    if (most := attributes.max_threads(kernel)) and math.prod(launch.block) > math.prod(most):
-        yield f"allows {math.prod(most)} threads a block, but the launch has {math.prod(launch.block)}"
-    if cluster := attributes.required_cluster(kernel):
-        if launch.cluster and launch.cluster != cluster:
-            yield f"requires the cluster {list(cluster)}, but the launch has {list(launch.cluster)}"
-        if any(blocks % max(step, 1) for blocks, step in zip(launch.grid, cluster, strict=True)):
-            yield f"requires the cluster {list(cluster)}, which does not divide the grid {list(launch.grid)}"
+def aligned(rivals: Sequence[Program]) -> list[Program]:
+    """Programs of the same launches, such that `load` cuts them into the same stages."""
+    joined = frozenset(index for each in rivals for index in range(len(each.launches)) - each.groups.keys())
+    return [replace(each, joined=joined) for each in rivals]
+
+
+def _program(
+    name: str, cubin: Cubin, launches: tuple[Launch, ...], sidecar: Sidecar | None, source: Cubin | None
+) -> Program:
+    kernels, program = kernels_of(cubin), Program(name, cubin.data, launches)
+    if sidecar:
+        require_fresh(sidecar, cubin.data, None)
+        require_agreement(sidecar, kernels, source and kernels_of(source))
+        program = replace(program, mapped=map_launches(sidecar, launches))
+    require_fit(name, kernels, (step.launch for step in program.steps))
+    return program

@@ -1,14 +1,17 @@
 """A sidecar as plain data. A binding maps source launches, within a domain, to new launches."""
 
+import functools
 import hashlib
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from sass2mlir.binary.attributes import Parameter
 from sass2mlir.launch.model import POINTER_SIZE, Dimensions
 from sass2mlir.launch.tensor_map import TENSOR_MAP_SIZE, TensorMap
 
+VERSION = 1
+KEPT = "kept"  # in the file, in place of a list of new launches
 ALIGNMENT = 256  # of every allocation, and so of each workspace area
 
 
@@ -101,6 +104,12 @@ class NewLaunch:
     cooperative: bool | Same = False  # all its blocks are resident together
     resets: tuple[Reset, ...] = ()  # on its stream, just before it
 
+    @property
+    def sizes(self) -> dict[str, Any]:
+        """The fields that a source launch has too, and can pass on."""
+        names = ("grid", "block", "cluster", "dynamic_shared", "cooperative")
+        return {name: getattr(self, name) for name in names}
+
 
 class Measure(StrEnum):
     """By the names of a launch's fields."""
@@ -169,7 +178,7 @@ class Binding:
         return tuple(each.kernel for each in self.launches or self.sources)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Sidecar:
     source: str  # SHA-256 of the whole file, in hexadecimal
     output: str
@@ -181,6 +190,13 @@ class Sidecar:
     def is_needed(self) -> bool:
         """Whether a host could go wrong by launching the output as it did the source."""
         return any(binding.domain or binding.launches for binding in self.bindings)
+
+    @functools.cached_property
+    def by_first_kernel(self) -> dict[str, list[int]]:
+        numbers: dict[str, list[int]] = {}
+        for number, binding in enumerate(self.bindings):
+            numbers.setdefault(binding.sources[0].kernel, []).append(number)
+        return numbers
 
 
 def digest(image: bytes) -> str:

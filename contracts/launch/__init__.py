@@ -1,0 +1,35 @@
+"""`launch`: the kernel and its host agree. An edit takes every launch that its source took."""
+
+from sass2mlir.contracts.launch.descriptors import descriptor_faults, maps_of
+from sass2mlir.contracts.verdict import Subject, Verdict, conclude, proved, unknown, violated
+from sass2mlir.kernel.model import Kernel
+from sass2mlir.launch.fit import Demands, Sizes, losses, misfits
+from sass2mlir.launch.model import Launch
+
+
+def check(subject: Subject) -> Verdict:
+    demands, launch = Demands.of(subject.kernel.function), subject.launch
+    if subject.edit:
+        lost = losses(Demands.of(subject.edit.original.function), demands)
+        claim = proved("it takes every launch that its source takes, with as many blocks resident")
+        return conclude(claim, (violated(f"the kernel {loss}") for loss in lost))
+    if launch is None:
+        return unknown("no launch is known: give --launch")
+    faults = [violated(f"the kernel {cause}") for cause in misfits(demands, launch)]
+    if faults:
+        return faults[0]
+    return _whole(subject.kernel, demands, launch) if isinstance(launch, Launch) else _partial(launch)
+
+
+def _whole(kernel: Kernel, demands: Demands, launch: Launch) -> Verdict:
+    claim = proved("the arguments, grid, block, cluster, shared memory and tensor maps suit the kernel")
+    return conclude(claim, descriptor_faults(kernel, maps_of(demands.parameters, launch)))
+
+
+def _partial(sizes: Sizes) -> Verdict:
+    for name, size in (("block", sizes.block), ("dynamic shared memory", sizes.dynamic_shared)):
+        if size is None:
+            return unknown(f"the {name} of a launch is not a known constant: give --launch")
+    return proved(
+        "the block and the shared memory suit the kernel; the arguments are not known, and not judged"
+    )

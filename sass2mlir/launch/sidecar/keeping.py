@@ -1,0 +1,42 @@
+"""The sidecar of an edit, which keeps every launch."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from sass2mlir.binary.cubin import Cubin
+from sass2mlir.errors import BadInputError
+from sass2mlir.launch.fit import kernels_of
+from sass2mlir.launch.model import Dimensions
+from sass2mlir.launch.sidecar.model import Binding, Measure, OneOf, Same, Sidecar, Source, digest
+
+Blocks = Mapping[str, tuple[Dimensions, ...]]  # by kernel, those that its proofs relied on; none means any
+
+
+def keeping(
+    source: bytes, output: bytes, numerics: Iterable[str] = (), blocks: Blocks | None = None
+) -> Sidecar:
+    kernels = kernels_of(Cubin.parse(source))
+    bindings = tuple(Binding((Source(name, each.parameters),)) for name, each in kernels.items())
+    return carried(Sidecar(digest(source), digest(source), (), bindings), output, numerics, blocks or {})
+
+
+def carried(sidecar: Sidecar, edited: bytes, numerics: Iterable[str], blocks: Blocks) -> Sidecar:
+    """From the same source to an edit of the sidecar's output."""
+    grants = tuple(sorted({*sidecar.numerics, *map(str, numerics)}))
+    bindings = tuple(_narrowed(binding, blocks) for binding in sidecar.bindings)
+    return Sidecar(sidecar.source, digest(edited), grants, bindings)
+
+
+def _narrowed(binding: Binding, blocks: Blocks) -> Binding:
+    shapes = [new.block for new in binding.launches or ()] or list(map(Same, range(len(binding.sources))))
+    domain = list(binding.domain)
+    for kernel, block in zip(binding.kernels, shapes, strict=True):
+        if not (proved := blocks.get(kernel)):
+            continue
+        if isinstance(block, Same):
+            domain.append(OneOf(Measure.BLOCK, proved, block.launch))
+        elif block not in proved:
+            raise BadInputError(
+                f"{kernel} is bound to the block {list(block)}, which its proof does not cover"
+            )
+    return replace(binding, domain=tuple(dict.fromkeys(domain)))

@@ -1,0 +1,46 @@
+"""Run what a sidecar has made of some launches, resets included."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from sass2mlir.binary.cubin import Cubin
+from sass2mlir.launch.arrays import Array
+from sass2mlir.launch.contents import initial_contents
+from sass2mlir.launch.model import Buffer, Launch, buffers_of
+from sass2mlir.launch.sidecar.mapping import Step
+from sass2mlir.machine.emulate import emulate
+from sass2mlir.machine.module import region_of
+from sass2mlir.machine.observer import Observer
+from sass2mlir.machine.state import Machine
+
+
+def emulate_steps(
+    cubin: Cubin, sources: Sequence[Launch], steps: Sequence[Step], **options: Any
+) -> dict[Buffer, Array]:
+    """The buffers of the source launches afterwards. The options are those of `emulate`."""
+    launches = [step.launch for step in steps]
+    if launches == list(sources) and not any(step.resets for step in steps):
+        return emulate(cubin, launches, **options).buffers
+    # The new launches may mention a buffer in another order, or not at all.
+    arrays = {buffer.name: initial_contents(buffer) for buffer in buffers_of(sources)}
+    passed = {b.name: arrays.pop(b.name) for b in buffers_of(launches) if b.name in arrays}
+    outcome = emulate(cubin, launches, passed, observer=_Resetting(steps, arrays), **options)
+    return {b: outcome[b.name] if b.name in passed else arrays[b.name] for b in buffers_of(sources)}
+
+
+class _Resetting(Observer):
+    def __init__(self, steps: Sequence[Step], elsewhere: dict[str, Array]) -> None:
+        self._steps, self._elsewhere = iter(steps), elsewhere
+        self._grid: object = None
+
+    def begin(self, machine: Machine) -> None:
+        if machine.grid is self._grid:
+            return
+        self._grid, memory = machine.grid, machine.grid.module.memory
+        for (buffer, start), size, byte in next(self._steps).resets:
+            if buffer.name in self._elsewhere:
+                self._elsewhere[buffer.name].view(np.uint8)[start : start + size] = byte
+            elif region_of(buffer) in memory.regions:
+                memory.contents(region_of(buffer))[start : start + size] = byte
