@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from sass2mlir.cli import options
-from sass2mlir.cli.progress import with_progress
+from sass2mlir.cli.working import working
 
 
 @click.command()
@@ -14,15 +14,18 @@ from sass2mlir.cli.progress import with_progress
 @options.kernel
 @click.option("--controls", is_flag=True, help="Show each control code too.")
 @options.as_json
-def disasm(source: Path, kernel: str | None, controls: bool, as_json: bool) -> None:
-    """Print a cubin's instructions; with --json, also the registers that each reads and writes.
+@options.jobs
+def disasm(source: Path, kernel: str | None, controls: bool, as_json: bool, jobs: int) -> None:
+    """Print the instructions of a cubin or a container; with --json, also each one's registers.
 
     Example: sass2mlir disasm kernels.cubin --kernel 'sgemm*' --controls
     """
-    from sass2mlir.binary.cubin import read_cubin
-    from sass2mlir.pipeline import files, listing
+    from sass2mlir.pipeline.listing import listing
+    from sass2mlir.pipeline.selection import choose
 
-    functions = files.select(read_cubin(source), kernel)
-    # On a terminal the listing shows its own progress.
-    kernels = functions if sys.stdout.isatty() else with_progress(functions, functions)
-    sys.stdout.writelines(listing.as_json(kernels) if as_json else listing.as_text(kernels, controls))
+    selection = choose(source, kernel)
+    with working(selection.sizes, jobs, None) as (executor, advance):
+        progress = None if sys.stdout.isatty() else advance  # on a terminal the listing shows its own
+        sys.stdout.writelines(
+            listing(selection, as_json=as_json, controls=controls, executor=executor, progress=progress)
+        )

@@ -56,7 +56,7 @@ def equiv(
     )
     rows = [
         report.Row(f.name, found)
-        for found, f in zip(with_progress(findings, functions), functions, strict=True)
+        for found, f in zip(with_progress(findings, [len(f.text) for f in functions]), functions, strict=True)
     ]
     if witness:
         rows = [row._replace(saved=_saved(row, number, witness)) for number, row in enumerate(rows)]

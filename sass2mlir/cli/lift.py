@@ -20,11 +20,11 @@ def lift(source: Path, output: Path, kernel: str | None) -> ExitStatus:
 
     Example: sass2mlir lift kernels.cubin -o kernels.mlir --kernel sgemm
     """
-    from sass2mlir.binary.cubin import read_cubin
     from sass2mlir.binary.publish import require_writable, write_atomically
-    from sass2mlir.pipeline import files
+    from sass2mlir.pipeline.selection import choose
 
-    functions = files.select(read_cubin(source), kernel)
+    selection = choose(source, kernel)
+    functions = selection.sole_part().functions()
     if output.exists() and output.samefile(source):
         raise BadInputError(
             f"{output} is the input, which `emit` will need as its base: choose another output"
@@ -47,7 +47,9 @@ def lift(source: Path, output: Path, kernel: str | None) -> ExitStatus:
             return False
         return True
 
-    kernels = filter(is_liftable, map(decode_kernel, with_progress(functions, functions)))
+    kernels = filter(
+        is_liftable, map(decode_kernel, with_progress(functions, [len(each.text) for each in functions]))
+    )
     write_atomically(output, (chunk.encode() for chunk in print_module(kernels)))
     for line in refused:
         print(line, file=sys.stderr)

@@ -15,11 +15,32 @@ cubin = click.argument("source", type=Path, metavar="IN")
 output = click.option(
     "-o", "--output", type=Path, metavar="OUT", required=True, help="Written whole or not at all."
 )
-kernel = click.option("--kernel", metavar="GLOB", help="Only the kernels that match.")
+kernel = click.option("--kernel", metavar="GLOB", help="Only the kernels that match, mangled or not.")
 launch = click.option("--launch", type=Path, metavar="FILE", help="A launch file, for its block sizes.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+sidecar = click.option("--sidecar", is_flag=True, help="Write OUT.launch.json even where no proof needs it.")
+scheduler = click.option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster.")
+
+
+def _job_count(_context: click.Context, _option: click.Parameter, text: str) -> int:
+    if text == "all":
+        from sass2mlir.pipeline.workers import usable_cores
+
+        return usable_cores()
+    if not (text.isascii() and text.isdigit() and len(text) < 10 and int(text)):
+        raise BadInputError(f"--jobs takes a number from 1 up, or 'all', not '{text}'")
+    return int(text)
+
+
 jobs = click.option(
-    "--jobs", type=click.IntRange(min=1), metavar="N", default=1, help="Processes to work in."
+    "-j",
+    "--jobs",
+    metavar="[N]",
+    default="1",
+    is_flag=False,
+    flag_value="all",
+    callback=_job_count,
+    help="Processes to work in; with no number, one for each core.",
 )
 
 

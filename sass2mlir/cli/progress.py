@@ -1,11 +1,10 @@
 """Progress on standard error, for runs that last."""
 
+import contextlib
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from time import monotonic
 from typing import TypeVar
-
-from sass2mlir.binary.function import Function
 
 _T = TypeVar("_T")
 
@@ -31,12 +30,24 @@ class Ticker:
             print("\x1b[K", end="", file=sys.stderr, flush=True)
 
 
-def with_progress(results: Iterable[_T], functions: Sequence[Function]) -> Iterator[_T]:
-    """Pass on one result for each function, and on a long run tell standard error how far it is."""
-    total, done = sum(len(function.text) for function in functions), 0
+@contextlib.contextmanager
+def progress_over(sizes: Sequence[int], nouns: str = "kernels") -> Iterator[Callable[[int], None]]:
+    """Gives a function to call with the size of each piece of work that is done, in any order."""
+    total, count, done = sum(sizes), 0, 0
+
+    def advance(size: int) -> None:
+        nonlocal count, done
+        count, done = count + 1, done + size
+        if count < len(sizes):
+            ticker.show(f"{count} of {len(sizes)} {nouns}, {done / (total or 1):.0%} of the code")
+
     with Ticker() as ticker:
-        for count, (result, function) in enumerate(zip(results, functions, strict=True), start=1):
-            done += len(function.text)
-            if count < len(functions):
-                ticker.show(f"{count} of {len(functions)} kernels, {done / (total or 1):.0%} of the code")
+        yield advance
+
+
+def with_progress(results: Iterable[_T], sizes: Sequence[int]) -> Iterator[_T]:
+    """Pass on one result for each kernel."""
+    with progress_over(sizes) as advance:
+        for result, size in zip(results, sizes, strict=True):
+            advance(size)
             yield result

@@ -1,6 +1,5 @@
 """`sass2mlir rewrite`."""
 
-import functools
 import json
 import os
 from pathlib import Path
@@ -8,8 +7,8 @@ from pathlib import Path
 import click
 
 from sass2mlir.cli import options
-from sass2mlir.cli.progress import with_progress
 from sass2mlir.cli.status import ExitStatus
+from sass2mlir.cli.working import working
 from sass2mlir.errors import BadInputError
 
 
@@ -21,8 +20,10 @@ from sass2mlir.errors import BadInputError
 @options.kernel
 @options.launch
 @click.option("--report", type=Path, metavar="FILE.json", help="Write every verdict here.")
-@click.option("--strict", is_flag=True, help="If anything is refused, write no cubin and exit with 3.")
+@click.option("--strict", is_flag=True, help="If anything is refused, write no output and exit with 3.")
+@options.sidecar
 @options.jobs
+@options.scheduler
 def rewrite(
     source: Path,
     output: Path,
@@ -32,42 +33,38 @@ def rewrite(
     launch: Path | None,
     report: Path | None,
     strict: bool,
+    sidecar: bool,
     jobs: int,
+    scheduler: str | None,
 ) -> ExitStatus:
-    """Rewrite a cubin's kernels. Each keeps its bytes unless every contract accepts the new ones.
+    """Rewrite the kernels of a cubin or a container. Each keeps its bytes unless every contract is proved.
 
     Example: sass2mlir rewrite in.cubin -o out.cubin --numerics contract
     """
-    from sass2mlir.binary.cubin import read_cubin
     from sass2mlir.binary.publish import require_writable, write_atomically
-    from sass2mlir.pipeline import files, registry
+    from sass2mlir.pipeline.selection import choose
 
-    granted = registry.parse_numerics(numerics)
-    chosen, withheld = (
-        registry.default_passes(granted) if passes is None else (registry.parse_passes(passes), ())
-    )
-    follow_ups = registry.FOLLOW_UPS if passes is None else ()
-    cubin = read_cubin(source)
-    functions = files.select(cubin, kernel)
-    blocks = files.launched_blocks(launch, functions) if launch else {}
-    if report and os.path.realpath(report) in [
-        os.path.realpath(path) for path in (source, output, launch) if path
-    ]:
-        raise BadInputError(f"--report would overwrite {report}, which this command also uses")
-    for path in filter(None, (output, report)):
-        require_writable(path)
+    selection = choose(source, kernel)  # first, since the passes are slow to import
+    if report:
+        used = (source, output, launch, f"{source}.launch.json", f"{output}.launch.json")
+        if os.path.realpath(report) in [os.path.realpath(path) for path in used if path]:
+            raise BadInputError(f"--report would overwrite {report}, which this command also uses")
+        require_writable(report)
 
     from sass2mlir.pipeline.documents import rewrite_document
+    from sass2mlir.pipeline.registry import plan_for
+    from sass2mlir.pipeline.rewriting import Work, rewrite_file
     from sass2mlir.pipeline.tables import rewrite_table
-    from sass2mlir.pipeline.transaction import Plan, rewrite_kernel
 
-    work = functools.partial(rewrite_kernel, Plan(chosen, granted, withheld, follow_ups))
-    reports = list(with_progress(files.for_each(work, functions, blocks, jobs), functions))
-    is_stopped = strict and any(each.has_refusal for each in reports)
+    plan = plan_for(passes, numerics)
+    with working(selection.sizes, jobs, scheduler) as (executor, progress):
+        work = Work(selection, plan, executor, progress)
+        result = rewrite_file(work, output, launch=launch, strict=strict, sidecar=sidecar)
     if report:
-        write_atomically(report, json.dumps(rewrite_document(reports, granted), indent=1).encode() + b"\n")
-    if not is_stopped:
-        write_atomically(output, files.assemble(cubin, (each.function for each in reports)))
-    print(*rewrite_table(reports), sep="\n")
-    print(f"{output} was not written, because of --strict" if is_stopped else f"wrote {output}")
-    return ExitStatus.UNKNOWN if is_stopped else ExitStatus.DONE
+        write_atomically(report, json.dumps(rewrite_document(result), indent=1).encode() + b"\n")
+    print(*rewrite_table(result.reports), *(result.holdings.lines() if result.holdings else ()), sep="\n")
+    if not result.written:
+        print(f"{output} was not written, because of --strict")
+        return ExitStatus.UNKNOWN
+    print(*(f"wrote {path}" for path in result.written), sep="\n")
+    return ExitStatus.DONE

@@ -1,44 +1,77 @@
 """Reports as JSON. Scripts rely on these names, so they are only ever added to."""
 
-from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 from sass2mlir.contracts.registry import CONTRACTS, NEED_AN_ORIGINAL
-from sass2mlir.kernel.numerics import Numerics
-from sass2mlir.pipeline.results import CheckReport, Finding, KernelReport, PassReport, Place
+from sass2mlir.pipeline.results import (
+    Checked,
+    CheckReport,
+    Finding,
+    KernelReport,
+    PassReport,
+    Place,
+    Rewritten,
+)
+from sass2mlir.pipeline.sites import sites_document
 
 REPORT_VERSION = 1
 Document: TypeAlias = dict[str, Any]
 
 
-def not_run(contracts: tuple[str, ...]) -> dict[str, str]:
+def not_run(checked: Checked) -> dict[str, str]:
     """The other contracts, each with the reason."""
-    skipped = (name for name in CONTRACTS if name not in contracts)
+
+    def reason(name: str) -> str:
+        if name in NEED_AN_ORIGINAL:
+            return "it needs an original"
+        return "it was not asked for" if checked.asked else "it needs a launch"
+
+    run = checked.contracts
+    return {name: reason(name) for name in CONTRACTS if name not in run}
+
+
+def check_document(checked: Checked) -> Document:
+    kernels = list(map(_checked_kernel, checked.reports))
+    skipped = [{"contract": name, "reason": reason} for name, reason in not_run(checked).items()]
+    return {"version": REPORT_VERSION, "kernels": kernels, "not_run": skipped, **_container(checked)}
+
+
+def rewrite_document(result: Rewritten) -> Document:
+    kernels = list(map(_kernel, result.reports))
     return {
-        name: "it needs an original" if name in NEED_AN_ORIGINAL else "it was not asked for"
-        for name in skipped
+        "version": REPORT_VERSION,
+        "numerics": sorted(result.numerics),
+        "kernels": kernels,
+        **_container(result),
     }
 
 
-def check_document(reports: Iterable[CheckReport], contracts: tuple[str, ...]) -> Document:
-    kernels = [{"name": report.name, "contracts": list(map(_finding, report.findings))} for report in reports]
-    skipped = [{"contract": name, "reason": reason} for name, reason in not_run(contracts).items()]
-    return {"version": REPORT_VERSION, "kernels": kernels, "not_run": skipped}
+def _container(result: Checked | Rewritten) -> Document:
+    return {"container": result.holdings.document()} if result.holdings else {}
 
 
-def rewrite_document(reports: Iterable[KernelReport], numerics: Numerics) -> Document:
-    return {"version": REPORT_VERSION, "numerics": sorted(numerics), "kernels": list(map(_kernel, reports))}
+def _identity(report: CheckReport | KernelReport) -> Document:
+    return {"name": report.name, **({"member": report.member} if report.member else {})}
+
+
+def _checked_kernel(report: CheckReport) -> Document:
+    document = {**_identity(report), "contracts": list(map(_finding, report.findings))}
+    if report.member and (launches := report.launches):
+        document["launches"] = {"from": launches.origin, "blocks": list(map(list, launches.blocks))}
+        document["launches"] |= sites_document(launches.host) if launches.host else {}
+    return document
 
 
 def _kernel(report: KernelReport) -> Document:
     return {
-        "name": report.name,
+        **_identity(report),
         "status": report.status,
         "instructions": dict(zip(("before", "after"), report.sizes, strict=True)),
         "passes": list(map(_pass, report.passes)),
         "unlocks": [
             {"numerics": grant, "pass": name, "edits": edits} for grant, name, edits in report.unlocks
         ],
+        **({"blocks": list(map(list, report.blocks))} if report.blocks else {}),
     }
 
 

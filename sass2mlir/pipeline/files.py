@@ -1,54 +1,52 @@
-"""Whole cubins: choosing their kernels, working through those, and assembling the result."""
+"""Whole cubins: working through their chosen kernels, and assembling the result."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from fnmatch import fnmatchcase
-from pathlib import Path
-from typing import TypeAlias, TypeVar
+import functools
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 from sass2mlir.binary.cubin import Cubin
 from sass2mlir.binary.function import Function
-from sass2mlir.errors import BadInputError
 from sass2mlir.launch.model import Dimensions
+from sass2mlir.pipeline.selection import Part, Selection
+from sass2mlir.pipeline.spreading import Batch, Progress, Task, spread
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 _Report = TypeVar("_Report")
+_Known = TypeVar("_Known", bound=Hashable)
 Blocks: TypeAlias = Mapping[str, tuple[Dimensions, ...]]  # the block sizes that each kernel is launched with
 
 
-def select(cubin: Cubin, glob: str | None) -> list[Function]:
-    chosen = [function for function in cubin.functions if glob is None or fnmatchcase(function.name, glob)]
-    if glob is not None and not chosen:
-        raise BadInputError(f"none of the cubin's {len(cubin.functions)} kernels matches '{glob}'")
-    return chosen
-
-
-def launched_blocks(path: Path, functions: Sequence[Function]) -> Blocks:
-    from sass2mlir.launch.file import read_launches
-
-    launches = read_launches(path)
-    blocks = {
-        f.name: tuple({launch.block: None for launch in launches if launch.kernel == f.name})
-        for f in functions
-    }
-    if not any(blocks.values()):
-        raise BadInputError(f"{path} launches none of the chosen kernels")
-    return blocks
-
-
 def for_each(
-    work: Callable[[Function, tuple[Dimensions, ...]], _Report],
-    functions: Sequence[Function],
-    blocks: Blocks,
-    jobs: int,
-) -> Iterator[_Report]:
-    """The reports come in the order of the functions, however many processes make them."""
-    sizes = [blocks.get(function.name, ()) for function in functions]
-    if jobs == 1 or len(functions) < 2:
-        yield from map(work, functions, sizes)
-        return
-    from sass2mlir.pipeline.workers import worker_pool
+    work: Callable[[Function, _Known], _Report],
+    selection: Selection,
+    known: Callable[[Part, str], _Known],
+    executor: "Executor | None",
+    progress: Progress | None,
+) -> Iterator[tuple[Part, Part, list[_Report]]]:
+    """Each part in order, the first part that is just like it, and its reports if it is that first one.
 
-    with worker_pool(min(jobs, len(functions))) as pool:
-        yield from pool.map(work, functions, sizes)
+    `known` gives what is known of a kernel's launches. Equal cubins with equal launches are worked on once.
+    """
+    firsts: dict[Hashable, Part] = {}
+
+    def batch(part: Part) -> Batch[tuple[Part, Part], _Report]:
+        launches = tuple(known(part, choice.name) for choice in part.choices)
+        first = firsts.setdefault((part.digest, launches), part)
+        if first is not part:
+            return Batch((part, first), [], 0)
+        pairs = zip(part.functions(), launches, strict=True)
+        tasks = [
+            Task(functools.partial(work, function, each), len(function.text)) for function, each in pairs
+        ]
+        return Batch((part, part), tasks, part.size)
+
+    for (part, first), reports in spread(map(batch, selection.parts), executor, progress):
+        if progress and first is not part:
+            for choice in part.choices:
+                progress(choice.size)
+        yield part, first, reports
 
 
 def assemble(cubin: Cubin, accepted: Iterable[Function | None]) -> bytes:

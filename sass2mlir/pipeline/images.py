@@ -1,6 +1,5 @@
 """One cubin in memory through the passes, for callers that hold its bytes."""
 
-import functools
 from collections.abc import Collection
 from concurrent.futures import Executor
 from typing import NamedTuple
@@ -8,16 +7,18 @@ from typing import NamedTuple
 from sass2mlir.binary.cubin import Cubin
 from sass2mlir.errors import BadInputError
 from sass2mlir.pipeline.documents import Document, rewrite_document
-from sass2mlir.pipeline.files import Blocks, assemble
+from sass2mlir.pipeline.files import Blocks
 from sass2mlir.pipeline.registry import plan_for
 from sass2mlir.pipeline.results import KernelReport
-from sass2mlir.pipeline.transaction import rewrite_kernel
+from sass2mlir.pipeline.rewriting import Work, rewrite_cubin
+from sass2mlir.pipeline.selection import choose
 
 
 class RewrittenImage(NamedTuple):
     image: bytes  # the whole cubin, in which a refused kernel keeps its bytes
     reports: tuple[KernelReport, ...]  # of the chosen kernels, in the cubin's order
     document: Document  # as `rewrite --report` writes it
+    blocks: Blocks  # of the kernels whose proofs hold only for certain block sizes
 
 
 def rewrite_image(
@@ -30,13 +31,10 @@ def rewrite_image(
     executor: Executor | None = None,
 ) -> RewrittenImage:
     """`passes` and `numerics` are spelled as on the command line. `kernels` are exact names."""
-    plan, cubin = plan_for(passes, numerics), Cubin.parse(image)
-    functions = [function for function in cubin.functions if kernels is None or function.name in kernels]
-    if missing := set(kernels or ()) - {function.name for function in functions}:
-        raise BadInputError(f"the cubin has no kernel named {min(missing)}")
-    sizes = [(blocks or {}).get(function.name, ()) for function in functions]
-    reports = tuple(
-        (executor.map if executor else map)(functools.partial(rewrite_kernel, plan), functions, sizes)
-    )
-    accepted = assemble(cubin, (report.function for report in reports))
-    return RewrittenImage(accepted, reports, rewrite_document(reports, plan.numerics))
+    plan, selection = plan_for(passes, numerics), choose(Cubin.parse(image))
+    if kernels is not None:
+        selection = selection.only(kernels)
+        if missing := set(kernels) - {choice.name for choice in selection.choices}:
+            raise BadInputError(f"the cubin has no kernel named {min(missing)}")
+    result, rewritten = rewrite_cubin(Work(selection, plan, executor), blocks or {})
+    return RewrittenImage(rewritten, result.reports, rewrite_document(result), result.blocks)

@@ -2,7 +2,8 @@
 
 import functools
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from sass2mlir.binary.function import Function
 from sass2mlir.ir.attributes import spell_control
@@ -13,34 +14,65 @@ from sass2mlir.isa.registers import NAME_OF, Register
 from sass2mlir.isa.render import render_all
 from sass2mlir.kernel.load import words_of
 from sass2mlir.pipeline.names import printable
+from sass2mlir.pipeline.selection import Selection
+from sass2mlir.pipeline.spreading import Batch, Progress, Task, spread
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 LISTING_VERSION = 1
+_SWELLING = 8  # bytes of JSON for each of code
 
 
-def as_text(functions: Iterable[Function], controls: bool) -> Iterator[str]:
-    for function in functions:
-        words = words_of(function)
-        lines = [f"  /*{offset:04x}*/  {text} ;" for offset, text in render_all(words)]
-        if controls:
-            lines = [
-                f"{line:<80} // {spell_control(control_of(word))}"
-                for line, word in zip(lines, words, strict=True)
-            ]
-        yield "\n".join([f"{printable(function.name)}:", *lines, "\n"])
-
-
-def as_json(functions: Iterable[Function]) -> Iterator[str]:
-    """Written by hand, since an instruction's text needs no escapes and its effects repeat."""
+def listing(
+    selection: Selection,
+    *,
+    as_json: bool = False,
+    controls: bool = False,
+    executor: "Executor | None" = None,
+    progress: Progress | None = None,
+) -> Iterator[str]:
+    render = _kernel_json if as_json else functools.partial(kernel_text, controls=controls)
+    batches = (
+        Batch(
+            None,
+            [Task(functools.partial(render, each, part.label), len(each.text))],
+            _SWELLING * len(each.text),
+        )
+        for part in selection.parts
+        for each in part.functions()
+    )
+    kernels = (text for _, (text,) in spread(batches, executor, progress))
+    holdings = selection.holdings
+    if not as_json:
+        yield from kernels
+        yield from (f"// {line}\n" for line in (holdings.lines() if holdings else ()))
+        return
     yield f'{{"version": {LISTING_VERSION}, "kernels": ['
-    for number, function in enumerate(functions):
-        words = words_of(function)
-        entries = [
-            f'{{"offset": {offset}, "text": "{text}", {effects}}}'
-            for (offset, text), effects in zip(render_all(words), map(_effects, words), strict=True)
+    yield from (f"{',' * (number > 0)}\n{text}" for number, text in enumerate(kernels))
+    yield f'], "container": {json.dumps(holdings.document())}}}\n' if holdings else "]}\n"
+
+
+def kernel_text(function: Function, member: str | None = None, controls: bool = False) -> str:
+    words = words_of(function)
+    lines = [f"  /*{offset:04x}*/  {text} ;" for offset, text in render_all(words)]
+    if controls:
+        lines = [
+            f"{line:<80} // {spell_control(control_of(word))}"
+            for line, word in zip(lines, words, strict=True)
         ]
-        head = f'{"," * (number > 0)}\n{{"name": {json.dumps(function.name)}, "instructions": [\n'
-        yield head + ",\n".join(entries) + "]}"
-    yield "]}\n"
+    return "\n".join([f"{printable(function.name)}:{f'  // in {member}' if member else ''}", *lines, "\n"])
+
+
+def _kernel_json(function: Function, member: str | None) -> str:
+    """Written by hand, since an instruction's text needs no escapes and its effects repeat."""
+    words = words_of(function)
+    entries = [
+        f'{{"offset": {offset}, "text": "{text}", {effects}}}'
+        for (offset, text), effects in zip(render_all(words), map(_effects, words), strict=True)
+    ]
+    place = f', "member": {json.dumps(member)}' if member else ""
+    return f'{{"name": {json.dumps(function.name)}{place}, "instructions": [\n' + ",\n".join(entries) + "]}"
 
 
 @functools.lru_cache(maxsize=1 << 16)

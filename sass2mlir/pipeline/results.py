@@ -1,16 +1,23 @@
 """What became of each kernel, as plain data that can cross between processes."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from sass2mlir.binary.function import Function
-from sass2mlir.contracts.verdict import Outcome, Verdict
+from sass2mlir.contracts.registry import STANDALONE
+from sass2mlir.contracts.verdict import GRAVEST_FIRST, Outcome, Verdict
 from sass2mlir.isa.operation import WORD_BYTES
 from sass2mlir.isa.render import render
 from sass2mlir.kernel.model import Kernel
-from sass2mlir.kernel.numerics import Grant
+from sass2mlir.kernel.numerics import Grant, Numerics
+from sass2mlir.launch.model import Dimensions
+from sass2mlir.pipeline.launches import Launches
+
+if TYPE_CHECKING:
+    from sass2mlir.pipeline.holdings import Holdings
 
 
 class Status(StrEnum):
@@ -60,8 +67,10 @@ class KernelReport:
     name: str
     passes: tuple[PassReport, ...]
     sizes: tuple[int, int]  # instructions before and after, without the padding at the end
-    function: Function | None = None  # None if the kernel keeps its bytes
+    function: Function | None = None  # the new code, until it is in a container
+    is_changed: bool = False
     unlocks: tuple[Unlock, ...] = ()
+    member: str | None = None
 
     @property
     def has_refusal(self) -> bool:
@@ -69,15 +78,70 @@ class KernelReport:
 
     @property
     def status(self) -> Status:
-        if self.function is None and self.has_refusal:
+        if not self.is_changed and self.has_refusal:
             return Status.REFUSED
         was_edited = any(report.status is Status.REWRITTEN for report in self.passes)
         return Status.REWRITTEN if was_edited else Status.UNCHANGED
+
+    @property
+    def blocks(self) -> tuple[Dimensions, ...]:
+        """The block sizes that the proofs of its new code rely on. With none, they hold for all."""
+        accepted = (step for step in self.passes if step.status is Status.REWRITTEN and self.is_changed)
+        return tuple(dict.fromkeys(b for step in accepted for f in step.findings for b in f.verdict.blocks))
+
+    def withdrawn(self, stage: str, reason: str) -> "KernelReport":
+        """Its new code was proved, and yet cannot be published."""
+        passes = (*self.passes, PassReport(stage, Status.REFUSED, refusal=Refusal(reason)))
+        return replace(self, passes=passes, sizes=(self.sizes[0],) * 2, function=None, is_changed=False)
+
+
+class Rewritten(NamedTuple):
+    reports: tuple[KernelReport, ...]
+    numerics: Numerics
+    holdings: "Holdings | None" = None  # None for a bare cubin
+    written: tuple[Path, ...] = ()  # the output, and its sidecar if it has one
+
+    @property
+    def has_refusal(self) -> bool:
+        return any(report.has_refusal for report in self.reports) or _has_unread(self.holdings)
+
+    @property
+    def blocks(self) -> dict[str, tuple[Dimensions, ...]]:
+        return {report.name: report.blocks for report in self.reports if report.blocks}
 
 
 class CheckReport(NamedTuple):
     name: str
     findings: tuple[Finding, ...]
+    member: str | None = None
+    launches: Launches | None = None
+
+    @property
+    def outcome(self) -> Outcome:
+        failed = gravest(self.findings)
+        return failed.verdict.outcome if failed else Outcome.PROVED
+
+
+class Checked(NamedTuple):
+    reports: tuple[CheckReport, ...]
+    asked: tuple[str, ...] | None  # the contracts, if the user named them
+    holdings: "Holdings | None" = None
+
+    @property
+    def outcome(self) -> Outcome:
+        outcomes = [report.outcome for report in self.reports]
+        outcomes.append(Outcome.UNKNOWN if _has_unread(self.holdings) else Outcome.PROVED)
+        return min(outcomes, key=GRAVEST_FIRST.index)
+
+    @property
+    def contracts(self) -> tuple[str, ...]:
+        """Those that were run, on one kernel at least."""
+        run = (finding.contract for report in self.reports for finding in report.findings)
+        return self.asked or tuple(dict.fromkeys((*STANDALONE, *run)))
+
+
+def _has_unread(holdings: "Holdings | None") -> bool:
+    return bool(holdings and holdings.unread)
 
 
 def places_in(kernel: Kernel, offsets: tuple[int, ...]) -> tuple[Place, ...]:

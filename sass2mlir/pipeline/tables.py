@@ -5,26 +5,47 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from sass2mlir.contracts.verdict import Outcome
 from sass2mlir.pipeline.documents import not_run
-from sass2mlir.pipeline.names import printable
-from sass2mlir.pipeline.results import CheckReport, KernelReport, Place, Status, gravest
+from sass2mlir.pipeline.launches import Launches, Origin
+from sass2mlir.pipeline.names import counted, placed, printable, spell_blocks
+from sass2mlir.pipeline.results import Checked, CheckReport, KernelReport, Place, Status
+from sass2mlir.pipeline.sites import sites_lines
 
 _MOST_QUIET_ROWS = 30  # beyond this many, the kernels with nothing to report are only counted
 
 
-def check_table(reports: Sequence[CheckReport], contracts: tuple[str, ...]) -> Iterator[str]:
-    failures = [gravest(report.findings) for report in reports]
-    outcomes = [failed.verdict.outcome if failed else Outcome.PROVED for failed in failures]
-    for report, outcome in zip(reports, outcomes, strict=True):
-        if outcome is not Outcome.PROVED or len(reports) <= _MOST_QUIET_ROWS:
-            yield f"{outcome:<9} {printable(report.name)}"
+def check_table(checked: Checked) -> Iterator[str]:
+    reports = checked.reports
+    for report in reports:
+        if report.outcome is not Outcome.PROVED or len(reports) <= _MOST_QUIET_ROWS or _rests_on_host(report):
+            yield f"{report.outcome:<9} {placed(report.name, report.member)}"
+            if report.member and report.launches:
+                yield from (f"    {line}" for line in _origin(report.launches))
         for contract, verdict, places in report.findings:
             if verdict.outcome is not Outcome.PROVED:
                 yield from _explanation(f"{contract} is {verdict.outcome}: {verdict.reason}", places)
-    yield _tally(outcomes)
-    yield f"run: {', '.join(contracts)}"
-    if skipped := not_run(contracts):
+    yield _tally([report.outcome for report in reports])
+    yield from checked.holdings.lines() if checked.holdings else ()
+    runs = Counter(finding.contract for report in reports for finding in report.findings)
+    yield "run: " + ", ".join(
+        name if runs[name] == len(reports) else f"{name} (on the {runs[name]} whose launches are known)"
+        for name in checked.contracts
+    )
+    if skipped := not_run(checked):
         yield "not run: " + ", ".join(f"{name} ({reason})" for name, reason in skipped.items())
     yield from _trusted(rule for report in reports for f in report.findings for rule in f.verdict.trusted)
+
+
+def _rests_on_host(report: CheckReport) -> bool:
+    """A proof that holds only for recovered block sizes is always shown with them."""
+    narrowed = (f.verdict.blocks for f in report.findings if f.contract == "registers")
+    return bool(report.launches and report.launches.host and any(narrowed))
+
+
+def _origin(launches: Launches) -> Iterable[str]:
+    if launches.host:
+        return sites_lines(launches.host)
+    origin = launches.origin if launches.origin is Origin.OPTION else f"the {launches.origin}"
+    return [f"block {spell_blocks(launches.blocks)}, from {origin}"]
 
 
 def rewrite_table(reports: Sequence[KernelReport]) -> Iterator[str]:
@@ -35,7 +56,10 @@ def rewrite_table(reports: Sequence[KernelReport]) -> Iterator[str]:
         yield f"{'status':<9}  {'instructions':^16}  {'edits':<{width}}  kernel"
     for report, made in zip(rows, edits, strict=True):
         before, after = report.sizes
-        yield f"{report.status:<9}  {before:>6} -> {after:<6}  {made:<{width}}  {printable(report.name)}"
+        name = placed(report.name, report.member)
+        yield f"{report.status:<9}  {before:>6} -> {after:<6}  {made:<{width}}  {name}"
+        if report.blocks:
+            yield f"    proved only for the block {spell_blocks(report.blocks)}"
         for step in report.passes:
             if step.refusal:
                 yield from _explanation(
@@ -53,7 +77,7 @@ def _explanation(reason: str, places: tuple[Place, ...]) -> Iterator[str]:
 
 def _tally(states: Sequence[str]) -> str:
     counts = ", ".join(f"{count} {state}" for state, count in Counter(states).most_common())
-    return f"{_counted(len(states), 'kernel')}: {counts}" if states else "the cubin has no kernel"
+    return f"{counted(len(states), 'kernel')}: {counts}" if states else "the cubin has no kernel"
 
 
 def _evidence(reports: Sequence[KernelReport]) -> Iterator[str]:
@@ -73,13 +97,9 @@ def _trusted(rules: Iterable[str]) -> Iterator[str]:
 def _left_undone(reports: Sequence[KernelReport]) -> Iterator[str]:
     declined = Counter((step.name, why) for r in reports for step in r.passes for _, why in step.declined)
     for (name, why), count in declined.most_common():
-        yield f"{name} left {_counted(count, 'place')} alone: {why}"
+        yield f"{name} left {counted(count, 'place')} alone: {why}"
     unlocks = [unlock for report in reports for unlock in report.unlocks]
     for grant, name in dict.fromkeys(unlock[:2] for unlock in unlocks):
         edits = [unlock.edits for unlock in unlocks if unlock.pass_name == name]
-        gain = f"{_counted(sum(edits), 'edit')} in {_counted(len(edits), 'kernel')}"
+        gain = f"{counted(sum(edits), 'edit')} in {counted(len(edits), 'kernel')}"
         yield f"--numerics {grant} would let {name} make {gain}"
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"

@@ -130,7 +130,8 @@ def _preview(step: Pass, kernel: Kernel) -> Unlock | None:
 
 def _summary(original: Kernel, accepted: Kernel, reports: list[PassReport]) -> KernelReport:
     changed = accepted.function if accepted.function != original.function else None
-    return KernelReport(original.name, tuple(reports), (_length(original), _length(accepted)), changed)
+    sizes = (_length(original), _length(accepted))
+    return KernelReport(original.name, tuple(reports), sizes, changed, is_changed=changed is not None)
 
 
 def _length(kernel: Kernel) -> int:

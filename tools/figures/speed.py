@@ -20,7 +20,7 @@ from sass2mlir.contracts.registry import STANDALONE
 from sass2mlir.isa.operation import WORD_BYTES
 from sass2mlir.passes.pad import Pad
 from sass2mlir.pipeline.checking import check_kernel
-from sass2mlir.pipeline.listing import as_text
+from sass2mlir.pipeline.listing import kernel_text
 from sass2mlir.pipeline.transaction import Plan, rewrite_kernel
 from tools.corpus import cubins
 from tools.figures.inputs import instructions_in
@@ -30,7 +30,7 @@ _SASS2MLIR = Path(sys.executable).with_name("sass2mlir")
 _ROUNDS = 3
 _LARGEST_SHIPPED = 167_000_000
 _WORK: dict[str, Callable[[Function], object]] = {
-    "disasm": lambda function: list(as_text([function], controls=False)),
+    "disasm": kernel_text,
     "check": functools.partial(check_kernel, STANDALONE),
     "pad": functools.partial(rewrite_kernel, Plan((Pad(),))),
 }

@@ -1,0 +1,130 @@
+"""A whole cubin or container through the passes, and out again."""
+
+import functools
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from sass2mlir.binary.function import Function
+from sass2mlir.binary.publish import require_writable
+from sass2mlir.errors import BadInputError
+from sass2mlir.launch.model import Launch
+from sass2mlir.pipeline.files import Blocks, assemble, for_each
+from sass2mlir.pipeline.launches import from_file
+from sass2mlir.pipeline.names import spell_blocks
+from sass2mlir.pipeline.results import KernelReport, Rewritten
+from sass2mlir.pipeline.selection import Part, Selection
+from sass2mlir.pipeline.spreading import Batch, Progress, Task, spread
+from sass2mlir.pipeline.transaction import Plan, rewrite_kernel
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+    from sass2mlir.binary.containers.container import Container
+    from sass2mlir.binary.containers.member import Member, Packed
+
+
+class Work(NamedTuple):
+    selection: Selection
+    plan: Plan
+    executor: "Executor | None" = None
+    progress: Progress | None = None
+
+    def reports(self, blocks: Blocks) -> Iterator[tuple[Part, Part, list[KernelReport]]]:
+        work = functools.partial(rewrite_kernel, self.plan)
+        return for_each(
+            work, self.selection, lambda _, name: blocks.get(name, ()), self.executor, self.progress
+        )
+
+    def blocks_in(
+        self, launch: Path | None, mapped: Callable[[tuple[Launch, ...]], tuple[Launch, ...]] = tuple
+    ) -> Blocks:
+        """Sizes from host code are never used here: they would narrow a proof unasked."""
+        if launch is None:
+            return {}
+        from sass2mlir.launch.file import read_launches
+
+        known = from_file(mapped(read_launches(launch)), self.selection, launch)
+        return {name: each.blocks for name, each in known.items()}
+
+
+def rewrite_cubin(work: Work, blocks: Blocks) -> tuple[Rewritten, bytes]:
+    ((part, _, reports),) = work.reports(blocks)
+    image = assemble(part.cubin(), (report.function for report in reports))
+    return Rewritten(tuple(reports), work.plan.numerics), image
+
+
+def rewrite_file(
+    work: Work, output: Path, *, launch: Path | None = None, strict: bool = False, sidecar: bool = False
+) -> Rewritten:
+    """Under `strict`, a refusal leaves the output unwritten."""
+    path, container = work.selection.path, work.selection.container
+    if container:
+        if sidecar:
+            raise BadInputError(f"a sidecar binds bare cubins, and a {container.format} would not read it")
+        require_writable(output)
+        return _rewrite_container(work, container, output, work.blocks_in(launch), strict)
+    from sass2mlir.launch.sidecar.publishing import Publication
+
+    assert path
+    publication = Publication(path, work.selection.parts[0].cubin().data, output, requested=sidecar)
+    result, image = rewrite_cubin(work, work.blocks_in(launch, publication.launches))
+    if strict and result.has_refusal:
+        return result
+    beside = publication.finish(image, work.plan.numerics, result.blocks)
+    return result._replace(written=(output, beside) if beside else (output,))
+
+
+def _rewrite_container(
+    work: Work, container: "Container", output: Path, blocks: Blocks, strict: bool
+) -> Rewritten:
+    from sass2mlir.binary.containers.plan import plan_output
+
+    reports: dict[str, list[KernelReport]] = {}
+    replacements: dict[str, Packed] = {}
+    batches = (_packing(*each) for each in work.reports(blocks))
+    for (label, first, made), packed in spread(batches, work.executor):
+        reports[label] = reports.get(first, made)
+        if new := next(iter(packed), replacements.get(first)):
+            replacements[label] = new
+    placed = plan_output(container, replacements)
+    result = Rewritten(tuple(_placed(reports, placed.refused)), work.plan.numerics, work.selection.holdings)
+    if strict and result.has_refusal:
+        return result
+    placed.write(output)
+    return result._replace(written=(output,))
+
+
+def _packing(
+    part: Part, first: Part, made: list[KernelReport]
+) -> "Batch[tuple[str, str, list[KernelReport]], Packed]":
+    """The task that makes a member's new bytes. The reports let go of the code, to bound the memory."""
+    assert part.member and first.member
+    reports = list(map(_for_any_launch, made))
+    functions = [report.function for report in reports if report.function]
+    tasks = (
+        [Task(functools.partial(_pack, part.member.detached(), functions), part.size)] if functions else []
+    )
+    lean = [replace(report, function=None) for report in reports]
+    return Batch((part.member.label, first.member.label, lean), tasks, part.member.size * len(tasks))
+
+
+def _pack(member: "Member", functions: list[Function]) -> "Packed":
+    return member.pack(assemble(member.parse(), functions))
+
+
+def _for_any_launch(report: KernelReport) -> KernelReport:
+    if not report.blocks:
+        return report
+    reason = (
+        f"it is proved only for the block {spell_blocks(report.blocks)}, which a container cannot enforce"
+    )
+    return report.withdrawn("launch", reason)
+
+
+def _placed(reports: Mapping[str, list[KernelReport]], refused: Mapping[str, str]) -> Iterator[KernelReport]:
+    for label, own in reports.items():
+        for report in own:
+            is_lost = label in refused and report.is_changed
+            yield replace(report.withdrawn("placement", refused[label]) if is_lost else report, member=label)
