@@ -15,7 +15,7 @@ MAX_FILE_SIZE = 16 << 20
 _Choice = TypeVar("_Choice", bound=enum.StrEnum)
 
 
-class _Pairs(list[tuple[str, object]]):
+class Pairs(list[tuple[str, object]]):
     """An object's members as written: a dict would swallow a repeated key."""
 
 
@@ -33,10 +33,10 @@ class Node:
 
     @property
     def is_object(self) -> bool:
-        return isinstance(self.value, _Pairs)
+        return isinstance(self.value, Pairs)
 
     def members(self) -> dict[str, "Node"]:
-        if not isinstance(self.value, _Pairs):
+        if not isinstance(self.value, Pairs):
             self.expected("an object")
         members = {}
         for key, value in self.value:
@@ -107,7 +107,7 @@ def read_document(path: Path, kind: str = "launch file") -> Node:
         nowhere.fail(f"a {kind} may hold {MAX_FILE_SIZE >> 20} MiB at most")
     try:
         # Given bytes, json tells UTF-8, UTF-16 and UTF-32 apart, with or without a byte order mark.
-        return Node(json.loads(data, object_pairs_hook=_Pairs, parse_float=_finite, parse_int=_short), path)
+        return Node(json.loads(data, object_pairs_hook=Pairs, parse_float=_finite, parse_int=_short), path)
     except json.JSONDecodeError as error:
         if not error.doc.strip():
             nowhere.fail(f"the {kind} is empty")
@@ -134,7 +134,7 @@ def _short(literal: str) -> int:
 
 def _describe(value: object) -> str:
     if isinstance(value, list):
-        return "an object" if isinstance(value, _Pairs) else f"a list of {len(value)}"
+        return "an object" if isinstance(value, Pairs) else f"a list of {len(value)}"
     return _shorten(json.dumps(value))
 
 
