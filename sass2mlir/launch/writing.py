@@ -1,11 +1,11 @@
 """Write a launch file that `read_launches` reads back as the same launches."""
 
-import dataclasses
 import io
 import json
 import math
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -31,25 +31,20 @@ def write_array(path: Path, array: Array) -> None:
     write_atomically(path, data.getvalue())
 
 
-def with_sources(launch: Launch, sources: Mapping[str, Fill | Path]) -> Launch:
-    """The launch with other contents for its buffers, by their names."""
-
-    def refilled(buffer: Buffer) -> Buffer:
-        return dataclasses.replace(buffer, source=sources[buffer.name])
+def with_buffers(launch: Launch, changed: Callable[[Buffer], Buffer]) -> Launch:
+    """The launch with each mention of a buffer changed, as to give it other contents."""
 
     def rebuilt(argument: Argument) -> Argument:
-        pointers = tuple(
-            dataclasses.replace(each, buffer=refilled(each.buffer)) for each in argument.pointers
-        )
-        tensors = tuple(dataclasses.replace(each, buffer=refilled(each.buffer)) for each in argument.tensors)
-        return dataclasses.replace(argument, pointers=pointers, tensors=tensors)
+        pointers = tuple(replace(each, buffer=changed(each.buffer)) for each in argument.pointers)
+        tensors = tuple(replace(each, buffer=changed(each.buffer)) for each in argument.tensors)
+        return replace(argument, pointers=pointers, tensors=tensors)
 
-    return dataclasses.replace(launch, arguments=tuple(map(rebuilt, launch.arguments)))
+    return replace(launch, arguments=tuple(map(rebuilt, launch.arguments)))
 
 
 def describe_map(tensor: TensorMap) -> _Object:
     names = {"element": "type", "outside": "out_of_bounds"}
-    return {names.get(key, key): value for key, value in dataclasses.asdict(tensor).items()}
+    return {names.get(key, key): value for key, value in asdict(tensor).items()}
 
 
 def scalar_value(argument: Argument) -> str:

@@ -37,6 +37,16 @@ def blaming(subject: str) -> Iterator[None]:
         raise DriverError(f"{subject}: {error}") from error
 
 
+@contextlib.contextmanager
+def entered(context: Handle) -> Iterator[None]:
+    """Work in someone else's context, whichever is current on this thread."""
+    call(cuda.cuCtxPushCurrent, context)
+    try:
+        yield
+    finally:
+        cuda.cuCtxPopCurrent()
+
+
 class Gpu:
     """Everything allocated or loaded inside `with Gpu(...)` belongs to its context, and goes with it."""
 
@@ -72,13 +82,17 @@ class Gpu:
         call(cuda.cuCtxSynchronize)  # reports a fault, and hands printf's text to the host
 
 
-def _find_hopper() -> Handle:
+def initialize() -> None:
     try:
         (status,) = cuda.cuInit(0)
     except RuntimeError as error:
         raise DriverError("this needs a Hopper GPU, and no NVIDIA driver is installed") from error
     if status != cuda.CUresult.CUDA_SUCCESS:
         raise DriverError(f"this needs a Hopper GPU, and the NVIDIA driver answers {status.name}")
+
+
+def _find_hopper() -> Handle:
+    initialize()
     devices = [call(cuda.cuDeviceGet, index) for index in range(call(cuda.cuDeviceGetCount))]
     for device in devices:
         if tuple(_attribute(device, f"COMPUTE_CAPABILITY_{part}") for part in ("MAJOR", "MINOR")) == _HOPPER:

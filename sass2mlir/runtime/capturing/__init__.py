@@ -1,0 +1,1 @@
+"""Record what a Python callable launches, as a CUDA graph, and save it as launch files."""
