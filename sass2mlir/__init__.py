@@ -11,11 +11,26 @@ if TYPE_CHECKING:
     from sass2mlir.errors import BadInputError
     from sass2mlir.live.optimizing import Optimized, optimize
     from sass2mlir.live.triton_hook import TritonHook, hook_triton
+    from sass2mlir.pipeline.batch import CheckResult, RewriteResult, check, rewrite
 
-__all__ = ["BadInputError", "Optimized", "TritonHook", "hook_triton", "optimize"]
+__all__ = [
+    "BadInputError",
+    "CheckResult",
+    "Optimized",
+    "RewriteResult",
+    "TritonHook",
+    "check",
+    "hook_triton",
+    "optimize",
+    "rewrite",
+]
 
 _HOMES = {
     "BadInputError": "errors",
+    "CheckResult": "pipeline.batch",
+    "check": "pipeline.batch",
+    "RewriteResult": "pipeline.batch",
+    "rewrite": "pipeline.batch",
     "Optimized": "live.optimizing",
     "optimize": "live.optimizing",
     "TritonHook": "live.triton_hook",

@@ -7,7 +7,20 @@ import sys
 
 import click
 
-from sass2mlir.cli import bench, check, disasm, emit, equiv, lift, passes, rewrite, run, suite, tune
+from sass2mlir.cli import (
+    bench,
+    check,
+    disasm,
+    emit,
+    equiv,
+    inventory,
+    lift,
+    passes,
+    rewrite,
+    run,
+    suite,
+    tune,
+)
 from sass2mlir.cli.status import ExitStatus
 from sass2mlir.errors import BadInputError
 
@@ -27,6 +40,7 @@ def _show_version(context: click.Context, _option: click.Parameter, is_asked: bo
         rewrite.rewrite,
         check.check,
         equiv.equiv,
+        inventory.list_kernels,
         disasm.disasm,
         lift.lift,
         emit.emit,
@@ -48,7 +62,7 @@ def _show_version(context: click.Context, _option: click.Parameter, is_asked: bo
     help="Show the version.",
 )
 def _group() -> None:
-    """Lift NVIDIA Hopper cubins into MLIR, rewrite them, and check every rewrite.
+    """Lift NVIDIA Hopper binaries into MLIR, rewrite them, and check every rewrite.
 
     Exit status: 0 done or proved, 1 violated, 2 bad input or usage, 3 unknown or refused.
     """

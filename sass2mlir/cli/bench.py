@@ -37,12 +37,12 @@ def bench(
     from rich.console import Console
     from rich.text import Text
 
+    from sass2mlir.cli.programs import programs_in
     from sass2mlir.runtime.bench import benchmark
     from sass2mlir.runtime.compare import Agreement
-    from sass2mlir.runtime.program import read_programs
     from sass2mlir.runtime.report import benchmark_json, describe_benchmark
 
-    programs = read_programs(cubins, launch, kernel)
+    programs = programs_in(cubins, launch, kernel)
     with Console(stderr=True).status("opening the GPU") as status:
         result = benchmark(programs, rounds, cold, timeout, lambda step: status.update(Text(step)))
     if as_json:

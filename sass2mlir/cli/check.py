@@ -14,11 +14,12 @@ from sass2mlir.errors import BadInputError
 @click.command()
 @options.cubin
 @options.kernel
-@options.launch
+@click.option("--launch", type=Path, metavar="FILE", help="Launches to hold the kernels to.")
 @click.option(
     "--block", metavar="X,Y,Z", help="The block size of every kernel. By default, as the host code has it."
 )
 @click.option("--contracts", metavar="C,...", help="By default, all that apply.")
+@click.option("--source", "original", type=Path, metavar="FILE", help="What the sidecar of IN binds it to.")
 @options.as_json
 @options.jobs
 @options.scheduler
@@ -28,6 +29,7 @@ def check(
     launch: Path | None,
     block: str | None,
     contracts: str | None,
+    original: Path | None,
     as_json: bool,
     jobs: int,
     scheduler: str | None,
@@ -46,7 +48,13 @@ def check(
     selection = choose(source, kernel)
     with working(selection.sizes, jobs, scheduler) as (executor, progress):
         checked = check_selection(
-            selection, contracts=names, launch=launch, block=size, executor=executor, progress=progress
+            selection,
+            contracts=names,
+            launch=launch,
+            block=size,
+            source=original,
+            executor=executor,
+            progress=progress,
         )
     print(json.dumps(check_document(checked)) if as_json else "\n".join(check_table(checked)))
     return status_of([checked.outcome])

@@ -19,11 +19,11 @@ def emit(source: Path, base: Path, output: Path) -> ExitStatus:
     Example: sass2mlir emit kernels.mlir --base kernels.cubin -o edited.cubin
     """
     from sass2mlir.binary.cubin import read_cubin
-    from sass2mlir.binary.publish import require_writable, write_atomically
+    from sass2mlir.launch.sidecar.publishing import Publication
 
     text = _read_text(source)
     cubin = read_cubin(base)
-    require_writable(output)
+    publication = Publication(base, cubin.data, output)
 
     from sass2mlir.ir.parser import parse_module
     from sass2mlir.pipeline import files
@@ -41,9 +41,13 @@ def emit(source: Path, base: Path, output: Path) -> ExitStatus:
     except BadInputError as error:
         raise BadInputError(f"{source}: {error}") from None
     is_stopped = any(report.has_refusal for report in reports)
+    beside = None
     if not is_stopped:
-        write_atomically(output, files.assemble(cubin, (report.function for report in reports)))
+        image = files.assemble(cubin, (report.function for report in reports))
+        beside = publication.finish(image, (), {report.name: report.blocks for report in reports})
     print(*rewrite_table(reports), f"{output} was not written" if is_stopped else f"wrote {output}", sep="\n")
+    if beside:
+        print(f"wrote {beside}")
     outcomes = (finding.verdict.outcome for r in reports for step in r.passes for finding in step.findings)
     return (status_of(outcomes) or ExitStatus.UNKNOWN) if is_stopped else ExitStatus.DONE
 

@@ -3,12 +3,12 @@
 import json
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from sass2mlir.cli import options
-from sass2mlir.cli.progress import with_progress
+from sass2mlir.cli.progress import Ticker
 from sass2mlir.cli.status import ExitStatus, status_of
 from sass2mlir.errors import BadInputError
 
@@ -36,38 +36,51 @@ def equiv(
     witness: Path | None,
     as_json: bool,
 ) -> ExitStatus:
-    """Prove that two cubins' kernels compute the same, or find inputs on which they do not.
+    """Prove that two files' kernels compute the same, or find inputs on which they do not.
 
     Example: sass2mlir equiv old.cubin new.cubin --launch small.json --numerics contract
     """
-    from sass2mlir.binary.cubin import read_cubin
+    from sass2mlir.cli.pairing import paired
     from sass2mlir.equiv import report
-    from sass2mlir.equiv.judging import judge, matched
+    from sass2mlir.equiv.judging import judge
+    from sass2mlir.pipeline.names import placed
     from sass2mlir.pipeline.registry import parse_numerics
 
-    policy, pairs = parse_numerics(numerics), matched(read_cubin(a), read_cubin(b), kernel)
+    policy, (count, pairs) = parse_numerics(numerics), paired(a, b, kernel)
     launches = _launches(launch, [a, b], kernel) if launch else ()
     if witness and witness.exists() and not witness.is_dir():
         raise BadInputError(f"{witness}: --witness takes a folder")
-    functions = [next(build.function for build in pair if build) for pair in pairs]
-    findings = (
-        judge(pair, [each for each in launches if each.kernel == function.name], policy)
-        for pair, function in zip(pairs, functions, strict=True)
-    )
-    rows = [
-        report.Row(f.name, found)
-        for found, f in zip(with_progress(findings, [len(f.text) for f in functions]), functions, strict=True)
-    ]
+    rows: list[Row] = []
+    members = []
+    with Ticker() as ticker:
+        for name, member, pair in pairs:
+            rows.append(
+                report.Row(name, judge(pair, [each for each in launches if each.kernel == name], policy))
+            )
+            members.append(member)
+            ticker.show(f"{len(rows)} of {count} kernels")
     if witness:
         rows = [row._replace(saved=_saved(row, number, witness)) for number, row in enumerate(rows)]
-    print(json.dumps(report.document(rows, policy)) if as_json else "\n".join(report.lines(rows, policy)))
+    if as_json:
+        document: dict[str, Any] = report.document(rows, policy)
+        for entry, member in zip(document["kernels"], members, strict=True):
+            entry |= {"member": member} if member else {}
+        print(json.dumps(document))
+    else:
+        named = [
+            row._replace(kernel=placed(row.kernel, member)) for row, member in zip(rows, members, strict=True)
+        ]
+        print(*report.lines(named, policy), sep="\n")
     return status_of("unknown" if row.finding.answer == "tested" else row.finding.answer for row in rows)
 
 
-def _launches(file: Path, cubins: list[Path], glob: str | None) -> "tuple[Launch, ...]":
-    from sass2mlir.runtime.program import read_programs
+def _launches(file: Path, paths: list[Path], glob: str | None) -> "tuple[Launch, ...]":
+    from sass2mlir.cli.programs import programs_in
 
-    return read_programs(cubins, file, glob or "*")[0].launches
+    programs = programs_in(paths, file, glob or "*")
+    for program in programs:
+        program.require_kept("equiv")
+    return programs[0].launches
 
 
 def _saved(row: "Row", number: int, folder: Path) -> Path | None:

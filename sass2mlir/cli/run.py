@@ -34,13 +34,13 @@ def run(
     Example: sass2mlir run kernels.cubin --launch launches.json --on cpu --save out.npz
     """
     from sass2mlir.binary.publish import require_writable, write_atomically
+    from sass2mlir.cli.programs import programs_in
     from sass2mlir.launch.arrays import archive
-    from sass2mlir.runtime.program import read_programs
     from sass2mlir.runtime.summary import describe_buffers
 
     if steps and on == "gpu":
         raise BadInputError("--steps limits the emulator: add --on cpu, or use --timeout")
-    (program,) = read_programs([source], launch, kernel)
+    (program,) = programs_in([source], launch, kernel)
     if save:
         require_writable(save)
     # The default suits a GPU. The emulator takes as long as it needs, unless it is told otherwise.
@@ -68,8 +68,9 @@ def _on_gpu(program: "Program", timeout: float) -> "dict[Buffer, Array]":
 def _on_cpu(program: "Program", steps: int | None, timeout: float) -> "dict[Buffer, Array] | None":
     """None if an instruction has no meaning. A kernel's own failures are bad input, as on the GPU."""
     from sass2mlir.binary.cubin import Cubin
-    from sass2mlir.machine.emulate import STEP_LIMIT, emulate
+    from sass2mlir.machine.emulate import STEP_LIMIT
     from sass2mlir.machine.errors import EmulationError, NoMeaningError, StepLimitError
+    from sass2mlir.machine.steps import emulate_steps
     from sass2mlir.runtime.summary import shortened
 
     starts: dict[int, float] = {}
@@ -82,13 +83,14 @@ def _on_cpu(program: "Program", steps: int | None, timeout: float) -> "dict[Buff
 
     try:
         with Ticker() as ticker:
-            return emulate(
+            return emulate_steps(
                 Cubin.parse(program.image),
                 program.launches,
+                program.steps,
                 step_limit=steps or STEP_LIMIT,
                 progress=show,
                 printing=lambda text: sys.stdout.write(text.decode(errors="backslashreplace")),
-            ).buffers
+            )
     except NoMeaningError as error:
         print(f"sass2mlir: {program.name}: {error}", file=sys.stderr)
         return None

@@ -18,6 +18,7 @@ from sass2mlir.errors import BadInputError
 
 if TYPE_CHECKING:
     from sass2mlir.binary.cubin import Cubin
+    from sass2mlir.binary.function import Function
     from sass2mlir.pipeline.files import Blocks
     from sass2mlir.tuning.catalogue import Catalogue
 
@@ -25,7 +26,7 @@ _T = TypeVar("_T")
 _BUILDING = 0.5  # the most that it takes of the budget, if timing is to follow
 _PAUSE = 5.0  # seconds between lines of progress
 _IDLE_WITH = {
-    "build_only": ("output", "folder", "report", "tolerance", "timeout"),
+    "build_only": ("output", "folder", "report", "tolerance", "timeout", "sidecar"),
     "folder": ("candidates", "jobs"),
 }
 
@@ -39,6 +40,7 @@ _IDLE_WITH = {
 @click.option("--budget", metavar="SECONDS", default=60.0, help="For the whole search. Default: 60.")
 @click.option("--candidates", type=click.IntRange(1, 100_000), metavar="N", default=60, help="For a kernel.")
 @click.option("--seed", type=click.IntRange(min=0), metavar="N", default=0, help="Chooses the candidates.")
+@options.sidecar
 @options.jobs
 @click.option("--report", type=Path, metavar="FILE.json", help="Write every candidate's result here.")
 @click.option("--build-only", type=Path, metavar="FOLDER", help="Leave the candidates here; needs no GPU.")
@@ -54,6 +56,7 @@ def tune(
     budget: float,
     candidates: int,
     seed: int,
+    sidecar: bool,
     jobs: int,
     report: Path | None,
     build_only: Path | None,
@@ -68,6 +71,7 @@ def tune(
 
     from sass2mlir.binary.cubin import Cubin
     from sass2mlir.binary.publish import require_writable, write_atomically
+    from sass2mlir.launch.sidecar.publishing import Publication
     from sass2mlir.pipeline.files import assemble
     from sass2mlir.runtime.isolation import require_gpu
     from sass2mlir.runtime.program import read_programs
@@ -76,6 +80,7 @@ def tune(
     from sass2mlir.tuning.search import Settings, Status, search
 
     (program,) = read_programs([source], launch, kernel)
+    program.require_kept("tune")
     cubin, blocks = Cubin.parse(program.image), program.blocks
     if folder is None:
         from sass2mlir.pipeline.registry import parse_numerics
@@ -90,8 +95,9 @@ def tune(
         return ExitStatus.DONE
 
     assert output
-    for path in filter(None, (output, report)):
-        require_writable(path)
+    publication = Publication(source, cubin.data, output, requested=sidecar)
+    if report:
+        require_writable(report)
     if folder:
         catalogue = _read(folder, cubin, blocks, numerics)
     else:
@@ -102,9 +108,13 @@ def tune(
     if report:
         document = tuning_document(tunings, catalogue.numerics)
         write_atomically(report, json.dumps(document, indent=1).encode() + b"\n")
-    winners = (each.best.function for each in tunings if each.best and each.status is Status.TUNED)
-    write_atomically(output, assemble(cubin, winners))
-    print(*tuning_table(tunings), f"wrote {output}", sep="\n", flush=True)
+    winners = [each.best.function for each in tunings if each.best and each.status is Status.TUNED]
+    beside = publication.finish(
+        assemble(cubin, winners), catalogue.numerics, _relied_on(cubin, winners, blocks)
+    )
+    print(
+        *tuning_table(tunings), *(f"wrote {path}" for path in (output, beside) if path), sep="\n", flush=True
+    )
     sys.stderr.writelines(f"{line}\n" for line in fault_lines(tunings))
     return ExitStatus.VIOLATED if any(each.faults for each in tunings) else ExitStatus.DONE
 
@@ -122,6 +132,15 @@ def _check_usage(budget: float, tolerance: float, report: Path | None, *others: 
         raise BadInputError(f"--tolerance takes a relative error such as 1e-5, not {tolerance:g}")
     if report and os.path.realpath(report) in [os.path.realpath(path) for path in others if path]:
         raise BadInputError(f"--report would overwrite {report}, which this command also uses")
+
+
+def _relied_on(cubin: "Cubin", winners: "list[Function]", blocks: "Blocks") -> "Blocks":
+    """A kernel that now draws otherwise on its block's pool of registers is proved for its launches alone."""
+    from sass2mlir.pipeline.launches import needs_block, pool_demand
+
+    before = {function.section: function for function in cubin.functions}
+    changed = (new for new in winners if pool_demand(new) != pool_demand(before[new.section]))
+    return {new.name: blocks[new.name] for new in changed if needs_block(new)}
 
 
 def _is_given(option: str) -> bool:

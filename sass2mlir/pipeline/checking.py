@@ -2,7 +2,8 @@
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,7 +13,7 @@ from sass2mlir.contracts.verdict import Outcome, Subject, Verdict
 from sass2mlir.errors import BadInputError
 from sass2mlir.kernel.load import decode_kernel
 from sass2mlir.kernel.model import Kernel
-from sass2mlir.launch.model import Dimensions
+from sass2mlir.launch.model import Dimensions, Launch
 from sass2mlir.pipeline.files import for_each
 from sass2mlir.pipeline.launches import Launches, Origin, from_file, from_host
 from sass2mlir.pipeline.results import Checked, CheckReport, findings_in
@@ -21,6 +22,8 @@ from sass2mlir.pipeline.spreading import Progress
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
+
+    from sass2mlir.contracts.launch.sidecars import Judgement
 
 
 def parse_contracts(text: str) -> tuple[str, ...]:
@@ -49,37 +52,77 @@ def check_selection(
     contracts: tuple[str, ...] | None = None,
     launch: Path | None = None,
     block: Dimensions | None = None,
+    source: Path | None = None,
     executor: "Executor | None" = None,
     progress: Progress | None = None,
 ) -> Checked:
-    """Without `contracts`, each kernel is held to all that apply to it."""
+    """Without `contracts`, each kernel is held to all that apply to it. `source` is that of its sidecar."""
     if launch and block:
         raise BadInputError("give --launch or --block, not both")
-    known = _knowledge(selection, contracts, launch, block)
+    launches = _read_launches(launch) if launch else ()
+    bound = _judge_sidecar(selection, source, launches)
+    if launch:
+        received = bound.launches if bound else launches
+        # A sidecar that is stale, or refuses the launches, maps none. Its verdicts say so.
+        is_refused = (
+            bound and not received and any(v.outcome is Outcome.VIOLATED for v in bound.verdicts.values())
+        )
+        by_name = {} if is_refused else from_file(received, selection, launch)
+        known = {
+            (part, c.name): by_name[c.name]
+            for part in selection.parts
+            for c in part.choices
+            if c.name in by_name
+        }
+    elif block:
+        known = {
+            (part, c.name): Launches(Origin.OPTION, (block,))
+            for part in selection.parts
+            for c in part.choices
+        }
+    else:
+        known = _recovered(selection, contracts)
     work = functools.partial(check_kernel, contracts)
     done: dict[Part, list[CheckReport]] = {}
     reports: list[CheckReport] = []
-    for part, first, made in for_each(work, selection, known, executor, progress):
+    for part, first, made in for_each(work, selection, lambda *key: known.get(key), executor, progress):
         reports += (report._replace(member=part.label) for report in done.setdefault(first, made))
+    if bound and (contracts is None or "launch" in contracts):
+        from sass2mlir.pipeline.bound import with_sidecar
+
+        reports = [with_sidecar(report, bound.verdicts) for report in reports]
     return Checked(tuple(reports), contracts, selection.holdings)
 
 
-def _knowledge(
-    selection: Selection, contracts: tuple[str, ...] | None, launch: Path | None, block: Dimensions | None
-) -> Callable[[Part, str], Launches | None]:
-    if block:
-        return lambda _part, _name: Launches(Origin.OPTION, (block,))
-    if launch:
-        from sass2mlir.launch.file import read_launches
+def _read_launches(path: Path) -> tuple[Launch, ...]:
+    from sass2mlir.launch.file import read_launches
 
-        by_name = from_file(read_launches(launch), selection, launch)
-        return lambda _part, name: by_name.get(name)
-    if contracts is not None and not {"registers", "launch"}.intersection(contracts):
-        return lambda _part, _name: None
-    # Only an executable shows all of its launches, without which `launch` cannot be proved.
-    is_executable = bool(selection.container and selection.container.format == "executable")
-    recovered = from_host(selection, of_all=is_executable if contracts is None else "launch" in contracts)
-    return lambda part, name: recovered.get((part, name))
+    return read_launches(path)
+
+
+def _judge_sidecar(
+    selection: Selection, source: Path | None, launches: tuple[Launch, ...]
+) -> "Judgement | None":
+    path, judgement = selection.path, None
+    # Most cubins have no sidecar, and are spared the imports.
+    if path and not selection.container and (path.is_symlink() or os.path.lexists(f"{path}.launch.json")):
+        from sass2mlir.pipeline.bound import judge_beside
+
+        judgement = judge_beside(path, selection.parts[0], source, launches)
+    if source and not judgement:
+        raise BadInputError(f"--source names the source of a sidecar, and {path} has none")
+    return judgement
+
+
+def _recovered(selection: Selection, contracts: tuple[str, ...] | None) -> dict[tuple[Part, str], Launches]:
+    if contracts is None:
+        # Only an executable shows all of its launches, without which `launch` cannot be proved.
+        return from_host(
+            selection, of_all=bool(selection.container and selection.container.format == "executable")
+        )
+    return (
+        from_host(selection, of_all="launch" in contracts) if {"registers", "launch"} & set(contracts) else {}
+    )
 
 
 def check_kernel(

@@ -9,14 +9,13 @@ from sass2mlir.binary.attributes import required_threads
 from sass2mlir.binary.function import Function
 from sass2mlir.errors import BadInputError
 from sass2mlir.isa.codec import decode
-from sass2mlir.isa.operation import WORD_BYTES
+from sass2mlir.isa.operation import WORD_BYTES, Kind, Operation
 from sass2mlir.launch.model import Dimensions, Launch
 from sass2mlir.pipeline.selection import Part, Selection
+from sass2mlir.pipeline.sites import read_host, sites_of
 
 if TYPE_CHECKING:
-    from sass2mlir.binary.containers.container import Container
-    from sass2mlir.binary.containers.member import Member
-    from sass2mlir.host.model import HostLaunches, KernelLaunches
+    from sass2mlir.host.model import KernelLaunches
 
 _RESIZING = 0xC8  # the first byte of a USETMAXREG
 
@@ -70,21 +69,20 @@ def from_host(selection: Selection, *, of_all: bool) -> dict[tuple[Part, str], L
     return {key: Launches(Origin.HOST, each.blocks, host=each) for key, each in found.items()}
 
 
-def read_host(container: "Container", names: set[str]) -> "HostLaunches":
-    from sass2mlir.host.recover import recover_launches
-
-    return recover_launches(container.data.obj)
-
-
-def sites_of(host: "HostLaunches", member: "Member", name: str) -> "KernelLaunches":
-    return host.of(name, member.offset if member.fatbin_offset is None else member.fatbin_offset)
-
-
 def needs_block(function: Function) -> bool:
     """Whether it draws on the block's pool of registers, and leaves the block's size to the launch."""
-    firsts, at = function.text[::WORD_BYTES], -1
+    return bool(_resizes(function)) and required_threads(function) is None
+
+
+def pool_demand(function: Function) -> tuple[int, list[int]]:
+    """The registers that it starts with, and those that it asks for."""
+    operands = (operand for operation in _resizes(function) for operand in operation.operands)
+    return function.register_count, [operand.value for operand in operands if operand.kind is Kind.INTEGER]
+
+
+def _resizes(function: Function) -> list[Operation]:
+    """Its USETMAXREGs, found without decoding the rest."""
+    found, firsts, at = [], function.text[::WORD_BYTES], -1
     while (at := firsts.find(_RESIZING, at + 1)) >= 0:
-        word = function.text[at * WORD_BYTES : (at + 1) * WORD_BYTES]
-        if decode(int.from_bytes(word, "little")).opcode == "USETMAXREG":
-            return required_threads(function) is None
-    return False
+        found.append(decode(int.from_bytes(function.text[at * WORD_BYTES : (at + 1) * WORD_BYTES], "little")))
+    return [operation for operation in found if operation.opcode == "USETMAXREG"]

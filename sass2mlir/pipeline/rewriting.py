@@ -1,6 +1,7 @@
 """A whole cubin or container through the passes, and out again."""
 
 import functools
+import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -53,6 +54,15 @@ def rewrite_cubin(work: Work, blocks: Blocks) -> tuple[Rewritten, bytes]:
     ((part, _, reports),) = work.reports(blocks)
     image = assemble(part.cubin(), (report.function for report in reports))
     return Rewritten(tuple(reports), work.plan.numerics), image
+
+
+def rewrite_in_memory(work: Work, *, launch: Path | None, strict: bool) -> tuple[Rewritten, bytes | None]:
+    if work.selection.container:
+        with tempfile.TemporaryDirectory() as folder:  # a container is verified as a file
+            result = rewrite_file(work, Path(folder, "output"), launch=launch, strict=strict)
+            return result._replace(written=()), result.written[0].read_bytes() if result.written else None
+    result, image = rewrite_cubin(work, work.blocks_in(launch))
+    return result, None if strict and result.has_refusal else image
 
 
 def rewrite_file(

@@ -117,7 +117,7 @@ def matching(names: Iterable[str], glob: str) -> set[str]:
 def _everything(source: Path | Cubin) -> Selection:
     if isinstance(source, Cubin):
         return Selection(None, (Part(_choices(source), kept=source),))
-    if not _may_be_container(source):
+    if not may_be_container(source):
         return replace(_everything(read_cubin(source)), path=source)
     from sass2mlir.binary.containers.container import Format, open_container
     from sass2mlir.pipeline.holdings import describe
@@ -131,7 +131,7 @@ def _everything(source: Path | Cubin) -> Selection:
     return Selection(source, tuple(part for part in _parts(container) if part.choices), container)
 
 
-def _may_be_container(path: Path) -> bool:
+def may_be_container(path: Path) -> bool:
     """A bare cubin is spared the import of the containers. A pipe can only be read once."""
     try:
         if not path.is_file():

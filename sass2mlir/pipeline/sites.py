@@ -1,14 +1,26 @@
-"""The launches that were recovered from host code, as text and as JSON."""
+"""The launches that host code makes of each kernel, as text and as JSON."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from sass2mlir.pipeline.names import printable, spell_blocks
 
 if TYPE_CHECKING:
-    from sass2mlir.host.model import KernelLaunches
+    from sass2mlir.binary.containers.container import Container
+    from sass2mlir.binary.containers.member import Member
+    from sass2mlir.host.model import HostLaunches, KernelLaunches
 
 _MOST_LINES = 8
+
+
+def read_host(container: "Container", names: set[str]) -> "HostLaunches":
+    from sass2mlir.host.recover import recover_launches
+
+    return recover_launches(cast(bytes, container.data), wanted=names.__contains__)
+
+
+def sites_of(host: "HostLaunches", member: "Member", name: str) -> "KernelLaunches":
+    return host.of(name, member.offset if member.fatbin_offset is None else member.fatbin_offset)
 
 
 def sites_lines(host: "KernelLaunches") -> Iterator[str]:
