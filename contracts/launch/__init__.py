@@ -1,5 +1,8 @@
 """`launch`: the kernel and its host agree. An edit takes every launch that its source took."""
 
+from dataclasses import replace
+from typing import Any
+
 from sass2mlir.contracts.launch.descriptors import descriptor_faults, maps_of
 from sass2mlir.contracts.verdict import Subject, Verdict, conclude, proved, unknown, violated
 from sass2mlir.kernel.model import Kernel
@@ -15,10 +18,20 @@ def check(subject: Subject) -> Verdict:
         return conclude(claim, (violated(f"the kernel {loss}") for loss in lost))
     if launch is None:
         return unknown("no launch is known: give --launch")
-    faults = [violated(f"the kernel {cause}") for cause in misfits(demands, launch)]
+    faults = [violated(f"the kernel {cause}") for cause in misfits(demands, _in_blocks(demands, launch))]
     if faults:
         return faults[0]
     return _whole(subject.kernel, demands, launch) if isinstance(launch, Launch) else _partial(launch)
+
+
+def _in_blocks(demands: Demands, launch: Launch | Sizes) -> Launch | Sizes:
+    """Under `__block_size__` the host counts clusters, and may give a block of 1 for the kernel's own."""
+    if not demands.counts_clusters:
+        return launch
+    changes: dict[str, Any] = {"block": demands.block} if launch.block == (1, 1, 1) else {}
+    if launch.grid and demands.cluster:
+        changes["grid"] = tuple(map(int.__mul__, launch.grid, demands.cluster))
+    return replace(launch, **changes)
 
 
 def _whole(kernel: Kernel, demands: Demands, launch: Launch) -> Verdict:

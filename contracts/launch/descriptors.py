@@ -8,7 +8,7 @@ from sass2mlir.contracts.verdict import Verdict, unknown, violated
 from sass2mlir.isa.operation import Kind, Operand, Operation
 from sass2mlir.isa.registers import RZ, URZ, Register
 from sass2mlir.kernel.model import Kernel
-from sass2mlir.kernel.moves import data_operands
+from sass2mlir.kernel.moves import data_operands, moved
 from sass2mlir.launch import tensor_encoding
 from sass2mlir.launch.model import Launch
 from sass2mlir.launch.tensor_map import TENSOR_MAP_ALIGNMENT, TENSOR_MAP_SIZE
@@ -16,7 +16,7 @@ from sass2mlir.launch.tensor_map import TENSOR_MAP_ALIGNMENT, TENSOR_MAP_SIZE
 Ranks = Mapping[int, int | None]  # by offset among the parameters. None: the source's own bytes, passed on
 
 _COPIES = ("UTMALDG", "UTMASTG", "UTMAREDG", "UTMAPF")
-_SUMS = ("MOV", "UMOV", "R2UR", "IADD3", "UIADD3", "VIADD", "LDC", "ULDC")
+_SUMS = ("R2UR", "IADD3", "UIADD3", "VIADD", "LDC", "ULDC")
 _OWN_ADDRESS = 0x198  # the word of bank 0 that holds the address of the parameters
 # The low word of that address, as a number that no sum of a few constants comes near.
 _BASE = 1 << 48
@@ -70,7 +70,7 @@ def _common(first: _Values, second: _Values) -> _Values:
 
 def _after(operation: Operation, values: _Values) -> _Values:
     writes = operation.effects.writes
-    total = _sum(operation, values) if operation.opcode in _SUMS and "X" not in operation.modifiers else None
+    total = _sum(operation, values)
     if total is None and values.keys().isdisjoint(writes):
         return values
     after = {register: value for register, value in values.items() if register not in writes}
@@ -80,6 +80,10 @@ def _after(operation: Operation, values: _Values) -> _Values:
 
 
 def _sum(operation: Operation, values: _Values) -> int | None:
+    if source := moved(operation):
+        return _value(source, values)
+    if operation.opcode not in _SUMS or operation.modifiers not in ((), ("64",)):
+        return None
     terms = [_value(operand, values) for operand in data_operands(operation)[1:]]
     return None if None in terms or not terms else sum(filter(None, terms))
 

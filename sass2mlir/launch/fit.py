@@ -20,7 +20,7 @@ _RESERVED_SHARED = 1024  # of each block. A kernel's section counts it
 # Of one multiprocessor, as cuda_occupancy.h has them.
 _MAX_BLOCKS, _MAX_WARPS, _SCHEDULERS, _REGISTERS_PER_LANE = 32, 64, 4, 512
 _WARP, _REGISTER_STEP, _SHARED_STEP = 32, 8, 128
-_EXPLICIT_CLUSTER = 0x3E
+_EXPLICIT_CLUSTER, _BLOCKS_ARE_CLUSTERS = 0x3E, 0x5B
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +46,7 @@ class Demands:
     cluster: Dimensions | None
     needs_cluster: bool
     max_cluster_blocks: int
+    counts_clusters: bool  # under __block_size__, a launch's grid does
 
     @staticmethod
     def of(kernel: Function) -> "Demands":
@@ -61,6 +62,7 @@ class Demands:
             attributes.required_cluster(kernel),
             _EXPLICIT_CLUSTER in demanded,
             demanded.get(attributes.Id.MAX_CLUSTER_RANK) or MAX_CLUSTER_BLOCKS,
+            any(each.id == _BLOCKS_ARE_CLUSTERS for each in kernel.attributes),
         )
 
     @property
@@ -136,7 +138,7 @@ def losses(old: Demands, new: Demands) -> Iterator[str]:
         yield f"has the parameters {layout(new.parameters)}, and the source has {layout(old.parameters)}"
     if new.block not in (None, old.block) or new.max_threads < old.max_threads:
         yield "refuses blocks that the source takes"
-    if (new.cluster, new.needs_cluster) != (old.cluster, old.needs_cluster):
+    if len({(each.cluster, each.needs_cluster, each.counts_clusters) for each in (old, new)}) > 1:
         yield "requires another cluster than the source does"
     if new.max_cluster_blocks < old.max_cluster_blocks:
         yield "refuses clusters that the source takes"
