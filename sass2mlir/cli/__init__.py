@@ -1,30 +1,33 @@
 """The command line. Each command imports what it needs when it runs, so that all start quickly."""
 
 import gc
+import importlib
 import io
 import os
 import sys
 
 import click
 
-from sass2mlir.cli import (
-    bench,
-    check,
-    disasm,
-    emit,
-    equiv,
-    inventory,
-    lift,
-    passes,
-    rewrite,
-    run,
-    suite,
-    tune,
-)
 from sass2mlir.cli.status import ExitStatus
 from sass2mlir.errors import BadInputError
 
 _INTERRUPTED, _BROKEN_PIPE = 130, 141  # as a shell reports SIGINT and SIGPIPE
+_COMMANDS = "bench check disasm emit equiv lift list passes rewrite run suite tune"
+
+
+class _Commands(click.Group):
+    """Each is in a module of its own, which is imported only when it is asked for."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return _COMMANDS.split()
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        names = self.list_commands(ctx)
+        # For a name that it lacks, click suggests the nearest of those that it holds.
+        for name in [cmd_name] if cmd_name in names else names:
+            module = "inventory" if name == "list" else name
+            self.add_command(getattr(importlib.import_module(f"{__name__}.{module}"), module))
+        return super().get_command(ctx, cmd_name)
 
 
 def _show_version(context: click.Context, _option: click.Parameter, is_asked: bool) -> None:
@@ -36,20 +39,7 @@ def _show_version(context: click.Context, _option: click.Parameter, is_asked: bo
 
 
 @click.group(
-    commands=[
-        rewrite.rewrite,
-        check.check,
-        equiv.equiv,
-        inventory.list_kernels,
-        disasm.disasm,
-        lift.lift,
-        emit.emit,
-        passes.passes,
-        run.run,
-        bench.bench,
-        tune.tune,
-        suite.suite,
-    ],
+    cls=_Commands,
     no_args_is_help=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 @click.option("--extract", type=Path, metavar="FOLDER", help="Write the listed kernels' cubins there.")
 @options.as_json
 @options.jobs
-def list_kernels(
+def inventory(
     source: Path,
     kernel: str | None,
     arch: str | None,
@@ -37,20 +37,20 @@ def list_kernels(
     Example: sass2mlir list libcurand.so.10 --arch 'sm_90*' --kernel '*philox*'
     """
     from sass2mlir.binary.containers.container import open_container
-    from sass2mlir.pipeline import inventory
+    from sass2mlir.pipeline import inventory as listed
 
     container = open_container(source)
-    groups = inventory.groups_of(inventory.cubins_in(container, arch))
-    with working([*map(inventory.size_of, groups)], jobs, None, "groups of cubins") as (executor, progress):
-        rows = inventory.read_rows(groups, kernel, executor, progress)
+    groups = listed.groups_of(listed.cubins_in(container, arch))
+    with working([*map(listed.size_of, groups)], jobs, None, "groups of cubins") as (executor, progress):
+        rows = listed.read_rows(groups, kernel, executor, progress)
     if launches:
-        rows = inventory.with_launches(container, rows)
+        rows = listed.with_launches(container, rows)
     if extract:
         _extract(dict.fromkeys(row.member for row in rows), extract)
     if as_json:
-        print(json.dumps(inventory.inventory_document(container, rows)))
+        print(json.dumps(listed.inventory_document(container, rows)))
     else:
-        print(*inventory.inventory_table(container, rows), sep="\n")
+        print(*listed.inventory_table(container, rows), sep="\n")
 
 
 def _extract(members: Iterable["Member"], folder: Path) -> None:

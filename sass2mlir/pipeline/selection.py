@@ -126,8 +126,12 @@ def _everything(source: Path | Cubin) -> Selection:
     if container.format is Format.CUBIN:
         return replace(_everything(read_cubin(source)), path=source)
     if not container.hopper_cubins:
-        held = f"only {describe(container.members)}" if container.members else "nor any other device code"
-        raise BadInputError(f"{source}: the {container.format} holds no readable Hopper cubin, {held}")
+        held = (
+            f"readable Hopper cubin, only {describe(container.members)}"
+            if container.members
+            else "device code"
+        )
+        raise BadInputError(f"{source}: the {container.format} holds no {held}")
     return Selection(source, tuple(part for part in _parts(container) if part.choices), container)
 
 
