@@ -3,14 +3,16 @@
 import importlib
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from sass2mlir.contracts.verdict import Outcome, Subject, Verdict, combine
 from sass2mlir.errors import RefusalError
-from sass2mlir.launch.fit import Sizes
 from sass2mlir.launch.model import Dimensions, Launch
 
-Known: TypeAlias = Launch | Sizes | Dimensions  # of one launch: everything, some sizes, or the block alone
+if TYPE_CHECKING:
+    from sass2mlir.launch.fit import Sizes
+
+Known: TypeAlias = "Launch | Sizes | Dimensions"  # of one launch: all, some sizes, or the block alone
 
 CONTRACTS = ("predication", "encoding", "layout", "registers", "completion", "equivalence", "launch")
 NEED_AN_ORIGINAL = ("equivalence",)
@@ -32,6 +34,8 @@ def judge(subject: Subject, names: Iterable[str], launches: Sequence[Known] = ()
 def _subjects(name: str, subject: Subject, launches: Sequence[Known]) -> list[Subject]:
     """One for each launch that the contract can tell from the others."""
     if name in NEED_A_LAUNCH:
+        from sass2mlir.launch.fit import Sizes  # most checks have no launch, and start sooner without it
+
         known = dict.fromkeys(Sizes(each) if isinstance(each, tuple) else each for each in launches)
         return [replace(subject, block=each.block, launch=each) for each in known]
     if name in _READ_THE_BLOCK:

@@ -4,14 +4,17 @@ import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import TYPE_CHECKING
 
 from sass2mlir.errors import RefusalError
 from sass2mlir.isa.operation import WORD_BYTES
 from sass2mlir.kernel.intent import Intent
 from sass2mlir.kernel.model import Kernel
 from sass2mlir.kernel.numerics import EXACT, Numerics
-from sass2mlir.launch.fit import Sizes
 from sass2mlir.launch.model import Dimensions, Launch
+
+if TYPE_CHECKING:
+    from sass2mlir.launch.fit import Sizes
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +32,7 @@ class Subject:
     kernel: Kernel  # decoded afresh from the finished bytes
     edit: Edit | None = None  # None under `check`, which has no original
     block: Dimensions | None = None
-    launch: Launch | Sizes | None = None  # only for the contracts that read more than the block
+    launch: "Launch | Sizes | None" = None  # only for the contracts that read more than the block
 
 
 class Outcome(StrEnum):

@@ -24,7 +24,7 @@ _Values = dict[Register, int]
 
 
 def maps_of(parameters: Sequence[Parameter], launch: Launch) -> Ranks:
-    ranks = {}
+    ranks: dict[int, int] = {}
     for parameter, argument in zip(parameters, launch.arguments, strict=True):
         ranks |= {parameter.offset + tensor.offset: tensor.map.rank for tensor in argument.tensors}
         for pointer in argument.pointers:  # a map may be given in hexadecimal, with its address patched in
@@ -37,17 +37,25 @@ def maps_of(parameters: Sequence[Parameter], launch: Launch) -> Ranks:
 
 
 def descriptor_faults(kernel: Kernel, ranks: Ranks) -> Iterator[Verdict]:
+    copies: dict[int, list[int]] = {}
     for index, offset in kernel.analysis(descriptor_offsets).items():
-        operation = kernel.instructions[index].operation
-        use = f"{operation.opcode} takes the parameters' byte {offset} for a tensor map"
-        wanted = next(int(each[0]) for each in operation.modifiers if each[0].isdigit() and each[1:] == "D")
+        copies.setdefault(offset, []).append(index)
+    for offset, indices in copies.items():
+        use, first = f"the kernel takes byte {offset} of its parameters for a tensor map", indices[0]
+        # A kernel may choose at run time among copies of several ranks.
+        wanted = sorted({_rank(kernel.instructions[index].operation) for index in indices})
         if offset not in ranks:
-            # Kernels have optional operands, whose maps the host leaves blank.
-            yield unknown(f"{use}, and the launch has none there: it must never run", index)
+            # It may also have optional operands, whose maps the host leaves blank.
+            yield unknown(f"{use}, and the launch has none there, so this copy must never run", first)
         elif (PARAMETERS + offset) % TENSOR_MAP_ALIGNMENT:
-            yield violated(f"{use}, which is not aligned to {TENSOR_MAP_ALIGNMENT} bytes", index)
-        elif ranks[offset] not in (None, wanted):
-            yield violated(f"{use} of rank {wanted}, and the launch's has rank {ranks[offset]}", index)
+            yield violated(f"{use}, which is not aligned to {TENSOR_MAP_ALIGNMENT} bytes", first)
+        elif ranks[offset] not in (None, *wanted):
+            listed = " or ".join(map(str, wanted))
+            yield violated(f"{use} of rank {listed}, and the launch's has rank {ranks[offset]}", first)
+
+
+def _rank(operation: Operation) -> int:
+    return next(int(each[0]) for each in operation.modifiers if each[0].isdigit() and each[1:] == "D")
 
 
 def descriptor_offsets(kernel: Kernel) -> dict[int, int]:

@@ -86,7 +86,7 @@ def _program(
     kernels, program = kernels_of(cubin), Program(name, cubin.data, launches)
     if sidecar:
         require_fresh(sidecar, cubin.data, None)
-        require_agreement(sidecar, kernels, source and kernels_of(source))
+        require_agreement(sidecar, kernels, kernels_of(source) if source else None)
         program = replace(program, mapped=map_launches(sidecar, launches))
     require_fit(name, kernels, (step.launch for step in program.steps))
     return program

@@ -1,5 +1,6 @@
 """Each clause of `launch`, held and violated."""
 
+import struct
 from dataclasses import replace
 
 import pytest
@@ -146,12 +147,17 @@ def test_tensor_maps(functions):
     require(given(), "unknown", "the launch has none there")
 
 
-def test_a_misaligned_tensor_map(functions):
-    code = "ULDC.64 UR4, c[0x0][0x198]; UTMALDG.2D [UR8], [UR4]; EXIT"
+@pytest.mark.parametrize(
+    ("offset", "ranks", "outcome", "words"),
+    [(0, "2", "violated", "not aligned"), (48, "123", "proved", ""), (48, "13", "violated", "rank 1 or 3")],
+)
+def test_the_place_and_the_ranks_of_a_tensor_map(functions, offset, ranks, outcome, words):
+    copies = "".join(f"UTMALDG.{rank}D [UR8], [UR4];" for rank in ranks)
+    code = f"ULDC.64 UR4, c[0x0][0x198]; UIADD3 UR4, UR4, {offset:#x}, URZ; {copies} EXIT"
     (record,) = (each for each in functions["plain"].attributes if each.id == 0x17)
-    wide = record._replace(payload=record.payload[:8] + (128 << 18).to_bytes(4, "little"))
+    wide = record._replace(payload=struct.pack("<IHHI", 0, 0, offset, 128 << 18))
     launch = Launch("k", ONE, ONE, 0, (Argument("map", bytes(128), tensors=(Tensor(0, X, ROWS),)),))
-    require(verdict_on(assemble(code, attributes=(wide,)).function, launch), "violated", "not aligned")
+    require(verdict_on(assemble(code, attributes=(wide,)).function, launch), outcome, words)
 
 
 @pytest.mark.parametrize(
