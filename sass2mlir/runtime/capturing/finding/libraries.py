@@ -39,9 +39,12 @@ class Library:
         """Without an index: whether the name is there as text, as host code needs it to find a kernel."""
         if self._index is not None:
             return bool(self._labels(name))
-        with contextlib.suppress(OSError, ValueError), self.path.open("rb") as file:
-            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-                return data.find(name.encode() + b"\0") >= 0
+        with (
+            contextlib.suppress(OSError, ValueError),
+            self.path.open("rb") as file,
+            mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
+        ):
+            return data.find(name.encode() + b"\0") >= 0
         return False
 
     def defining(self, name: str) -> list[Member]:
