@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint setup
+.PHONY: demo test test-gpu lint setup
 
 demo: setup
 	$(BIN)/python -m tools.demo
 
 test: setup
 	$(BIN)/python -m pytest -n auto -q
+
+test-gpu: setup
+	$(BIN)/python -m tools.suite test
 
 lint: setup
 	$(BIN)/ruff check .

@@ -12,7 +12,7 @@ SEGMENT_HEADER = struct.Struct("<IIQQQQQQ")
 SYMBOL = struct.Struct("<IBBHQQ")
 SYMTAB, RELA, NOBITS, REL, SYMTAB_SHNDX = 2, 4, 8, 9, 18
 RELOCATION = {RELA: struct.Struct("<QIIq"), REL: struct.Struct("<QII")}
-_RESERVED_INDICES, _EXTENDED_INDEX = 0xFF00, 0xFFFF
+RESERVED_INDICES, EXTENDED_INDEX = 0xFF00, 0xFFFF
 _SECTION_SYMBOL = 3
 # Before linking, NVIDIA gives these sections types of its own, though they take no room in the file.
 _WITHOUT_BYTES = (".nv.shared", ".nv_debug.shared", ".nv.local")
@@ -107,7 +107,7 @@ def read_sections(data: bytes | memoryview, header: FileHeader) -> list[Section]
 
 
 def names_section(header: FileHeader, sections: list[Section]) -> int:
-    is_extended = header.names_section == _EXTENDED_INDEX and sections
+    is_extended = header.names_section == EXTENDED_INDEX and sections
     return sections[0].link if is_extended else header.names_section
 
 
@@ -227,12 +227,12 @@ class Elf:
     def _homes(self, symbols: list[tuple[int, ...]]) -> list[int]:
         """The section of each symbol. Indices too large for a symbol's own field have a table of theirs."""
         homes = [symbol[3] for symbol in symbols]
-        if _EXTENDED_INDEX not in homes:
-            return [home if home < _RESERVED_INDICES else 0 for home in homes]
+        if EXTENDED_INDEX not in homes:
+            return [home if home < RESERVED_INDICES else 0 for home in homes]
         extended = self._records(self._only_section_of(SYMTAB_SHNDX), struct.Struct("<I"))
         if len(extended) != len(homes):
             raise corrupt("the extended section indices do not match the symbol table")
         return [
-            wide if home == _EXTENDED_INDEX else home if home < _RESERVED_INDICES else 0
+            wide if home == EXTENDED_INDEX else home if home < RESERVED_INDICES else 0
             for home, (wide,) in zip(homes, extended, strict=True)
         ]

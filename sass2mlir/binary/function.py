@@ -85,6 +85,7 @@ class Function:
     # Metadata that may name positions in the text and is not modelled, in words. It forbids moving code.
     obstacles: tuple[str, ...] = ()
     section: int = 0  # the text's section index, since a linked cubin can repeat a name
+    shared_size: int = 0  # static, with the KiB that the system reserves
 
     def origin_of(self, symbol: str) -> int | None:
         """The offset that a relocation's symbol has in this text, or None if it lies elsewhere."""

@@ -38,7 +38,7 @@ class Outline:
 
     def attributes(self, name: str) -> tuple[Attribute, ...]:
         section = self.sections.get(name)
-        return () if section is None else parse_attributes(self._contents(section), name)
+        return () if section is None else parse_attributes(self.contents(section), name)
 
     def architecture(self) -> str:
         is_accelerated = self._header.flags & _ACCELERATED_FLAG[abi_of(self._head)] or any(
@@ -63,7 +63,7 @@ class Outline:
         table = next((section for section in self._sections if section.type == SYMTAB), None)
         if table is None or table.size % SYMBOL.size:
             raise corrupt("its symbol table is missing or has a wrong size")
-        symbols = SYMBOL.iter_unpack(self._contents(table))
+        symbols = SYMBOL.iter_unpack(self.contents(table))
         found = sorted(
             (home, number, name_at)
             for number, (name_at, _, other, home, _, _) in enumerate(symbols)
@@ -72,11 +72,11 @@ class Outline:
         names = read_strings(self._data, self._sections, table.link, [name_at for _, _, name_at in found])
         return {name: number for name, (_, number, _) in zip(names, found, strict=True)}
 
+    def contents(self, section: Section) -> bytes:
+        require_inside(self._data, "a section", section.offset, section.size)
+        return bytes(self._data[section.offset : section.offset + section.size])
+
     @functools.cached_property
     def _names(self) -> list[str]:
         starts = [section.name_at for section in self._sections]
         return read_strings(self._data, self._sections, names_section(self._header, self._sections), starts)
-
-    def _contents(self, section: Section) -> bytes:
-        require_inside(self._data, "a section", section.offset, section.size)
-        return bytes(self._data[section.offset : section.offset + section.size])

@@ -2,8 +2,10 @@
 
 import contextlib
 import os
+import shutil
 import stat
-from collections.abc import Iterable, Iterator
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from sass2mlir.errors import BadInputError
@@ -17,24 +19,50 @@ def require_writable(path: str | Path) -> None:
                 pass
 
 
-def write_atomically(path: str | Path, data: bytes | Iterable[bytes]) -> None:
-    """Pieces are written as they come. If making one fails, the old file stays."""
+def write_atomically(
+    path: str | Path,
+    data: bytes | Iterable[bytes | memoryview],
+    *,
+    mode: int | None = None,
+    verify: Callable[[Path], None] | None = None,
+) -> None:
+    """Pieces are written as they come. If making one fails, or `verify` rejects them all, the old file stays.
+
+    Without a `mode`, an existing file keeps its own.
+    """
     pieces = [data] if isinstance(data, bytes) else data
     with _blaming(path):
         if _is_stream(path):
-            with Path(path).open("wb") as stream:
-                stream.writelines(pieces)
+            _write_stream(Path(path), pieces, verify)
             return
         destination = _destination(path)
         with _scratch_beside(destination) as scratch:
             with scratch.open("wb") as file:
                 file.writelines(pieces)
                 file.flush()
+                if verify:
+                    verify(scratch)
                 with contextlib.suppress(FileNotFoundError):
-                    os.fchmod(file.fileno(), stat.S_IMODE(destination.stat().st_mode))
+                    os.fchmod(
+                        file.fileno(), stat.S_IMODE(destination.stat().st_mode) if mode is None else mode
+                    )
                 os.fsync(file.fileno())
             scratch.replace(destination)
         _sync_directory(destination.parent)
+
+
+def _write_stream(
+    path: Path, pieces: Iterable[bytes | memoryview], verify: Callable[[Path], None] | None
+) -> None:
+    with path.open("wb") as stream:
+        if verify is None:
+            stream.writelines(pieces)
+            return
+        with tempfile.NamedTemporaryFile() as scratch:
+            scratch.writelines(pieces)
+            scratch.seek(0)
+            verify(Path(scratch.name))
+            shutil.copyfileobj(scratch, stream)
 
 
 @contextlib.contextmanager

@@ -32,6 +32,7 @@ def read_function(survey: Survey, section: int) -> Function:
         lines=tuple(_sequence(survey, line) for line in places.lines),
         obstacles=(*survey.obstacles[:1], *places.obstacles[:1]),
         section=section,
+        shared_size=places.shared_size,
     )
 
 

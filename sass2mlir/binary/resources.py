@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from sass2mlir.binary.attributes import Id, is_understood, words_of
+from sass2mlir.binary.attributes import Id, words_of
 from sass2mlir.binary.outline import Outline
 from sass2mlir.binary.reader import REGISTER_COUNT_SHIFT
 
@@ -17,7 +17,6 @@ class Resources(NamedTuple):
     shared: int  # static, with the KiB that the system reserves
     stack: int  # its own frame alone, where recursion leaves the whole unknown
     local: int
-    spills: int  # instructions that ptxas marked as a spill or a refill
 
 
 def kernel_resources(cubin: bytes) -> list[Resources]:
@@ -40,9 +39,4 @@ def _resources(outline: Outline, figures: dict[tuple[int, int], int], name: str,
     stack = figures.get((Id.MIN_STACK_SIZE, symbol), _UNBOUNDED)
     if stack == _UNBOUNDED:
         stack = figures.get((Id.FRAME_SIZE, symbol), 0)
-    spills = sum(
-        len(attribute.payload) // 8
-        for attribute in outline.attributes(f".nv.info.{name}")
-        if attribute.id == Id.ANNOTATIONS and is_understood(attribute)
-    )
-    return Resources(name, registers, size_of(".nv.shared."), stack, size_of(".nv.local."), spills)
+    return Resources(name, registers, size_of(".nv.shared."), stack, size_of(".nv.local."))

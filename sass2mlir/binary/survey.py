@@ -49,6 +49,7 @@ class Places:
 
     attributes: int | None = None
     constants: int | None = None
+    shared_size: int = 0
     register_count: int | None = None  # the number of its record in .nv.info
     symbols: list[int] = field(default_factory=list)
     relocation_tables: list[int] = field(default_factory=list)
@@ -117,6 +118,8 @@ class Survey:
                 owner.attributes = index
             elif name.startswith(".nv.constant2."):
                 owner.constants = index
+            elif name.startswith(".nv.shared."):
+                owner.shared_size = section.size
             elif section.flags & _INFO_LINK and not name.startswith(_HARMLESS_PER_FUNCTION):
                 owner.obstacles.append(f"its section {name} is not understood")
 

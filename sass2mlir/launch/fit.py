@@ -56,7 +56,7 @@ class Demands:
         return Demands(
             attributes.parameters(kernel),
             kernel.register_count,
-            max(getattr(kernel, "shared_size", 0) - _RESERVED_SHARED, 0),
+            max(kernel.shared_size - _RESERVED_SHARED, 0),
             attributes.required_threads(kernel),
             math.prod(attributes.max_threads(kernel) or (MAX_THREADS,)),
             attributes.required_cluster(kernel),

@@ -32,7 +32,7 @@ class Children:
         self._lock = threading.Lock()
         self._all: list[_Child] = []
         self._idle: list[_Child] = []
-        self._parent = os.getpid()
+        self._parent, self._is_closed = os.getpid(), False
 
     def call(self, function: str, *arguments: object) -> Any:
         child = self._take()
@@ -53,16 +53,18 @@ class Children:
         return answer
 
     def close(self) -> None:
-        """Calls that are under way fail. Later ones start new children."""
+        """Calls that are under way fail, and so do later ones."""
         with self._lock:
             self._forget_inherited()
-            children, self._all, self._idle = self._all, [], []
-        for child in children:
+            self._is_closed = True
+        for child in self._all:
             _end(child)
 
     def _take(self) -> _Child:
         with self._lock:
             self._forget_inherited()
+            if self._is_closed:
+                raise ChildError("the rewriting was given up")
             while self._idle:
                 if (child := self._idle.pop()).poll() is None:
                     return child

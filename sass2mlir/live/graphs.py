@@ -14,16 +14,15 @@ from sass2mlir.runtime.capturing.result import Capture
 _NESTED = ("graph", "conditional")  # the kinds of node that hold graphs of their own
 
 
-def rewrite_graphs(captures: Sequence[Capture], rewriter: Rewriter, jobs: int | None) -> Report:
+def rewrite_graphs(captures: Sequence[Capture], rewriter: Rewriter) -> Report:
     """The graphs are alternatives, of which one runs in a call. None may have been replayed yet."""
     kernels = [kernel for capture in captures for kernel in capture.kernels]
     requests = _requests(kernels)
-    distinct = list(dict.fromkeys(requests.values()))
-    rewrites = dict(zip(distinct, rewriter.rewrite_all(distinct, jobs), strict=True))
+    rewrites = {request: rewriter.submit(request) for request in dict.fromkeys(requests.values())}
 
     def settle(kernel: CapturedKernel) -> Outcome:
         if request := requests.get(kernel):
-            return _put_in(kernel, request, rewrites[request])
+            return _put_in(kernel, request, rewrites[request].result())
         return Outcome(kernel.name, "refused", f"its cubin was {kernel.evidence}")
 
     launches: dict[Outcome, int] = {}
@@ -38,7 +37,7 @@ def _requests(kernels: Sequence[CapturedKernel]) -> dict[CapturedKernel, Request
     for kernel in kernels:
         if cubin := kernel.cubin:
             groups[cubin, kernel.name].append(kernel)
-    requests = {}
+    requests: dict[CapturedKernel, Request] = {}
     for (cubin, name), group in groups.items():
         requests |= dict.fromkeys(group, Request(cubin, name, tuple(sorted({each.block for each in group}))))
     return requests

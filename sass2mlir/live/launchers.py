@@ -5,14 +5,13 @@ process compiled a kernel, or when. Only the function handle of a launch is exch
 """
 
 import contextlib
-import functools
 import gc
 import importlib.util
 import warnings
 import weakref
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Protocol
 
 from sass2mlir.errors import BadInputError
 
@@ -29,16 +28,20 @@ class Loaded(NamedTuple):
     shared: int = 0
 
 
-# From a launch's function handle, and a way to learn what it is, to the handle that is launched.
-Exchange: TypeAlias = Callable[[int, Callable[[], Loaded]], int]
+class Listener(Protocol):
+    def expect(self, function: int, kernel: Loaded) -> None:
+        """Hears of a kernel as it is loaded, which under `torch.compile` is well before its launch."""
+
+    def exchange(self, function: int, describe: Callable[[], Loaded]) -> int:
+        """The handle that is launched in the place of this one."""
 
 
-def intercept(exchange: Exchange) -> contextlib.ExitStack:
+def intercept(listener: Listener) -> contextlib.ExitStack:
     """Until the result is closed."""
     _require_triton()
     with contextlib.ExitStack() as undo:
-        _intercept_triton(exchange, undo)
-        _intercept_inductor(exchange, undo)
+        _intercept_triton(listener, undo)
+        _intercept_inductor(listener, undo)
         return undo.pop_all()
 
 
@@ -62,7 +65,7 @@ def _require_triton() -> None:
         raise BadInputError(f"the hook understands Triton {_TRITON}, and this is {triton.__version__}")
 
 
-def _intercept_triton(exchange: Exchange, undo: contextlib.ExitStack) -> None:
+def _intercept_triton(listener: Listener, undo: contextlib.ExitStack) -> None:
     from triton.backends.nvidia.driver import CudaLauncher
     from triton.compiler import CompiledKernel
 
@@ -73,6 +76,7 @@ def _intercept_triton(exchange: Exchange, undo: contextlib.ExitStack) -> None:
         init_handles(kernel)
         if kernel.function not in kernels:
             kernels[kernel.function] = kernel
+            listener.expect(kernel.function, describe(kernel.function))
 
     def describe(function: int) -> Loaded:
         if function not in kernels:  # Inductor asked for its handles before the hook was set
@@ -85,13 +89,15 @@ def _intercept_triton(exchange: Exchange, undo: contextlib.ExitStack) -> None:
     def exchange_and_launch(
         launcher: Any, x: int, y: int, z: int, stream: int, function: int, *rest: Any
     ) -> Any:
-        return launch(launcher, x, y, z, stream, exchange(function, lambda: describe(function)), *rest)
+        return launch(
+            launcher, x, y, z, stream, listener.exchange(function, lambda: describe(function)), *rest
+        )
 
     _replace(CompiledKernel, "_init_handles", init_and_note, undo)
     _replace(CudaLauncher, "__call__", exchange_and_launch, undo)
 
 
-def _intercept_inductor(exchange: Exchange, undo: contextlib.ExitStack) -> None:
+def _intercept_inductor(listener: Listener, undo: contextlib.ExitStack) -> None:
     if importlib.util.find_spec("torch") is None:
         return
     import torch
@@ -106,8 +112,8 @@ def _intercept_inductor(exchange: Exchange, undo: contextlib.ExitStack) -> None:
     from torch._inductor.runtime.static_triton_launcher import StaticallyLaunchedCudaKernel
 
     # A property comes before what instances have cached, so it reaches the kernels that are loaded already.
-    native, cubins = StaticallyLaunchedCudaKernel.C_impl.func, dict[int, bytes]()
-    stand_in = property(lambda kernel: _StaticLauncher(kernel, native(kernel), exchange, cubins))
+    native = StaticallyLaunchedCudaKernel.C_impl.func
+    stand_in = property(lambda kernel: _StaticLauncher(kernel, native(kernel), listener))
     _replace(StaticallyLaunchedCudaKernel, "C_impl", stand_in, undo)
 
 
@@ -116,34 +122,32 @@ class _StaticLauncher(NamedTuple):
 
     kernel: Any
     native: Any
-    exchange: Exchange
-    cubins: dict[int, bytes]  # by function handle, since a kernel forgets its cubin once it is loaded
+    listener: Listener
 
     def _load_kernel(self, path: str, *rest: Any) -> Any:
         loaded = self.native._load_kernel(path, *rest)
-        with contextlib.suppress(OSError):
-            self.cubins[loaded[0]] = Path(path).read_bytes()
+        self.listener.expect(loaded[0], self._describe(Path(path)))
         return loaded
 
     def _launch_kernel(self, function: int, *rest: Any) -> Any:
-        return self.native._launch_kernel(self.exchange(function, self._describe), *rest)
+        return self.native._launch_kernel(self.listener.exchange(function, self._describe), *rest)
 
-    def _describe(self) -> Loaded:
+    def _describe(self, path: Path | None = None) -> Loaded:
         kernel = self.kernel
-        cubin = self.cubins.pop(kernel.function, None) or _cached_cubin(kernel)
+        try:
+            cubin = (path or _cached_cubin(kernel)).read_bytes()
+        except OSError:
+            cubin = None
         return Loaded(kernel.name, cubin, _WARP * kernel.num_warps, kernel.shared)
 
 
-def _cached_cubin(kernel: Any) -> bytes | None:
-    """From where Inductor itself would load it again."""
+def _cached_cubin(kernel: Any) -> Path:
+    """A loaded kernel has forgotten its cubin. This is where Inductor itself would look for it."""
     from torch._inductor.runtime.runtime_utils import triton_cache_dir, triton_hash_to_path_key
     from triton.runtime import driver
 
-    folder = Path(triton_cache_dir(driver.active.get_current_device()), triton_hash_to_path_key(kernel.hash))
-    try:
-        return (folder / f"{kernel.name}.cubin").read_bytes()
-    except OSError:
-        return None
+    folder = triton_cache_dir(driver.active.get_current_device())
+    return Path(folder, triton_hash_to_path_key(kernel.hash), f"{kernel.name}.cubin")
 
 
 def _replace(owner: type, name: str, new: object, undo: contextlib.ExitStack) -> None:
@@ -151,5 +155,5 @@ def _replace(owner: type, name: str, new: object, undo: contextlib.ExitStack) ->
         if vars(owner)[name] is new:  # or else someone's wrapper lies on top, and ours only passes calls on
             setattr(owner, name, old)
 
-    undo.callback(functools.partial(restore, vars(owner)[name]))
+    undo.callback(restore, vars(owner)[name])
     setattr(owner, name, new)

@@ -33,8 +33,6 @@ def optimize(
     """
     if not callable(fn):
         raise BadInputError(f"optimize takes a callable, and was given a {type(fn).__name__}")
-    if jobs is not None and (not isinstance(jobs, int) or jobs < 1):
-        raise BadInputError(f"jobs is a positive number, and cannot be {jobs!r}")
     example = Example(fn, args, kwargs or {})
     _require_current_device(example.tensors)
 
@@ -42,17 +40,17 @@ def optimize(
         positional, keywords = example.with_leaves(example.leaves | tensors)
         return capture(functools.partial(fn, **keywords) if keywords else fn, *positional)
 
-    with contextlib.closing(Rewriter(passes, numerics)) as rewriter:
+    with contextlib.closing(Rewriter(passes, numerics, jobs)) as rewriter:
         if not example.tensors or _needing_gradient(example.tensors):
             in_place = record({})
-            return Optimized(example, in_place, None, rewrite_graphs([in_place], rewriter, jobs))
+            return Optimized(example, in_place, None, rewrite_graphs([in_place], rewriter))
         staging = Staging(example.tensors)
         try:
             in_place = record({})
         finally:
             changed = staging.restore(example.tensors)
         staged = _Staged(staging, record(staging.copies), changed)
-        return Optimized(example, in_place, staged, rewrite_graphs([in_place, staged.graph], rewriter, jobs))
+        return Optimized(example, in_place, staged, rewrite_graphs([in_place, staged.graph], rewriter))
 
 
 class Optimized:

@@ -1,10 +1,9 @@
-"""One kernel after another under one policy: from the cache, or else from a child process."""
+"""Rewritten kernels under one policy: from the cache, or else from child processes."""
 
 import dataclasses
 import json
 import os
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
 from sass2mlir.errors import BadInputError
@@ -37,10 +36,14 @@ class Rewrite(NamedTuple):
 
 
 class Rewriter:
-    def __init__(self, passes: str | None, numerics: str) -> None:
-        """Raises BadInputError if either is misspelled."""
+    def __init__(self, passes: str | None, numerics: str, jobs: int | None = None) -> None:
+        """Raises BadInputError for a misspelling."""
         if not isinstance(passes, str | None) or not isinstance(numerics, str):
             raise BadInputError("passes and numerics are strings, such as 'fma,dce' and 'contract,ftz'")
+        if jobs is not None and (not isinstance(jobs, int) or jobs < 1):
+            raise BadInputError(f"jobs is a positive number, and cannot be {jobs!r}")
+        # Each thread only waits for a child.
+        self._threads = ThreadPoolExecutor(jobs or min(len(os.sched_getaffinity(0)), _MOST_JOBS))
         self._policy = passes, numerics
         self._cache, self._children = Cache(), Children("sass2mlir.live.worker")
         try:
@@ -49,8 +52,16 @@ class Rewriter:
             self.close()
             raise
 
-    def rewrite(self, request: Request) -> Rewrite:
-        """Never fails: whatever stands in the way is a refusal."""
+    def submit(self, request: Request) -> Future[Rewrite]:
+        """It never fails: whatever stands in the way is a refusal."""
+        return self._threads.submit(self._rewrite, request)
+
+    def close(self) -> None:
+        """Gives up what is under way."""
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        self._children.close()
+
+    def _rewrite(self, request: Request) -> Rewrite:
         key = key_of("kernel", self._plan, digest(request.cubin), request.kernel, sorted(request.blocks))
         if entry := self._cache.read(key):
             return Rewrite.unpacked(entry)
@@ -61,17 +72,6 @@ class Rewriter:
         if "internal error" not in rewrite.outcome.reason:  # such as want of memory, which may pass
             self._cache.write(key, rewrite.packed())
         return rewrite
-
-    def rewrite_all(self, requests: Sequence[Request], jobs: int | None = None) -> list[Rewrite]:
-        """The threads only wait for their children."""
-        pool = ThreadPoolExecutor(jobs or min(len(os.sched_getaffinity(0)), _MOST_JOBS))
-        try:
-            return list(pool.map(self.rewrite, requests))
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)  # after Ctrl-C, `close` ends what is under way
-
-    def close(self) -> None:
-        self._children.close()
 
     def _spell_out_plan(self) -> str:
         """Reading the policy takes the passes, and so MLIR. Hence that is cached too."""

@@ -1,37 +1,35 @@
-"""`hook_triton`: every Triton kernel is rewritten when it is first launched."""
+"""`hook_triton`: a rewritten kernel is launched in the place of each of Triton's."""
 
 import contextlib
 import threading
 from collections import Counter
 from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import replace
 from typing import Self
 
 from sass2mlir.live import launchers
 from sass2mlir.live.launchers import Loaded
 from sass2mlir.live.report import Outcome, Report
-from sass2mlir.live.rewriter import Request, Rewriter
+from sass2mlir.live.rewriter import Request, Rewrite, Rewriter
 
 _lock = threading.RLock()
-_hooks: list["TritonHook"] = []  # the newest is in force
-_interception = contextlib.ExitStack()
 
 
-def hook_triton(*, passes: str | None = None, numerics: str = "exact") -> "TritonHook":
+def hook_triton(
+    *, passes: str | None = None, numerics: str = "exact", jobs: int | None = None
+) -> "TritonHook":
     """From now on, launch a rewritten kernel in the place of each Triton kernel, `torch.compile`'s included.
 
-    `passes` and `numerics` are spelled as for `sass2mlir rewrite`. A kernel that is refused runs as it is.
+    The options are those of `optimize`. A kernel that is refused runs as it is.
     Raises BadInputError for a misspelling, and for a version of Triton that is not understood.
     """
-    hook = TritonHook(Rewriter(passes, numerics))
-    with _lock:
-        try:
-            if not _hooks:
-                _interception.push(launchers.intercept(_exchange))
-        except BaseException:
-            hook.remove()
-            raise
-        _hooks.append(hook)
+    hook = TritonHook(Rewriter(passes, numerics, jobs))
+    try:
+        _hooks.add(hook)
+    except BaseException:
+        hook.remove()
+        raise
     return hook
 
 
@@ -40,7 +38,9 @@ class TritonHook:
 
     def __init__(self, rewriter: Rewriter) -> None:
         self._rewriter = rewriter
-        self._functions: dict[int, int] = {}  # what is launched for each original; often that itself
+        # These go by the original's handle, which is never used again, since Triton unloads nothing.
+        self._expected: dict[int, tuple[Loaded, Future[Rewrite] | None]] = {}
+        self._functions: dict[int, int] = {}  # what is launched
         self._outcomes: dict[int, Outcome] = {}
         self._launches: Counter[int] = Counter()
 
@@ -52,12 +52,8 @@ class TritonHook:
 
     def remove(self) -> None:
         """Launch the originals again. A CUDA graph keeps the kernels that it was captured with."""
-        with _lock:
-            if self in _hooks:
-                _hooks.remove(self)
-            if not _hooks:
-                _interception.close()
-            self._rewriter.close()
+        _hooks.remove(self)
+        self._rewriter.close()
 
     def __enter__(self) -> Self:
         return self
@@ -65,28 +61,62 @@ class TritonHook:
     def __exit__(self, *_: object) -> None:
         self.remove()
 
+    def __repr__(self) -> str:
+        return repr(self.report)
+
+    def _expect(self, original: int, kernel: Loaded) -> None:
+        if original not in self._expected and original not in self._functions:
+            request = kernel.cubin and Request(kernel.cubin, kernel.name, ((kernel.threads, 1, 1),))
+            self._expected[original] = kernel, self._rewriter.submit(request) if request else None
+
     def _exchange(self, original: int, describe: Callable[[], Loaded]) -> int:
         if original not in self._functions:
-            with _lock:
-                if original not in self._functions:
-                    self._outcomes[original], function = self._rewrite(describe())
-                    self._functions[original] = function or original
+            if original not in self._expected:
+                self._expect(original, describe())
+            self._outcomes[original], function = _stand_in(*self._expected[original])
+            self._functions[original] = function or original
+            del self._expected[original]
         self._launches[original] += 1
         return self._functions[original]
 
-    def _rewrite(self, kernel: Loaded) -> tuple[Outcome, int | None]:
-        if kernel.cubin is None:
-            return Outcome(
-                kernel.name, "refused", "it was loaded before the hook, and its cubin is gone"
-            ), None
-        rewrite = self._rewriter.rewrite(Request(kernel.cubin, kernel.name, ((kernel.threads, 1, 1),)))
-        try:
-            return rewrite.outcome, launchers.load(kernel, rewrite.image) if rewrite.image else None
-        except RuntimeError as error:
-            return Outcome(kernel.name, "refused", f"the new code does not load: {error}"), None
+
+def _stand_in(kernel: Loaded, promised: Future[Rewrite] | None) -> tuple[Outcome, int | None]:
+    if promised is None:
+        return Outcome(kernel.name, "refused", "it was loaded before the hook, and its cubin is gone"), None
+    outcome, image = promised.result()
+    try:
+        return outcome, launchers.load(kernel, image) if image else None
+    except RuntimeError as error:
+        return Outcome(kernel.name, "refused", f"the new code does not load: {error}"), None
 
 
-def _exchange(original: int, describe: Callable[[], Loaded]) -> int:
-    for hook in _hooks[-1:]:
-        return hook._exchange(original, describe)
-    return original
+class _Hooks:
+    """Those that are set. The newest is in force, and with the last one the interception ends."""
+
+    def __init__(self) -> None:
+        self._hooks: list[TritonHook] = []
+        self._interception = contextlib.ExitStack()
+
+    def add(self, hook: TritonHook) -> None:
+        with _lock:
+            if not self._hooks:
+                self._interception = launchers.intercept(self)
+            self._hooks.append(hook)
+
+    def remove(self, hook: TritonHook) -> None:
+        with _lock:
+            self._hooks = [each for each in self._hooks if each is not hook]
+            if not self._hooks:
+                self._interception.close()
+
+    def expect(self, function: int, kernel: Loaded) -> None:
+        with _lock:
+            if self._hooks:
+                self._hooks[-1]._expect(function, kernel)
+
+    def exchange(self, function: int, describe: Callable[[], Loaded]) -> int:
+        with _lock:
+            return self._hooks[-1]._exchange(function, describe) if self._hooks else function
+
+
+_hooks = _Hooks()

@@ -15,6 +15,7 @@ from sass2mlir.pipeline.holdings import describe, tally_document
 from sass2mlir.pipeline.names import counted, demangled, printable
 from sass2mlir.pipeline.selection import matching
 from sass2mlir.pipeline.sites import read_host, sites_document, sites_lines, sites_of
+from sass2mlir.pipeline.spills import Spills, spills_of
 from sass2mlir.pipeline.spreading import Batch, Progress, Task, spread
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ class Row(NamedTuple):
     member: Member
     resources: Resources
     demangled: str
+    spills: Spills | None
     host: "KernelLaunches | None" = None
 
 
@@ -75,12 +77,14 @@ def read_rows(
     return [row for row in rows if row.resources.name in names]
 
 
-def _read(group: list[Member]) -> list[list[tuple[Resources, str]]]:
+def _read(group: list[Member]) -> list[list[tuple[Resources, str, Spills | None]]]:
     found = []
     for member in group:
         data = member.read()
         with member.blamed():
-            found.append([(kernel, demangled(kernel.name)) for kernel in kernel_resources(data)])
+            kernels = kernel_resources(data)
+            spills = spills_of(data, kernels)
+        found.append([(kernel, demangled(kernel.name), spills[kernel.name]) for kernel in kernels])
     return found
 
 
@@ -95,8 +99,8 @@ def inventory_table(container: Container, rows: list[Row]) -> Iterator[str]:
     width = max(map(len, labels))
     if rows:
         yield f"{labels[0]:<{width}}{'arch':<7}  registers   shared    stack  {'spills st/ld':>13}  kernel"
-    for label, (member, kernel, name, host) in zip(labels[1:], rows, strict=True):
-        spills = "/".join(map(str, kernel.spills)) if kernel.spills else "?"
+    for label, (member, kernel, name, spilled, host) in zip(labels[1:], rows, strict=True):
+        spills = "/".join(map(str, spilled)) if spilled else "?"
         figures = f"{kernel.registers:>9}  {kernel.shared:>7}  {kernel.stack:>7}  {spills:>13}"
         yield f"{label:<{width}}{member.architecture:<7}  {figures}  {printable(name)}"
         yield from (f"    {line}" for line in (sites_lines(host) if host else ()))
@@ -125,7 +129,7 @@ def _kernel(row: Row) -> dict[str, object]:
         "registers": kernel.registers,
         "shared": kernel.shared,
         "stack": kernel.stack,
-        "spills": kernel.spills and kernel.spills._asdict(),
+        "spills": row.spills and row.spills._asdict(),
         **({"launches": sites_document(row.host)} if row.host else {}),
     }
 

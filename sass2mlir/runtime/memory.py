@@ -7,11 +7,9 @@ import numpy as np
 from cuda.bindings import driver as cuda
 
 from sass2mlir.launch.arrays import Array, storage_type
-from sass2mlir.launch.binding import bind
 from sass2mlir.launch.contents import initial_contents
-from sass2mlir.launch.model import Argument, Buffer, Fill, Launch, buffers_of
+from sass2mlir.launch.model import Buffer, Fill, Launch, buffers_of
 from sass2mlir.runtime.driver import DriverError, Gpu, call
-from sass2mlir.runtime.tensor_maps import encode_with_driver
 
 POISON = 0xFF
 
@@ -32,10 +30,6 @@ class Memory:
 
     def address(self, buffer: Buffer) -> int:
         return self._addresses[buffer.name]
-
-    def bind(self, argument: Argument) -> bytes:
-        """The argument as the kernel receives it."""
-        return bind(argument, self.address, encode_with_driver)
 
     def reset(self, poison: int | None = POISON) -> None:
         """`poison` is the byte that outputs start with. None leaves them as they are."""

@@ -12,7 +12,7 @@ from sass2mlir.launch.model import Launch
 from sass2mlir.runtime.driver import Gpu
 from sass2mlir.runtime.execute import execute
 from sass2mlir.runtime.isolation import in_children
-from sass2mlir.runtime.memory import Memory
+from sass2mlir.runtime.memory import POISON, Memory
 from sass2mlir.runtime.module import load
 from sass2mlir.runtime.program import read_programs
 from tools.replay.case import CUBIN, LAUNCHES
@@ -38,8 +38,8 @@ class _Inputs(Memory):
         super().__init__(gpu, launches)
         self._files = {buffer: folder / f"{buffer.name}.npy" for buffer in self.buffers}
 
-    def reset(self) -> None:
-        super().reset()
+    def reset(self, poison: int | None = POISON) -> None:
+        super().reset(poison)
         for buffer, file in self._files.items():
             if file.exists():
                 self.write(self.address(buffer), np.ascontiguousarray(np.load(file)))

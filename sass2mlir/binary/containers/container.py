@@ -136,10 +136,10 @@ def _members(source: Source, units: Iterable[Unit]) -> Iterator[Member]:
                 offset = unit.base + image.offset
                 address = unit.elf.address_of(image.offset) if unit.elf else None
                 rows = [(e.kind, e.architecture, e.compression, e.payload_at, e.sizes) for e in image.entries]
-            for kind, architecture, compression, at, sizes in rows:
+            for kind, architecture, compression, at, (stored, size) in rows:
                 label = f"{next(counters[kind])}.{architecture}.{kind}"
                 place = (source, offset, address, section, unit.name)
-                yield Member(label, kind, architecture, compression, unit.base + at, *sizes, *place)
+                yield Member(label, kind, architecture, compression, unit.base + at, stored, size, *place)
 
 
 def _require_limits(members: tuple[Member, ...]) -> None:

@@ -10,7 +10,7 @@ from sass2mlir.binary.containers.splice import Piece, size_of
 from sass2mlir.errors import BadInputError
 
 SIGNATURE = b"\x50\xed\x55\xba\x01\x00\x10\x00"  # the magic number, version 1, and a header of 16 bytes
-ALIGNMENT = 8
+_ALIGNMENT = 8
 _HEADER = struct.Struct("<8sQ")
 _ENTRY = struct.Struct("<HHIQIIHHIIIQQQ")
 _KINDS = {1: Kind.PTX, 2: Kind.CUBIN, 8: Kind.LTO_IR}
@@ -120,7 +120,7 @@ def rebuild(data: memoryview, fatbin: Fatbin, payloads: Mapping[int, Packed]) ->
     Readers walk from one fatbin to the next, so spare room stays inside, as padding of the last new payload.
     """
     changed = [entry for entry in fatbin.entries if entry.payload_at in payloads]
-    rooms = {entry: _padded(len(payloads[entry.payload_at].stored)) for entry in changed}
+    rooms = {entry: _room(entry, len(payloads[entry.payload_at].stored)) for entry in changed}
     if changed:
         rooms[changed[-1]] += max(0, sum(entry.header.payload_size - rooms[entry] for entry in changed))
     pieces: list[Piece] = []
@@ -144,5 +144,6 @@ def _entry_with(data: memoryview, entry: Entry, packed: Packed, room: int) -> li
     return [_ENTRY.pack(*header), names, packed.stored, room - len(packed.stored)]
 
 
-def _padded(size: int) -> int:
-    return size + -size % ALIGNMENT
+def _room(entry: Entry, size: int) -> int:
+    """What follows the entry stays as well aligned as it was."""
+    return size + (entry.header.payload_size - size) % _ALIGNMENT

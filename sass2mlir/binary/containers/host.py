@@ -2,11 +2,12 @@
 
 import struct
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
 
+from sass2mlir.binary.containers.splice import Edit, Shift, overwrite
 from sass2mlir.binary.elf import (
     FILE_HEADER,
     NOBITS,
@@ -21,13 +22,9 @@ from sass2mlir.binary.elf import (
 from sass2mlir.errors import BadInputError
 
 ET_REL, ET_EXEC, ET_DYN = 1, 2, 3
-PT_LOAD, PT_DYNAMIC, PT_INTERP, PT_PHDR = 1, 2, 3, 6
+PT_LOAD, PT_DYNAMIC, PT_PHDR = 1, 2, 6
 ALLOCATED = 0x2
-SYMBOLS = np.dtype(
-    [("name", "<u4"), ("info", "u1"), ("other", "u1"), ("section", "<u2"), ("value", "<u8"), ("size", "<u8")]
-)
 RELOCATIONS = np.dtype([("offset", "<u8"), ("type", "<u4"), ("symbol", "<u4"), ("addend", "<i8")])
-EXTENDED_INDEX = 0xFFFF
 _DYNAMIC = struct.Struct("<qQ")
 _MAX_NAME_BYTES = 256  # enough to show, where C++ sections have names of any length
 
@@ -73,9 +70,40 @@ class HostElf:
     def sections_of(self, *types: int) -> Iterator[tuple[int, Section]]:
         return ((index, section) for index, section in self.filled_sections() if section.type in types)
 
-    def table(self, section: Section, record: npt.DTypeLike) -> npt.NDArray[np.void]:
+    def table(self, section: Section, record: npt.DTypeLike) -> npt.NDArray[Any]:
         data = self.slice("a table", section.offset, section.size)
         return np.frombuffer(data, record, len(data) // np.dtype(record).itemsize)
+
+    def word(self, offset: int) -> int:
+        return int.from_bytes(self.data[offset : offset + 8], "little")
+
+    def loaded_end(self) -> int:
+        return max((load.offset + load.file_size for load in self.loads if load.file_size), default=0)
+
+    def has_trailer(self) -> bool:
+        """Such as a signature or an appended archive, which may hold offsets of the file."""
+        ends = [section.offset + section.size for _, section in self.filled_sections()]
+        table_end = self.header.sections_at + len(self.sections) * SECTION_HEADER.size
+        return bool(np.frombuffer(self.data[max(table_end, self.loaded_end(), *ends) :], np.uint8).any())
+
+    def new_headers(
+        self, sections: list[Section], segments: list[Segment], shift: Shift, *, reach: int = 0
+    ) -> list[Edit]:
+        """Edits that write these tables. Zeros follow the program headers up to the offset `reach`."""
+        old = self.header
+        new = old._replace(
+            sections_at=shift(old.sections_at),
+            segments_at=shift(old.segments_at),
+            segment_count=len(segments),
+        )
+        try:
+            section_table = b"".join(SECTION_HEADER.pack(*section) for section in sections)
+            segment_table = b"".join(SEGMENT_HEADER.pack(*segment) for segment in segments)
+            edits = [overwrite(0, FILE_HEADER.pack(*new)), overwrite(old.sections_at, section_table)]
+        except struct.error:
+            raise damaged("a header has an impossible offset, address or size") from None
+        room = max(len(self.segments) * SEGMENT_HEADER.size, reach - old.segments_at)
+        return [*edits, overwrite(old.segments_at, segment_table.ljust(room, b"\0"))] if segments else edits
 
     def address_of(self, offset: int) -> int | None:
         for load in self.loads:

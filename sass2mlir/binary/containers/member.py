@@ -77,6 +77,8 @@ class Member:
     def pack(self, cubin: bytes) -> Packed:
         """Compress a replacement as this member is, and harder if it would outgrow its place."""
         require_hopper_cubin(cubin)
+        if len(cubin) == self.size and cubin == self.read():
+            return Packed(self.stored(), self.compression, self.size, hashlib.sha256(cubin).digest())
         packed = Packed.of(cubin, self.compression)
         if len(packed.stored) > self.stored_size and self.compression is not Compression.NONE:
             return Packed.of(cubin, self.compression, hard=True)

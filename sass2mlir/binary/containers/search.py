@@ -44,6 +44,11 @@ class Unit:
         images: list[Fatbin | Embedded] = [*self.fatbins, *self.embedded]
         return sorted(images, key=lambda image: image.offset)
 
+    def offsets(self) -> Iterator[int]:
+        """Of each member's stored bytes."""
+        yield from (entry.payload_at for fatbin in self.fatbins for entry in fatbin.entries)
+        yield from (cubin.offset for cubin in self.embedded)
+
     def section_at(self, offset: int) -> int | None:
         number = bisect.bisect_left(self._spans, (offset + 1,)) - 1
         return self._spans[number][2] if number >= 0 and offset < self._spans[number][1] else None

@@ -35,6 +35,10 @@ class Source(NamedTuple):
             file.seek(offset)
             return file.read(size)
 
+    def require_unchanged(self) -> None:
+        with self.open():
+            pass
+
     def _require_same(self, file: BinaryIO) -> None:
         status = os.fstat(file.fileno())
         if (status.st_size, status.st_mtime_ns) != (self.size, self.modified):

@@ -26,6 +26,10 @@ def overwrite(offset: int, data: bytes) -> Edit:
     return Edit(offset, len(data), [data])
 
 
+def overwrite_word(offset: int, value: int) -> Edit:
+    return overwrite(offset, (value % (1 << 64)).to_bytes(8, "little"))
+
+
 def size_of(pieces: Iterable[Piece]) -> int:
     return sum(piece if isinstance(piece, int) else len(piece) for piece in pieces)
 
@@ -39,6 +43,12 @@ def splice(data: memoryview, edits: Iterable[Edit]) -> list[Piece]:
         pieces += (data[at : edit.offset], *edit.pieces)
         at = edit.offset + edit.size
     return [*pieces, data[at:]]
+
+
+def carve(data: memoryview, edits: list[Edit], start: int, end: int) -> tuple[list[Piece], list[Edit]]:
+    """A range with its edits made, and the other edits."""
+    inside = [edit._replace(offset=edit.offset - start) for edit in edits if start <= edit.offset < end]
+    return splice(data[start:end], inside), [edit for edit in edits if not start <= edit.offset < end]
 
 
 def chunks(pieces: Iterable[Piece]) -> Iterator[bytes | memoryview]:
@@ -59,3 +69,7 @@ class Shift:
 
     def __call__(self, offset: int) -> int:
         return offset + self._totals[bisect.bisect_right(self._ends, offset)]
+
+    def size(self, offset: int, size: int) -> int:
+        """What becomes of the size of a range."""
+        return self(offset + size) - self(offset)

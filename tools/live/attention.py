@@ -1,0 +1,115 @@
+"""`python -m tools.live.attention`: what `optimize` gains and costs on PyTorch's FlashAttention-2."""
+
+import json
+import os
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+import sass2mlir
+from sass2mlir.live.cache import FOLDER_VARIABLE
+
+_BATCH, _LENGTH, _HEADS, _HEAD_SIZE = 4, 4096, 8, 64
+_ROUNDS, _WARM_UP_ROUNDS, _CALLS = 21, 3, 10
+_SAMPLED_ROWS = 64
+_MOST_ERROR = 1.1  # times the original's
+
+
+def attention(q: Any, k: Any, v: Any) -> Any:
+    with sdpa_kernel(SDPBackend.FLASH_ATTENTION):
+        return torch.nn.functional.scaled_dot_product_attention(q, k, v)
+
+
+def random_inputs() -> list[Any]:
+    shape = _BATCH, _LENGTH, _HEADS, _HEAD_SIZE
+    return [torch.randn(shape, dtype=torch.float16, device="cuda").transpose(1, 2) for _ in "qkv"]
+
+
+def error_of(output: Any, q: Any, k: Any, v: Any) -> float:
+    """Relative, in the 2-norm, against float64 on evenly spread queries."""
+    rows = torch.linspace(0, _LENGTH - 1, _SAMPLED_ROWS, device="cuda").long()
+    expected = (q[:, :, rows].double() @ k.double().mT / _HEAD_SIZE**0.5).softmax(-1) @ v.double()
+    return float((output[:, :, rows].double() - expected).norm() / expected.norm())
+
+
+def milliseconds(calls: Mapping[str, Callable[[], object]]) -> dict[str, float]:
+    """Medians over rounds that take a sample of each, in rotating order."""
+    names = list(calls)
+    samples: dict[str, list[float]] = {name: [] for name in names}
+    for round in range(_WARM_UP_ROUNDS + _ROUNDS):
+        for name in names[round % len(names) :] + names[: round % len(names)]:
+            start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+            calls[name]()  # so that the GPU is busy while the others are enqueued
+            start.record()
+            for _ in range(_CALLS):
+                calls[name]()
+            end.record()
+            end.synchronize()
+            samples[name].append(start.elapsed_time(end) / _CALLS)
+    return {name: statistics.median(times[_WARM_UP_ROUNDS:]) for name, times in samples.items()}
+
+
+def measure() -> dict[str, Any]:
+    seconds = {}
+
+    def timed(name: str, work: Callable[[], Any]) -> Any:
+        start = time.perf_counter()
+        result = work()
+        torch.cuda.synchronize()
+        seconds[name] = time.perf_counter() - start
+        print(f"{name}: {seconds[name]:.2f} s", file=sys.stderr)
+        return result
+
+    def optimized() -> sass2mlir.Optimized:
+        return sass2mlir.optimize(attention, *inputs, numerics="contract,ftz")
+
+    torch.manual_seed(0)
+    inputs, others = random_inputs(), random_inputs()
+    attention(*inputs)
+    with torch.cuda.graph(plain := torch.cuda.CUDAGraph()):
+        attention(*inputs)
+    print(timed("first optimize", optimized), file=sys.stderr)
+    fast = timed("cached optimize", optimized)
+    for tensor in inputs:
+        tensor.normal_()
+    errors = {
+        "original": error_of(attention(*inputs), *inputs),
+        "in place": error_of(fast(*inputs), *inputs),
+        "original, other tensors": error_of(attention(*others), *others),
+        "other tensors": error_of(timed("first call with other tensors", lambda: fast(*others)), *others),
+    }
+    calls = {
+        "original": plain.replay,
+        "in place": lambda: fast(*inputs),
+        "other tensors": lambda: fast(*others),
+    }
+    times = milliseconds(calls)
+    return {
+        "gpu": torch.cuda.get_device_name(),
+        "statuses": [outcome.status for outcome in fast.report],
+        "seconds": seconds,
+        "errors": errors,
+        "milliseconds": times,
+        "speedups": {name: times["original"] / each for name, each in times.items()},
+    }
+
+
+def main() -> int:
+    """Exits with 1 if the kernel is not rewritten, or is less accurate than the original."""
+    with tempfile.TemporaryDirectory() as os.environ[FOLDER_VARIABLE]:
+        results = measure()
+    print(json.dumps(results, indent=1))
+    errors = results["errors"]
+    pairs = ("in place", "original"), ("other tensors", "original, other tensors")
+    is_accurate = all(errors[new] <= _MOST_ERROR * errors[old] for new, old in pairs)
+    return 0 if is_accurate and results["statuses"] == ["rewritten"] else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
