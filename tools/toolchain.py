@@ -18,6 +18,7 @@ _INCLUDES_BY_ABI = {
 
 NVDISASM = _WHEELS / "cu13/bin/nvdisasm"
 CUOBJDUMP = _WHEELS / "cu13/bin/cuobjdump"
+NVCC = _WHEELS / "cu13/bin/nvcc"
 ROOT = Path(__file__).resolve().parent.parent
 KERNELS = ROOT / "tests/kernels"
 CACHE = Path(os.environ.get("SASS2MLIR_CACHE", ROOT / "build"))
@@ -52,8 +53,7 @@ def compile_host(source: str | Path, *options: str) -> Path:
         built.parent.mkdir(parents=True, exist_ok=True)
         if not any(option.startswith(("-gencode", "-arch")) for option in options):
             options += ("-gencode=arch=compute_90a,code=sm_90a",)
-        nvcc = _WHEELS / "cu13/bin/nvcc"
-        command = (nvcc, f"-L{_WHEELS / 'cu13/lib'}") if nvcc.exists() else ("nvcc",)
+        command = (NVCC, f"-L{_WHEELS / 'cu13/lib'}") if NVCC.exists() else ("nvcc",)
         with tempfile.TemporaryDirectory(dir=built.parent) as folder:
             Path(folder, "program.cu").write_text(text)
             output_of(*command, "program.cu", *options, "-o", "built", cwd=Path(folder))

@@ -119,7 +119,8 @@ def parse_attributes(data: bytes, section: str) -> tuple[Attribute, ...]:
         format, id, size = _HEADER.unpack_from(data, at)
         start, at = (at + 4, at + 4 + size) if format == SIZED else (at + 2, at + 4)
         attribute = Attribute(format, id, data[start:at])
-        if at > len(data) or not _is_well_formed(attribute):
+        # The records of .nv.compat have the same form, and numbers of their own.
+        if at > len(data) or not (section == ".nv.compat" or _is_well_formed(attribute)):
             raise BadInputError(f"corrupt cubin: {name_of(id)} in {section} has a wrong format or size")
         attributes.append(attribute)
     return tuple(attributes)

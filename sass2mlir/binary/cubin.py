@@ -46,7 +46,9 @@ class Cubin:
 def read_cubin(path: str | Path) -> Cubin:
     try:
         with Path(path).open("rb") as file:
-            return Cubin.parse(read_rest(file, file.read(HEAD_BYTES)))
+            # The beginning first, so that a huge or endless file of another kind fails at once.
+            require_hopper_cubin(head := file.read(HEAD_BYTES))
+            return Cubin.parse(read_rest(file, head))
     except OSError as error:
         raise BadInputError(f"cannot read {path}: {error.strerror}") from None
     except BadInputError as error:
@@ -54,8 +56,6 @@ def read_cubin(path: str | Path) -> Cubin:
 
 
 def read_rest(file: BinaryIO, head: bytes) -> bytes:
-    """Looks at the beginning first, so that a huge or endless file of another kind fails at once."""
-    require_hopper_cubin(head)
     if not file.seekable():
         return head + file.read(MAX_CUBIN_BYTES)
     _require_size(file.seek(0, 2))

@@ -8,7 +8,7 @@ HEADER_BYTES = 64
 _EM_CUDA = 190
 _ABI_BY_OSABI = {0x33: 7, 0x41: 8}
 _FATBIN_MAGIC = b"\x50\xed\x55\xba"
-_EXTRACT = "extract its cubins with `cuobjdump -xelf sm_90`"
+_EXTRACT = "take a cubin out with `sass2mlir list --extract FOLDER`"
 
 
 def require_hopper_cubin(data: bytes) -> int:

@@ -50,7 +50,13 @@ def decay(steps=3, x=None, y=None):
         {"name": "n", "scalar": "i32", "value": COUNT},
         {"name": "steps", "scalar": "i32", "value": steps},
     ]
-    return {"kernel": "decay", "grid": [8, 1, 1], "block": [128, 1, 1], "dynamic_shared": 4, "args": arguments}
+    return {
+        "kernel": "decay",
+        "grid": [8, 1, 1],
+        "block": [128, 1, 1],
+        "dynamic_shared": 4,
+        "args": arguments,
+    }
 
 
 def write_launches(path, *launches):
