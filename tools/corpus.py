@@ -32,6 +32,17 @@ def cubins(library: str) -> list[Path]:
     return sorted(folder.glob("*.cubin"))
 
 
+def shared_library(library: str, name: str, folder: Path) -> Path:
+    """One whole file of the library's wheel, fetched into the folder."""
+    with _wheel(MANIFEST[library]["wheel"], folder) as wheel:
+        return Path(wheel.extract(next(each for each in wheel.namelist() if each.endswith(name)), folder))
+
+
+def _wheel(requirement: str, folder: Path) -> zipfile.ZipFile:
+    output_of(sys.executable, "-m", "pip", "download", "--no-deps", "--dest", folder, requirement)
+    return zipfile.ZipFile(next(folder.glob("*.whl")))
+
+
 def _fetch(entry: dict[str, str], folder: Path) -> None:
     requirement, only = entry["wheel"], entry.get("only", "")
     cuobjdump = os.environ.get("CUOBJDUMP_12") if "old" in entry else str(CUOBJDUMP)
@@ -39,10 +50,9 @@ def _fetch(entry: dict[str, str], folder: Path) -> None:
         raise SystemExit(f"{requirement} needs an older cuobjdump: set CUOBJDUMP_12")
     with tempfile.TemporaryDirectory(dir=CORPUS) as name:
         scratch = Path(name)
-        output_of(sys.executable, "-m", "pip", "download", "--no-deps", "--dest", scratch, requirement)
         extracted = scratch / "cubins"
         extracted.mkdir()
-        with zipfile.ZipFile(next(scratch.glob("*.whl"))) as wheel:
+        with _wheel(requirement, scratch) as wheel:
             for member in wheel.namelist():
                 if ".so" in Path(member).suffixes and member.endswith(only):
                     # A library without device code makes cuobjdump fail, which is no error here.

@@ -77,9 +77,7 @@ def twins_are_told_apart(folder, run):
     cubins, x = [twin(1), twin(2), twin(3)], upload(NUMBERS)
     loaded = [functions(cubin)("twin") for cubin in cubins]
     captured = capture(lambda stream: [launch(loaded[which], stream, pointer(x)) for which in (1, 0, 2)])
-    assert [each.cubin for each in captured.kernels] == [cubins[1], cubins[0], cubins[2]], captured.kernels[
-        0
-    ].evidence
+    assert [each.cubin for each in captured.kernels] == [cubins[1], cubins[0], cubins[2]]
 
 
 def shared_and_local_memory_agree_with_the_cubin(folder, run):

@@ -326,16 +326,22 @@ class GraphDriver:
         return value
 
     def cuGraphInstantiate(self, graph, flags):
-        self.executables[handle := next(_ids)] = {node.handle: True for node in self.graphs[int(graph)]}
+        self.executables[handle := next(_ids)] = list(self.graphs[int(graph)])
         return cuda.CUgraphExec(handle)
 
     def cuGraphExecDestroy(self, executable):
         del self.executables[int(executable)]
 
-    def cuGraphNodeSetEnabled(self, executable, node, is_enabled):
-        self.executables[int(executable)][int(node)] = is_enabled
+    def cuGraphClone(self, graph):
+        self.graphs[handle := next(_ids)] = list(self.graphs[int(graph)])
+        return cuda.CUgraph(handle)
+
+    def cuGraphNodeFindInClone(self, node, clone):
+        return [int(clone), int(node)]
+
+    def cuGraphDestroyNode(self, found):
+        self.graphs[found[0]].remove(self.nodes[found[1]])
 
     def cuGraphLaunch(self, executable, stream):
-        for handle, is_enabled in self.executables[int(executable)].items():
-            if is_enabled:
-                self.nodes[handle].work()
+        for node in self.executables[int(executable)]:
+            node.work()

@@ -6,7 +6,10 @@ import os
 import shutil
 import subprocess
 import sys
+from ast import literal_eval
+from collections import defaultdict
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 
@@ -23,6 +26,12 @@ COUNTING = (
     *("ncu", "--csv", "--metrics", "smsp__inst_executed.sum", "--print-kernel-base", "mangled"),
     *("--clock-control", "none", "--cache-control", "none"),
 )
+
+
+class Launch(NamedTuple):
+    kernel: str
+    block: tuple
+    instructions: int
 
 
 def rewrite(source, output):
@@ -44,22 +53,34 @@ def printed(command, **variables):
 
 
 def executed(log, command, **variables):
-    """Each launch's kernel, with the instructions that it executed."""
     printed([*COUNTING, "--log-file", log, *command], **variables)
     rows = csv.DictReader(line for line in log.read_text().splitlines() if line.startswith('"'))
-    return [(row["Kernel Name"], int(row["Metric Value"].replace(",", ""))) for row in rows]
+    return [
+        Launch(row["Kernel Name"], literal_eval(row["Block Size"]), int(row["Metric Value"].replace(",", "")))
+        for row in rows
+    ]
 
 
 def require_more_instructions(before, after, padded):
-    assert [name for name, _ in before] == [name for name, _ in after]
-    ratios = [
-        (name, new / old) for (name, old), (_, new) in zip(before, after, strict=True) if name in padded
-    ]
-    assert ratios and [each for each in ratios if each[1] <= 1] == []
-    least, most = (pick(ratio for _, ratio in ratios) for pick in (min, max))
-    print(
-        f"{len(ratios)} launches of {len(dict(ratios))} kernels: {least:.2f} to {most:.2f} times the instructions"
+    assert [launch[:2] for launch in before] == [launch[:2] for launch in after]
+    pairs = [(old, new) for old, new in zip(before, after, strict=True) if old.kernel in padded]
+    assert pairs and [old for old, new in pairs if new.instructions <= old.instructions] == []
+    print(f"{len(pairs)} launches of {len({old.kernel for old, _ in pairs})} kernels executed more")
+
+
+def require_recovered_blocks(library, launches):
+    """Each launch that ran is one that was recovered, or is of a kernel whose launches are not all known."""
+    listed = json.loads(
+        python("-m", "sass2mlir", "list", library, "--arch", "sm_90", "--launches", "--json").stdout
     )
+    blocks = defaultdict(list)
+    for kernel in listed["kernels"]:
+        sites, gaps = kernel["launches"]["sites"], kernel["launches"]["gaps"]
+        blocks[kernel["name"]] += [site["block"] for site in sites] + [None] * len(gaps)
+    ran = {(launch.kernel, launch.block) for launch in launches}
+    missed = {(name, block) for name, block in ran if list(block) not in blocks[name]}
+    assert [each for each in missed if None not in blocks[each[0]]] == []
+    print(f"of {len(ran)} pairs of a kernel and a block, {len(missed)} are unknown and the others recovered")
 
 
 @needs_host_compiler
@@ -90,5 +111,6 @@ def test_curand(tmp_path):
     assert (Path(old["library"]), Path(new["library"])) == (CURAND.resolve(), output.resolve())
     assert new["digests"] == old["digests"] and all(len(set(each)) >= 8 for each in old["digests"].values())
     print({name: len(each) for name, each in new["digests"].items()})
-    counts = (executed(tmp_path / f"{n}.csv", command, LD_LIBRARY_PATH=path) for n, path in enumerate(paths))
+    counts = [executed(tmp_path / f"{n}.csv", command, LD_LIBRARY_PATH=path) for n, path in enumerate(paths)]
     require_more_instructions(*counts, padded)
+    require_recovered_blocks(CURAND, counts[0])

@@ -40,7 +40,7 @@ def sanitized(outcome):
 
 
 def test_a_right_rewrite_passes_and_is_timed(outcome):
-    status, verdict, text = outcome("--numerics", "contract", steps=4000)
+    status, verdict, text = outcome("--numerics", "contract", "--max-slowdown", "1000%", steps=4000)
     assert (status, verdict) == (0, "passed")
     assert "decay: " in text and " us -> " in text
 

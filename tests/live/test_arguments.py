@@ -48,6 +48,6 @@ def test_an_object_that_was_changed_in_place_is_refused():
 
 
 def test_the_public_names_import_no_framework_and_no_mlir():
-    names = "import sass2mlir as s, sass2mlir.runtime as r, sys; [getattr(m, n) for m in (s, r) for n in m.__all__]"
+    names = "from sass2mlir import *; from sass2mlir.runtime import *; import sys"
     heavy = "print(sys.modules.keys() & {'torch', 'triton', 'cupy', 'torch_mlir', 'distributed'})"
     assert subprocess.check_output([sys.executable, "-c", f"{names}; {heavy}"], text=True) == "set()\n"

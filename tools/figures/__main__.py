@@ -11,6 +11,7 @@ import click
 
 from sass2mlir.binary.cubin import read_cubin
 from tools.corpus import MANIFEST, libraries
+from tools.figures.containers import containers
 from tools.figures.emulation import COVERED, coverage, emulation
 from tools.figures.inputs import cubins_of
 from tools.figures.meanings import meanings
@@ -25,6 +26,7 @@ _TIMINGS = {
     "speed": speed,
     "scaling": scaling,
     "memory": memory,
+    "containers": containers,
     "emulation": emulation,
     "meanings": meanings,
 }

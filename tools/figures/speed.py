@@ -26,7 +26,7 @@ from tools.corpus import cubins
 from tools.figures.inputs import instructions_in
 from tools.toolchain import KERNELS, NVDISASM, compile_cubin
 
-_SASS2MLIR = Path(sys.executable).with_name("sass2mlir")
+SASS2MLIR = Path(sys.executable).with_name("sass2mlir")
 _ROUNDS = 3
 _LARGEST_SHIPPED = 167_000_000
 _WORK: dict[str, Callable[[Function], object]] = {
@@ -41,7 +41,7 @@ class _Cost(NamedTuple):
     gigabytes: float
 
 
-def _cost(command: list[str | Path], pinned: bool = True) -> _Cost:
+def cost_of(command: list[str | Path], pinned: bool = True) -> _Cost:
     cores = {min(os.sched_getaffinity(0))} if pinned else os.sched_getaffinity(0)
     start = time.perf_counter()
     process = subprocess.Popen(
@@ -59,9 +59,9 @@ def _cost(command: list[str | Path], pinned: bool = True) -> _Cost:
 
 def _commands(cubin: Path, folder: str) -> dict[str, list[str | Path]]:
     return {
-        "disasm": [_SASS2MLIR, "disasm", cubin],
-        "check": [_SASS2MLIR, "check", cubin],
-        "pad": [_SASS2MLIR, "rewrite", cubin, "-o", Path(folder, "out.cubin"), "--passes", "pad"],
+        "disasm": [SASS2MLIR, "disasm", cubin],
+        "check": [SASS2MLIR, "check", cubin],
+        "pad": [SASS2MLIR, "rewrite", cubin, "-o", Path(folder, "out.cubin"), "--passes", "pad"],
     }
 
 
@@ -71,7 +71,7 @@ def _side_by_side(label: str, cubin: Path, rounds: int) -> str:
             "nvdisasm": [NVDISASM, "-c", cubin],
             **_commands(cubin, folder),
         }
-        runs = [{name: _cost(command) for name, command in commands.items()} for _ in range(rounds)]
+        runs = [{name: cost_of(command) for name, command in commands.items()} for _ in range(rounds)]
     peer, *ours = ((name, statistics.median(run[name].seconds for run in runs)) for name in commands)
     ratios = ", ".join(f"{name} {seconds:.2f} s ({seconds / peer[1]:.2f}x)" for name, seconds in ours)
     return f"{label}, {instructions_in(cubin):,} instructions: nvdisasm {peer[1]:.2f} s, {ratios}"
@@ -123,7 +123,7 @@ def memory() -> Iterator[str]:
         before, after = (path.stat().st_size / 1e6 for path in (largest, cubin))
         yield f"{largest.name}, {before:.0f} MB, grown to {after:.0f} MB"
         for name, command in _commands(cubin, folder).items():
-            seconds, gigabytes = _cost(command, pinned=False)
+            seconds, gigabytes = cost_of(command, pinned=False)
             yield f"{name}: {seconds:.0f} s, {gigabytes:.2f} GB"
 
 

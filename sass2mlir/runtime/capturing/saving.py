@@ -4,7 +4,6 @@ A launch file goes with one cubin and holds only kernels. So a new one starts wh
 another node comes between, with the buffers as the nodes before it have left them.
 """
 
-import contextlib
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -46,11 +45,8 @@ def save(
         raise BadInputError(f"no captured kernel matches {glob!r}")
     last = runs[-1][-1]
     launches = {at: launch_of(kernel, buffers) for at, kernel in placed.items() if at <= last}
-    folder, saved = Folder(path, len(kernels)), []
-    with (
-        stepping.borrowing(_touched(nodes[:last], buffers)),
-        contextlib.closing(stepping.Stepper(graph, nodes)) as stepper,
-    ):
+    folder, stepper, saved = Folder(path, len(kernels)), stepping.Stepper(graph, nodes), []
+    with stepping.borrowing(_touched(nodes[:last], buffers)):
         for run in runs:
             # `--kernel` can make any symbol's first launch the first of all, so each has contents of its own.
             sources: dict[str, Fill | Path] = {}

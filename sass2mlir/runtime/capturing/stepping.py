@@ -1,4 +1,4 @@
-"""Run a graph one node at a time, to see its memory in between, and leave that memory as it was."""
+"""Run a graph a few nodes at a time, to see its memory in between, and leave that memory as it was."""
 
 import contextlib
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,14 +13,13 @@ from sass2mlir.runtime.capturing.graph import Node
 from sass2mlir.runtime.driver import Handle, call
 
 POISON = 0xFF
-_WORKING = ("kernel", "memset", "memcpy")  # the kinds that the driver can switch off
-_IDLE = ("empty", "event_record", "wait_event")
+_KINDS = ("kernel", "memset", "memcpy", "empty", "event_record", "wait_event")  # whose writes can be undone
 _DEFAULT_STREAM = 0
 
 
 def require_steppable(nodes: Iterable[Node]) -> None:
     for node in nodes:
-        if node.kind not in (*_WORKING, *_IDLE):
+        if node.kind not in _KINDS:
             raise BadInputError(f"cannot save a graph that has a {node.kind} node")
 
 
@@ -50,27 +49,20 @@ def borrowing(allocations: Iterable[Allocation]) -> Iterator[None]:
 class Stepper:
     def __init__(self, graph: Handle, nodes: Sequence[Node]) -> None:
         self._graph, self._nodes = graph, nodes
-        self._executable: Handle | None = None
         self._position = 0
 
     def run_until(self, place: int) -> None:
         """Run the nodes before this one."""
-        for node in self._nodes[self._position : place]:
-            if node.kind in _WORKING:
-                self._run(node)
-        self._position = place
-
-    def close(self) -> None:
-        if self._executable is not None:
-            cuda.cuGraphExecDestroy(self._executable)
-
-    def _run(self, node: Node) -> None:
-        if self._executable is None:
-            self._executable = call(cuda.cuGraphInstantiate, self._graph, 0)
-            for other in self._nodes:
-                if other.kind in _WORKING:
-                    call(cuda.cuGraphNodeSetEnabled, self._executable, other.node, 0)
-        call(cuda.cuGraphNodeSetEnabled, self._executable, node.node, 1)
-        call(cuda.cuGraphLaunch, self._executable, _DEFAULT_STREAM)
-        call(cuda.cuCtxSynchronize)
-        call(cuda.cuGraphNodeSetEnabled, self._executable, node.node, 0)
+        due, self._position = range(self._position, place), place
+        if not due:
+            return
+        # The others are cut from a copy: a graph with cuGraphNodeSetEnabled's holes in it can fault.
+        with contextlib.ExitStack() as stack:
+            copy = call(cuda.cuGraphClone, self._graph)
+            stack.callback(cuda.cuGraphDestroy, copy)
+            for other in (node for at, node in enumerate(self._nodes) if at not in due):
+                call(cuda.cuGraphDestroyNode, call(cuda.cuGraphNodeFindInClone, other.node, copy))
+            executable = call(cuda.cuGraphInstantiate, copy, 0)
+            stack.callback(cuda.cuGraphExecDestroy, executable)
+            call(cuda.cuGraphLaunch, executable, _DEFAULT_STREAM)
+            call(cuda.cuCtxSynchronize)
