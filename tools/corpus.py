@@ -8,6 +8,7 @@ import sys
 import tempfile
 import tomllib
 import zipfile
+from importlib import metadata
 from pathlib import Path
 
 from tools.toolchain import CACHE, CUOBJDUMP, output_of
@@ -33,7 +34,11 @@ def cubins(library: str) -> list[Path]:
 
 
 def shared_library(library: str, name: str, folder: Path) -> Path:
-    """One whole file of the library's wheel, fetched into the folder."""
+    """One whole file of the library's wheel. Unless that is installed, it is fetched into the folder."""
+    package, _, version = MANIFEST[library]["wheel"].partition("==")
+    for installed in metadata.distributions(name=package):
+        if installed.version == version:
+            return next(Path(str(file.locate())) for file in installed.files or () if file.name == name)
     with _wheel(MANIFEST[library]["wheel"], folder) as wheel:
         return Path(wheel.extract(next(each for each in wheel.namelist() if each.endswith(name)), folder))
 

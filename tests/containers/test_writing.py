@@ -22,6 +22,7 @@ LINKED = {
     "stripped": ("executable", "zstd", "-Xlinker=-s"),
     "packed relocations": ("executable", "none", "-Xlinker=-z,pack-relative-relocs"),
     "library": ("shared library", "none"),
+    "collected": ("shared library", "zstd", "-Xcompiler=-fdata-sections", "-Xlinker=--gc-sections"),
     "library with LZ4": ("shared library", "lz4"),
 }
 

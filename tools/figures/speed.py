@@ -26,7 +26,7 @@ from tools.corpus import cubins
 from tools.figures.inputs import instructions_in
 from tools.toolchain import KERNELS, NVDISASM, compile_cubin
 
-SASS2MLIR = Path(sys.executable).with_name("sass2mlir")
+_SASS2MLIR = Path(sys.executable).with_name("sass2mlir")
 _ROUNDS = 3
 _LARGEST_SHIPPED = 167_000_000
 _WORK: dict[str, Callable[[Function], object]] = {
@@ -59,9 +59,9 @@ def cost_of(command: list[str | Path], pinned: bool = True) -> _Cost:
 
 def _commands(cubin: Path, folder: str) -> dict[str, list[str | Path]]:
     return {
-        "disasm": [SASS2MLIR, "disasm", cubin],
-        "check": [SASS2MLIR, "check", cubin],
-        "pad": [SASS2MLIR, "rewrite", cubin, "-o", Path(folder, "out.cubin"), "--passes", "pad"],
+        "disasm": [_SASS2MLIR, "disasm", cubin],
+        "check": [_SASS2MLIR, "check", cubin],
+        "pad": [_SASS2MLIR, "rewrite", cubin, "-o", Path(folder, "out.cubin"), "--passes", "pad"],
     }
 
 

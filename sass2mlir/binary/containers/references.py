@@ -10,11 +10,14 @@ from typing import NamedTuple
 import numpy as np
 import numpy.typing as npt
 
-from sass2mlir.binary.containers.fatbin import Fatbin
+from sass2mlir.binary.containers.compression import expand
+from sass2mlir.binary.containers.fatbin import Entry, Fatbin
 from sass2mlir.binary.containers.host import ALLOCATED, ET_EXEC, ET_REL, RELOCATIONS, HostElf
+from sass2mlir.binary.containers.member import Kind
 from sass2mlir.binary.containers.search import Unit, fatbin_run
 from sass2mlir.binary.containers.symbols import DYNSYM, static_relocations, symbols_in
 from sass2mlir.binary.elf import RELA, SYMTAB, Section
+from sass2mlir.binary.outline import Outline
 from sass2mlir.errors import BadInputError, RefusalError
 
 _WRAPPER_HEADS = (b"\xb1\x43\x62\x46\x01\0\0\0", b"\xb1\x43\x62\x46\x02\0\0\0")  # the pointer follows
@@ -37,7 +40,7 @@ class Pointer(NamedTuple):
 def wrapper_pointers(unit: Unit, elf: HostElf, index: int) -> list[Pointer]:
     """The pointers to this section's fatbins, or RefusalError unless they are all that refers to it."""
     section, name = elf.sections[index], elf.names[index]
-    starts = {fatbin.offset for fatbin in _only_fatbins(unit, section, name)}
+    starts = {fatbin.offset: fatbin for fatbin in _only_fatbins(unit, section, name)}
     if elf.header.machine not in (_ABSOLUTE if elf.header.type == ET_REL else (_X86_64,)):
         raise RefusalError(f"references in files for machine {elf.header.machine} are not followed")
     if section.flags & (ALLOCATED | _WRITABLE | _EXECUTABLE) != ALLOCATED:
@@ -57,9 +60,24 @@ def wrapper_pointers(unit: Unit, elf: HostElf, index: int) -> list[Pointer]:
         head = b"" if place is None else bytes(elf.data[max(place - 8, 0) : place])
         if head not in _WRAPPER_HEADS or target not in starts:
             raise RefusalError(f"something other than a fatbin's wrapper points into {name}")
-    if orphans := starts - {pointer.target for pointer in pointers}:
-        raise RefusalError(f"no wrapper points at the fatbin at {unit.base + min(orphans):#x} in {name}")
+    for orphan in sorted(starts.keys() - {pointer.target for pointer in pointers}):
+        if not pointers or not _has_no_kernel(unit, starts[orphan]):
+            raise RefusalError(f"no wrapper points at the fatbin at {unit.base + orphan:#x} in {name}")
     return sorted(pointers)
+
+
+def _has_no_kernel(unit: Unit, fatbin: Fatbin) -> bool:
+    """A device link with nothing to link leaves such a fatbin, whose wrapper --gc-sections then drops."""
+
+    def is_empty(entry: Entry) -> bool:
+        stored, size = entry.sizes
+        payload = bytes(unit.data[entry.payload_at : entry.payload_at + stored])
+        return not Outline(expand(payload, entry.compression, size)).kernels()
+
+    try:
+        return all(entry.kind is Kind.CUBIN and is_empty(entry) for entry in fatbin.entries)
+    except BadInputError:
+        return False
 
 
 def _only_fatbins(unit: Unit, section: Section, name: str) -> list[Fatbin]:
