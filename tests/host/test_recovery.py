@@ -72,7 +72,7 @@ def test_other_files_may_launch_the_kernels_of_an_object():
 def test_a_kernel_goes_with_the_fatbin_that_registers_it():
     program = compile_host(SITES, "-O2")
     launches = recover_launches(program.read_bytes())
-    (member,) = open_container(program).defining(["literal"])["literal"]
+    (member,) = (each for each in open_container(program).hopper_cubins if each.parse().functions)
     assert launches.of("literal", member.fatbin_offset).doubt is None
     assert "no registration" in launches.of("literal", member.fatbin_offset + 8).doubt
 

@@ -48,16 +48,6 @@ class Container:
     def hopper_cubins(self) -> tuple[Member, ...]:
         return tuple(member for member in self.members if member.is_hopper_cubin)
 
-    def defining(self, names: Iterable[str]) -> dict[str, list[Member]]:
-        """The sm_90 cubins that define each of these kernels. Many names cost little more than one."""
-        found: dict[str, list[Member]] = {name: [] for name in names}
-        for member in self.hopper_cubins if found else ():
-            data = member.read()
-            with member.blamed():
-                for name in found.keys() & Outline(data).kernels():
-                    found[name].append(member)
-        return found
-
 
 def open_container(path: str | Path) -> Container:
     try:
@@ -107,11 +97,11 @@ def _archived_units(mapped: mmap.mmap) -> Iterator[Unit]:
         head = bytes(data[:HEAD_BYTES])
         try:
             if is_host_elf(head):
-                yield search_host(mapped, offset, size, name)
+                yield search_host(mapped, offset, size)
             elif head.startswith(SIGNATURE):
-                yield Unit(data, offset, name, fatbins=list(fatbin_run(data, 0, size)))
+                yield Unit(data, offset, fatbins=list(fatbin_run(data, 0, size)))
             elif is_cubin(head):
-                yield Unit(data, offset, name, embedded=[Embedded(0, size, Outline(data).architecture())])
+                yield Unit(data, offset, embedded=[Embedded(0, size, Outline(data).architecture())])
         except BadInputError as error:
             raise BadInputError(f"{name}: {error}") from None
 
@@ -132,15 +122,14 @@ def _members(source: Source, units: Iterable[Unit]) -> Iterator[Member]:
             index = unit.section_at(image.offset)
             section = unit.elf.names[index] if unit.elf and index is not None else ""
             if isinstance(image, Embedded):
-                offset = address = None
+                offset = None
                 rows = [(Kind.CUBIN, image.architecture, Compression.NONE, image.offset, (image.size,) * 2)]
             else:
                 offset = unit.base + image.offset
-                address = unit.elf.address_of(image.offset) if unit.elf else None
                 rows = [(e.kind, e.architecture, e.compression, e.payload_at, e.sizes) for e in image.entries]
             for kind, architecture, compression, at, (stored, size) in rows:
                 label = f"{next(counters[kind])}.{architecture}.{kind}"
-                place = (source, offset, address, section, unit.name)
+                place = (source, offset, section)
                 yield Member(label, kind, architecture, compression, unit.base + at, stored, size, *place)
 
 

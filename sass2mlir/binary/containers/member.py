@@ -46,9 +46,7 @@ class Member:
     size: int
     source: Source = field(repr=False)
     fatbin_offset: int | None = None  # None for a cubin that is in no fatbin
-    fatbin_address: int | None = None  # before relocation; None unless the file is linked and loads it
     section: str = ""  # of the host file
-    object_name: str = ""  # in a static library
     carried: bytes | None = field(default=None, repr=False, compare=False)
 
     @property

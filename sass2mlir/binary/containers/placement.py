@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Iterator, Mapping
-from enum import StrEnum
 
 from sass2mlir.binary.containers.compression import Compression, expand
 from sass2mlir.binary.containers.fatbin import Entry, Fatbin, rebuild
@@ -17,37 +16,22 @@ from sass2mlir.binary.identify import abi_of
 from sass2mlir.errors import RefusalError
 
 
-class Placement(StrEnum):
-    IN_PLACE = "in place"
-    GROWN = "grown"
-    MOVED = "moved"
-    RECOMPRESSED = "recompressed"
-
-
 class Placer:
     """Cubins are known by the offsets, in the unit, of those that they replace."""
 
     def __init__(self, unit: Unit, payloads: Mapping[int, Packed]) -> None:
         self.unit = unit
         self.payloads = dict(payloads)  # in the end, as they are written
-        self.placements = dict.fromkeys(payloads, Placement.IN_PLACE)
         self.refused: dict[int, str] = {}
         self.pointers: dict[int, list[Pointer]] = {}  # for each section that grows
         for cubin in unit.embedded:
             self._place_embedded(cubin)
-        if unit.elf is None:
-            self._mark(self._outgrown(), Placement.GROWN)
-            self.edits = self._inner_edits()
-        else:
-            self.edits = self._host_edits(unit.elf)
+        self.edits = self._host_edits(unit.elf) if unit.elf else self._inner_edits()
 
     def _place_embedded(self, cubin: Embedded) -> None:
-        if cubin.offset in self.payloads and self.payloads[cubin.offset].size > cubin.size:
-            if self.unit.elf is None:
-                self.placements[cubin.offset] = Placement.GROWN
-            else:
-                at = self.unit.base + cubin.offset
-                self._refuse(cubin.offset, f"the cubin at {at:#x} is plain data of the host, and cannot grow")
+        if self.unit.elf and cubin.offset in self.payloads and self.payloads[cubin.offset].size > cubin.size:
+            at = self.unit.base + cubin.offset
+            self._refuse(cubin.offset, f"the cubin at {at:#x} is plain data of the host, and cannot grow")
 
     def _host_edits(self, elf: HostElf) -> list[Edit]:
         outgrown: dict[int | None, list[Fatbin]] = {}
@@ -64,9 +48,7 @@ class Placer:
             growing = [fatbin for index in self.pointers for fatbin in outgrown[index]]
             with self._or_squeeze(growing):
                 stays = can_grow_in_place(elf, list(self.pointers))
-                edits = (grow_in_place if stays else move)(elf, self.pointers, self._inner_edits())
-                self._mark(growing, Placement.GROWN if stays else Placement.MOVED)
-                return edits
+                return (grow_in_place if stays else move)(elf, self.pointers, self._inner_edits())
             self.pointers = {}
         return self._inner_edits()
 
@@ -99,15 +81,10 @@ class Placer:
         cubin = expand(old.stored, old.compression, old.size)
         if compression is Compression.LZ4 or abi_of(cubin) >= 8:
             self.payloads[entry.payload_at] = Packed.of(cubin, compression, hard=True)
-            self.placements[entry.payload_at] = Placement.RECOMPRESSED
 
     def _refuse(self, offset: int, reason: str) -> None:
-        del self.payloads[offset], self.placements[offset]
+        del self.payloads[offset]
         self.refused[offset] = reason
-
-    def _mark(self, fatbins: list[Fatbin], placement: Placement) -> None:
-        for fatbin in fatbins:
-            self.placements.update((entry.payload_at, placement) for entry in self._changed(fatbin))
 
     def _changed(self, fatbin: Fatbin) -> list[Entry]:
         return [entry for entry in fatbin.entries if entry.payload_at in self.payloads]

@@ -8,7 +8,7 @@ from pathlib import Path
 from sass2mlir.binary.containers import archive
 from sass2mlir.binary.containers.container import Container, Format, open_container
 from sass2mlir.binary.containers.member import Member, Packed
-from sass2mlir.binary.containers.placement import Placement, Placer
+from sass2mlir.binary.containers.placement import Placer
 from sass2mlir.binary.containers.references import Pointer, wrapper_pointers
 from sass2mlir.binary.containers.search import Unit
 from sass2mlir.binary.containers.splice import Piece, chunks, splice
@@ -20,7 +20,6 @@ from sass2mlir.errors import BadInputError, RefusalError
 class Plan:
     container: Container
     refused: Mapping[str, str]  # the reason, by label; these members keep their bytes
-    placements: Mapping[str, Placement]
     _pieces: list[Piece] = field(repr=False)
     _placers: Mapping[int, Placer] = field(repr=False)  # by the number of their unit
 
@@ -80,11 +79,10 @@ def plan_output(container: Container, replacements: Mapping[str, bytes | Packed]
         pieces = _pieces(container, list(placers.values()))
     except BadInputError as error:
         raise BadInputError(f"{container.source.path}: {error}") from None
-    refused, placements = dict[str, str](), dict[str, Placement]()
-    for placer in placers.values():
-        refused |= {labels[placer.unit.base + at]: reason for at, reason in sorted(placer.refused.items())}
-        placements |= {labels[placer.unit.base + at]: how for at, how in sorted(placer.placements.items())}
-    return Plan(container, refused, placements, pieces, placers)
+    refused = {
+        labels[each.unit.base + at]: why for each in placers.values() for at, why in each.refused.items()
+    }
+    return Plan(container, refused, pieces, placers)
 
 
 def _pieces(container: Container, placers: list[Placer]) -> list[Piece]:

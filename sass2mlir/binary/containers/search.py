@@ -31,7 +31,6 @@ class Unit:
 
     data: memoryview
     base: int = 0
-    name: str = ""
     elf: HostElf | None = None
     fatbins: list[Fatbin] = field(default_factory=list)
     embedded: list[Embedded] = field(default_factory=list)
@@ -62,11 +61,11 @@ def fatbin_run(data: memoryview, start: int, end: int) -> Iterator[Fatbin]:
         start = fatbin.end
 
 
-def search_host(file: mmap.mmap, base: int, size: int, name: str = "") -> Unit:
+def search_host(file: mmap.mmap, base: int, size: int) -> Unit:
     """In nvcc's own sections, what is no fatbin is damage. Elsewhere it is unrelated data."""
     data = memoryview(file)[base : base + size]
     elf = HostElf(data)
-    unit = Unit(data, base, name, elf)
+    unit = Unit(data, base, elf)
     at = 0
     for start, end in sorted(
         (section.offset, section.offset + section.size)

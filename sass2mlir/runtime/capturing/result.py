@@ -27,7 +27,8 @@ class Capture:
         result: Any,
         views: tuple[View, ...],
     ) -> None:
-        self._recorder, self._fn, self._views = recorder, fn, views
+        self._recorder, self._views = recorder, views
+        self._fn = fn  # the graph may point into whatever it holds
         self.args = args
         self.result = result  # its arrays get their values from a replay
         self.context: Handle = recorder.context
