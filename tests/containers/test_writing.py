@@ -83,6 +83,15 @@ def test_a_program_that_grew_registers_its_new_cubins(tmp_path, kind):
     assert not subprocess.run(["readelf", "-aW", output], capture_output=True).stderr
 
 
+def test_members_keep_their_labels_when_one_section_moves_past_another(tmp_path):
+    output = rewritten(source := compile_host(APP, "-rdc=true"), tmp_path / "out")
+    old, new = (open_container(path).members for path in (source, output))
+    assert [(each.label, each.section) for each in old] == [(each.label, each.section) for each in new]
+    assert sorted(new, key=lambda each: each.offset) != list(new)
+    linked = [each.read() for each in new if each.kind == "cubin" and each.section == ".nv_fatbin"]
+    assert trimmed(extracted(output)) == trimmed(linked) != trimmed(extracted(source))
+
+
 def test_it_can_grow_again_and_be_stripped(tmp_path):
     once = rewritten(app("executable", "none", *SPY), tmp_path / "once")
     twice = rewritten(shutil.copy(once, tmp_path / "twice"), tmp_path / "twice")

@@ -40,7 +40,7 @@ class Container:
 
     source: Source
     format: Format
-    members: tuple[Member, ...] = field(repr=False)  # in file order
+    members: tuple[Member, ...] = field(repr=False)
     data: memoryview = field(repr=False)
     units: tuple[Unit, ...] = field(repr=False)
 

@@ -104,5 +104,5 @@ def _is_copy(new: Member, old: Member) -> bool:
 
 
 def _fatbin_numbers(unit: Unit, pointers: list[Pointer]) -> list[int]:
-    numbers = {fatbin.offset: number for number, fatbin in enumerate(unit.fatbins)}
+    numbers = {image.offset: number for number, image in enumerate(unit.images())}
     return [numbers[pointer.target] for pointer in pointers]

@@ -1,6 +1,7 @@
 """Find the device code in a host ELF file, wherever it lies."""
 
 import bisect
+import math
 import mmap
 import re
 from collections.abc import Iterator
@@ -40,8 +41,9 @@ class Unit:
         self._spans = sorted((each.offset, each.offset + each.size, index) for index, each in sections)
 
     def images(self) -> list[Fatbin | Embedded]:
+        """By section first, so that the order stays when a section moves."""
         images: list[Fatbin | Embedded] = [*self.fatbins, *self.embedded]
-        return sorted(images, key=lambda image: image.offset)
+        return sorted(images, key=lambda image: (self.section_at(image.offset) or math.inf, image.offset))
 
     def offsets(self) -> Iterator[int]:
         """Of each member's stored bytes."""
