@@ -4,7 +4,6 @@ python -m tools.replay.hopper.driver_maps [FILE]
 """
 
 import json
-import lzma
 import random
 import sys
 from collections.abc import Iterator
@@ -19,7 +18,7 @@ from sass2mlir.runtime.tensor_maps import encode_with_driver
 from tools.toolchain import ROOT
 
 VERSION = 1
-RECORDING = ROOT / "tests/hopper/driver_maps.json.xz"
+RECORDING = ROOT / "tests/hopper/driver_maps.json"
 COUNT = 2000
 
 
@@ -55,7 +54,7 @@ def samples() -> Iterator[tuple[TensorMap, int]]:
 
 def recorded() -> list[bytes | None]:
     """For each sample, the driver's bytes, or None if it refused."""
-    document = json.loads(lzma.decompress(RECORDING.read_bytes()))
+    document = json.loads(RECORDING.read_text())
     if document["version"] != VERSION:
         raise ValueError(f"{RECORDING} is not of version {VERSION}")
     return [text and bytes.fromhex(text) for text in document["maps"]]
@@ -71,7 +70,7 @@ def record(path: Path) -> None:
     with Gpu(time_limit=1) as gpu:
         source = {"gpu": gpu.name, "driver": call(cuda.cuDriverGetVersion)}
         document = {"version": VERSION, **source, "maps": [attempt(*sample) for sample in samples()]}
-    path.write_bytes(lzma.compress(json.dumps(document).encode()))
+    path.write_text(f"{json.dumps(document, indent=0)}\n")
 
 
 if __name__ == "__main__":
