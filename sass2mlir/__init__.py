@@ -4,8 +4,9 @@ Public are the `sass2mlir` command, its file formats, and the names in `__all__`
 Each name is imported on first use.
 """
 
-import importlib
 from typing import TYPE_CHECKING
+
+from sass2mlir.exports import lazily
 
 if TYPE_CHECKING:
     from sass2mlir.errors import BadInputError
@@ -37,12 +38,4 @@ _HOMES = {
     "hook_triton": "live.triton_hook",
 }
 
-
-def __getattr__(name: str) -> object:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
+__getattr__, __dir__ = lazily(__name__, _HOMES)

@@ -3,6 +3,7 @@ from typing import NamedTuple
 import pytest
 
 from sass2mlir.cli import invoke
+from tests.support.driver import FakeDriver
 from tools.toolchain import KERNELS, compile_cubin
 
 
@@ -21,6 +22,13 @@ def sass2mlir(capsys):
         return Result(status, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def driver(monkeypatch):
+    fake = FakeDriver()
+    fake.install(monkeypatch)
+    return fake
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,6 @@ from sass2mlir.isa.operation import Operation
 from sass2mlir.kernel.flow import control_flow
 from sass2mlir.kernel.model import Kernel
 
-PARAMETERS = 0x210  # their offset in bank 0
 _State = TypeVar("_State")
 
 

@@ -112,18 +112,28 @@ class Parameter(NamedTuple):
 
 def parse_attributes(data: bytes, section: str) -> tuple[Attribute, ...]:
     attributes = []
+    for attribute in records_of(data, section):
+        if not _is_well_formed(attribute):
+            raise _malformed(attribute.id, section)
+        attributes.append(attribute)
+    return tuple(attributes)
+
+
+def records_of(data: bytes, section: str) -> Iterator[Attribute]:
+    """Whatever their numbers mean. Those of .nv.compat have the form of attributes, and are none."""
     at = 0
     while at < len(data):
         if at + _HEADER.size > len(data):
             raise BadInputError(f"corrupt cubin: {section} ends inside an attribute")
         format, id, size = _HEADER.unpack_from(data, at)
         start, at = (at + 4, at + 4 + size) if format == SIZED else (at + 2, at + 4)
-        attribute = Attribute(format, id, data[start:at])
-        # The records of .nv.compat have the same form, and numbers of their own.
-        if at > len(data) or not (section == ".nv.compat" or _is_well_formed(attribute)):
-            raise BadInputError(f"corrupt cubin: {name_of(id)} in {section} has a wrong format or size")
-        attributes.append(attribute)
-    return tuple(attributes)
+        if at > len(data):
+            raise _malformed(id, section)
+        yield Attribute(format, id, data[start:at])
+
+
+def _malformed(id: int, section: str) -> BadInputError:
+    return BadInputError(f"corrupt cubin: {name_of(id)} in {section} has a wrong format or size")
 
 
 def pack_attributes(attributes: Iterable[Attribute]) -> bytes:

@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+PARAMETERS = 0x210  # their offset in bank 0
+RESERVED_SHARED = 1024  # of each block. A kernel's section counts it
+
 
 class Attribute(NamedTuple):
     """An EIATTR record."""

@@ -2,7 +2,7 @@
 
 import functools
 
-from sass2mlir.binary.attributes import parse_attributes
+from sass2mlir.binary.attributes import parse_attributes, records_of
 from sass2mlir.binary.elf import (
     FILE_HEADER,
     SYMBOL,
@@ -42,7 +42,7 @@ class Outline:
 
     def architecture(self) -> str:
         is_accelerated = self._header.flags & _ACCELERATED_FLAG[abi_of(self._head)] or any(
-            id == _ACCELERATED_ATTRIBUTE and any(payload) for _, id, payload in self.attributes(".nv.compat")
+            id == _ACCELERATED_ATTRIBUTE and any(payload) for _, id, payload in self._compatibility()
         )
         return f"sm_{architecture_number(self._head)}{'a' if is_accelerated else ''}"
 
@@ -75,6 +75,10 @@ class Outline:
     def contents(self, section: Section) -> bytes:
         require_inside(self._data, "a section", section.offset, section.size)
         return bytes(self._data[section.offset : section.offset + section.size])
+
+    def _compatibility(self) -> list[Attribute]:
+        section = self.sections.get(".nv.compat")
+        return list(records_of(self.contents(section), ".nv.compat")) if section else []
 
     @functools.cached_property
     def _names(self) -> list[str]:

@@ -4,25 +4,19 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sass2mlir.errors import BadInputError
-from sass2mlir.launch.contents import check_source
-from sass2mlir.launch.file import read_launches
-from sass2mlir.launch.model import buffers_of, select
+from sass2mlir.launch.model import Launch
 from sass2mlir.pipeline.selection import choose, may_be_container
-from sass2mlir.runtime.program import Program, aligned, make_program, read_programs
+from sass2mlir.runtime.program import Program, aligned, chosen_launches, make_program, read_program
 
 
 def programs_in(paths: Sequence[Path], launch_file: Path, glob: str) -> list[Program]:
-    if not any(map(may_be_container, paths)):
-        return read_programs(paths, launch_file, glob)
-    return aligned([_program(path, launch_file, glob) for path in paths])
+    launches = chosen_launches(launch_file, glob)
+    return aligned([_program(path, launches, launch_file) for path in paths])
 
 
-def _program(path: Path, launch_file: Path, glob: str) -> Program:
+def _program(path: Path, launches: tuple[Launch, ...], launch_file: Path) -> Program:
     if not may_be_container(path):
-        return read_programs([path], launch_file, glob)[0]
-    launches = select(read_launches(launch_file), glob)
-    for buffer in buffers_of(launches):
-        check_source(buffer)
+        return read_program(path, launches)
     selection = choose(path).only({launch.kernel for launch in launches})
     if not selection.parts:
         raise BadInputError(f"{path} has none of the kernels that {launch_file} launches")

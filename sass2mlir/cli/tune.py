@@ -19,7 +19,7 @@ from sass2mlir.errors import BadInputError
 if TYPE_CHECKING:
     from sass2mlir.binary.cubin import Cubin
     from sass2mlir.binary.function import Function
-    from sass2mlir.pipeline.files import Blocks
+    from sass2mlir.launch.model import Blocks
     from sass2mlir.tuning.catalogue import Catalogue
 
 _T = TypeVar("_T")

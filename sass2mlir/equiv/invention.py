@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import chain, repeat
 
 from sass2mlir.binary import attributes
-from sass2mlir.binary.function import Function
+from sass2mlir.binary.function import PARAMETERS, Function
 from sass2mlir.isa.operation import Kind, Operation
 from sass2mlir.isa.registers import Register
 from sass2mlir.isa.traits import Trait, traits_of
@@ -13,7 +13,6 @@ from sass2mlir.kernel.load import decode_kernel
 from sass2mlir.kernel.moves import moved
 from sass2mlir.launch.model import POINTER_SIZE, Argument, Buffer, Dimensions, Element, Fill, Launch, Pointer
 from sass2mlir.launch.scalars import pack_float
-from sass2mlir.machine.grid import PARAMETERS
 from sass2mlir.machine.threads import WARP
 
 # For the first integer and for the others: round, odd, enough for an unrolled loop, and too few for one.

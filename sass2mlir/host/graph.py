@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
+from sass2mlir.graphs import reverse_post_order
 from sass2mlir.host.image import WORD, UnreadableError
 from sass2mlir.host.instructions import Instruction
 from sass2mlir.host.program import Program
@@ -45,7 +46,8 @@ class Graph:
         self._parts: set[int] = set()
         blocks = self._split(entry, self._explore(entry))
         self._drop_cleanups(blocks)
-        self.blocks = {start: blocks[start] for start in _reverse_postorder(entry, blocks)}
+        order = reverse_post_order(entry, lambda start: blocks[start].successors)
+        self.blocks = {start: blocks[start] for start in order}
         self.rank = {start: rank for rank, start in enumerate(self.blocks)}
         self.loop_heads = {
             successor
@@ -230,16 +232,3 @@ def _leading_to(blocks: dict[int, Block], goals: Iterable[int]) -> set[int]:
         found |= fresh
         work += fresh
     return found
-
-
-def _reverse_postorder(entry: int, blocks: dict[int, Block]) -> list[int]:
-    order, seen = [], {entry}
-    path = [(entry, iter(blocks[entry].successors))]
-    while path:
-        successor = next((each for each in path[-1][1] if each not in seen), None)
-        if successor is None:
-            order.append(path.pop()[0])
-        else:
-            seen.add(successor)
-            path.append((successor, iter(blocks[successor].successors)))
-    return order[::-1]

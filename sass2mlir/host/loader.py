@@ -9,20 +9,23 @@ import numpy as np
 
 from sass2mlir.binary.containers.host import (
     ALLOCATED,
+    DYNSYM,
     ET_EXEC,
     ET_REL,
+    EXECUTABLE,
+    PROGBITS,
     RELOCATIONS,
+    SYMBOLS,
+    WRITABLE,
+    X86_64,
     HostElf,
 )
 from sass2mlir.binary.elf import EXTENDED_INDEX, RELA, RESERVED_INDICES, SYMTAB, SYMTAB_SHNDX, Section
 from sass2mlir.host.image import WORD, Image, Region, UnreadableError
 
-_X86_64 = 62
-_PROGBITS, _DYNSYM, _RELR = 1, 11, 19
-_CONTENT = (_PROGBITS, 14, 15, 16, 0x70000001)  # with the arrays of constructors, and unwind tables
-_WRITABLE, _EXECUTABLE, _GROUPED, _THREAD_LOCAL = 0x1, 0x4, 0x200, 0x400
+_CONTENT = (PROGBITS, 14, 15, 16, 0x70000001)  # with the arrays of constructors, and unwind tables
+_GROUPED, _THREAD_LOCAL = 0x200, 0x400
 _FUNCTION, _INDIRECT_FUNCTION, _LOCAL, _WEAK = 2, 10, 0, 2
-_SYMBOLS = np.dtype("<u4, u1, u1, <u2, <u8, <u8")
 _PT_GNU_RELRO = 0x6474E552
 
 _R_64, _R_COPY, _R_GLOB_DAT, _R_JUMP_SLOT, _R_RELATIVE = 1, 5, 6, 7, 8
@@ -42,7 +45,7 @@ def load(data: memoryview) -> Image:
     if bytes(data[:4]) != b"\x7fELF":
         raise UnreadableError("the file is no executable, shared library or object")
     elf = HostElf(data)
-    if elf.header.machine != _X86_64:
+    if elf.header.machine != X86_64:
         raise UnreadableError("the file has no x86-64 code")
     if not elf.sections:
         raise UnreadableError("the file has no section headers")
@@ -63,7 +66,7 @@ class _Loader:
         wide = [each for _, each in self.elf.sections_of(SYMTAB_SHNDX) if each.link == index]
         symbols = []
         for number, (name_at, info, _, home, value, size) in enumerate(
-            self.elf.table(table, _SYMBOLS).tolist()
+            self.elf.table(table, SYMBOLS).tolist()
         ):
             kind, binding = info & 15, info >> 4
             if home == EXTENDED_INDEX:
@@ -109,12 +112,12 @@ class _Linked(_Loader):
             if _is_content(section):
                 name, start = elf.names[index], section.address
                 is_constant = (
-                    not section.flags & _WRITABLE
+                    not section.flags & WRITABLE
                     or name.startswith(".got")
                     or any(0 <= start - each.address <= each.memory_size - section.size for each in sealed)
                 )
                 data = elf.slice(name, section.offset, section.size)
-                is_code = bool(section.flags & _EXECUTABLE)
+                is_code = bool(section.flags & EXECUTABLE)
                 regions.append(Region(name, start, data, section.offset, is_code, is_constant))
         regions.sort(key=lambda region: region.start)
         end = max(each.address + each.size for each in elf.sections if each.address or not each.type)
@@ -123,9 +126,7 @@ class _Linked(_Loader):
     def relocate(self) -> Image:
         for index, _ in self.elf.sections_of(SYMTAB):
             self.read_symbols(index, exports=False)
-        dynamic = {
-            index: self.read_symbols(index, exports=True) for index, _ in self.elf.sections_of(_DYNSYM)
-        }
+        dynamic = {index: self.read_symbols(index, exports=True) for index, _ in self.elf.sections_of(DYNSYM)}
         pointers = self.image.pointers
         for _, table in self.elf.sections_of(RELA):
             if not table.flags & ALLOCATED:
@@ -140,25 +141,14 @@ class _Linked(_Loader):
                     pointers.update(dict.fromkeys(range(slot, end, WORD)))
                 elif kind:
                     pointers[slot] = None
-        for _, table in self.elf.sections_of(_RELR):
-            self._relocate_packed(self.elf.table(table, "<u8").tolist())
+        for slot in self.elf.packed_relocations():
+            pointers[slot] = int.from_bytes(self.image.read(slot, WORD), "little")
         slots = np.fromiter(pointers, np.uint64, len(pointers))
         if any(
             ((slots >= each.start) & (slots < each.end)).any() for each in self.image.regions if each.is_code
         ):
             raise UnreadableError("the loader patches the host code")
         return self.image
-
-    def _relocate_packed(self, entries: list[int]) -> None:
-        following = 0
-        for entry in entries:
-            if entry & 1:  # a bitmap of the 63 words that follow
-                slots = [following + WORD * bit for bit in range(63) if entry >> bit + 1 & 1]
-                following += 63 * WORD
-            else:
-                slots, following = [entry], entry + WORD
-            for slot in slots:
-                self.image.pointers[slot] = int.from_bytes(self.image.read(slot, WORD), "little")
 
 
 class _Object(_Loader):
@@ -174,14 +164,14 @@ class _Object(_Loader):
                 start = _OBJECT_BASE + section.offset
                 data = elf.slice(name, section.offset, section.size)
                 data = memoryview(bytearray(data)) if index in patched else data
-                is_constant = not section.flags & _WRITABLE or name.startswith(".data.rel.ro")
-                is_code = bool(section.flags & _EXECUTABLE)
+                is_constant = not section.flags & WRITABLE or name.startswith(".data.rel.ro")
+                is_code = bool(section.flags & EXECUTABLE)
                 self._regions[index] = Region(name, start, data, section.offset, is_code, is_constant)
             else:
                 start = end = end + -end % WORD
                 end += section.size if section.flags & ALLOCATED else 0
             self._starts.append(start)
-        slots = sum(table.size for _, table in elf.sections_of(SYMTAB)) // _SYMBOLS.itemsize
+        slots = sum(table.size for _, table in elf.sections_of(SYMTAB)) // SYMBOLS.itemsize
         self._got = Region(".got", end + -end % WORD, memoryview(bytes(slots * WORD)), 0, False, True)
         regions = sorted((*self._regions.values(), self._got), key=lambda region: region.start)
         super().__init__(elf, Image(regions, is_fixed=False, end=self._got.end, base=_OBJECT_BASE))

@@ -7,6 +7,7 @@ No copy is folded, so none of them is trivial.
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from sass2mlir.graphs import reverse_post_order
 from sass2mlir.isa.operation import Effects, Operation
 from sass2mlir.isa.registers import FILE_OF, Register, registers_in
 from sass2mlir.kernel.intent import Edge, IntentBlock, Value
@@ -35,7 +36,7 @@ class Wiring(NamedTuple):
 
 def connect(operations: Sequence[Operation], spans: Sequence[Span]) -> Wiring:
     """Give each read the value that reaches it. A block that the root does not reach loses its edges."""
-    order = _reverse_post_order(spans)
+    order = reverse_post_order(0, lambda block: spans[block].successors)
     predecessors: dict[int, list[int]] = {block: [] for block in order}
     for block in reversed(order):
         for successor in spans[block].successors:
@@ -53,18 +54,6 @@ def connect(operations: Sequence[Operation], spans: Sequence[Span]) -> Wiring:
         span if block in predecessors else span._replace(successors=()) for block, span in enumerate(spans)
     ]
     return _rename(effects, spans, order + unreachable, dominator, held)
-
-
-def _reverse_post_order(spans: Sequence[Span]) -> list[int]:
-    finished, seen, stack = [], {0}, [(0, iter(spans[0].successors))]
-    while stack:
-        following = next((block for block in stack[-1][1] if block not in seen), None)
-        if following is None:
-            finished.append(stack.pop()[0])
-        else:
-            seen.add(following)
-            stack.append((following, iter(spans[following].successors)))
-    return finished[::-1]
 
 
 def _dominators(order: list[int], predecessors: dict[int, list[int]]) -> dict[int, int]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from sass2mlir.graphs import reverse_post_order
 from sass2mlir.kernel.model import Kernel
 from sass2mlir.kernel.outline import Outline
 from sass2mlir.kernel.references import references
@@ -39,7 +40,7 @@ def control_flow(kernel: Kernel) -> Flow:
         (*jumps[block], block + 1) if falls[block] and block + 1 not in jumps[block] else jumps[block]
         for block in range(count)
     ]
-    entries, order = _reverse_post_order(successors, [0, *outline.symbols])
+    entries, order = _entries_and_order(successors, [0, *outline.symbols])
     if count - 1 in order and outline.falls_through(count - 1):
         raise refusal("control runs past the end of the function", outline.last(count - 1))
     blocks = tuple(
@@ -77,7 +78,7 @@ def _jumps(outline: Outline) -> list[tuple[int, ...]]:
     return jumps
 
 
-def _reverse_post_order(
+def _entries_and_order(
     successors: list[tuple[int, ...]], roots: list[int]
 ) -> tuple[tuple[int, ...], tuple[int, ...]]:
     """The roots that no earlier one reaches, and all that they reach."""
@@ -85,19 +86,7 @@ def _reverse_post_order(
     entries: list[int] = []
     order: list[int] = []
     for root in roots:
-        if root in seen:
-            continue
-        seen.add(root)
-        entries.append(root)
-        finished = []
-        stack = [(root, iter(successors[root]))]
-        while stack:
-            for block in stack[-1][1]:
-                if block not in seen:
-                    seen.add(block)
-                    stack.append((block, iter(successors[block])))
-                    break
-            else:
-                finished.append(stack.pop()[0])
-        order += reversed(finished)
+        if root not in seen:
+            entries.append(root)
+            order += reverse_post_order(root, successors.__getitem__, seen)
     return tuple(entries), tuple(order)

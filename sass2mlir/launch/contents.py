@@ -9,7 +9,7 @@ import numpy as np
 
 from sass2mlir.errors import BadInputError
 from sass2mlir.launch.arrays import Array, bits, round_to_bf16, storage_type
-from sass2mlir.launch.model import Buffer, Element, Fill
+from sass2mlir.launch.model import POISON, Buffer, Element, Fill
 
 _CHUNK = 1 << 18  # elements drawn at a time, so that temporaries stay in the cache
 
@@ -19,7 +19,7 @@ def initial_contents(buffer: Buffer) -> Array:
         return _load(buffer, buffer.source)
     stored = np.zeros(buffer.count, storage_type(buffer.element))
     if buffer.source is Fill.POISON:
-        stored.view(np.uint8).fill(0xFF)
+        stored.view(np.uint8).fill(POISON)
     elif buffer.source is not Fill.ZERO:
         # Seeded by the name alone: a buffer's contents do not depend on which other launches run.
         random = np.random.default_rng(int.from_bytes(hashlib.sha256(buffer.name.encode()).digest()))

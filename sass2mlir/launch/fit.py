@@ -10,13 +10,12 @@ from dataclasses import dataclass
 
 from sass2mlir.binary import attributes
 from sass2mlir.binary.cubin import Cubin
-from sass2mlir.binary.function import Function
+from sass2mlir.binary.function import RESERVED_SHARED, Function
 from sass2mlir.errors import BadInputError
 from sass2mlir.launch.file import MAX_BLOCK, MAX_CLUSTER_BLOCKS, MAX_GRID, MAX_SHARED, MAX_THREADS
 from sass2mlir.launch.model import Dimensions, Launch
 
 MULTIPROCESSORS = 132  # no Hopper GPU has more
-_RESERVED_SHARED = 1024  # of each block. A kernel's section counts it
 # Of one multiprocessor, as cuda_occupancy.h has them.
 _MAX_BLOCKS, _MAX_WARPS, _SCHEDULERS, _REGISTERS_PER_LANE = 32, 64, 4, 512
 _WARP, _REGISTER_STEP, _SHARED_STEP = 32, 8, 128
@@ -56,7 +55,7 @@ class Demands:
         return Demands(
             attributes.parameters(kernel),
             kernel.register_count,
-            max(kernel.shared_size - _RESERVED_SHARED, 0),
+            max(kernel.shared_size - RESERVED_SHARED, 0),
             attributes.required_threads(kernel),
             math.prod(attributes.max_threads(kernel) or (MAX_THREADS,)),
             attributes.required_cluster(kernel),
@@ -72,9 +71,9 @@ class Demands:
         return min(_SCHEDULERS * (_REGISTERS_PER_LANE // allocated), _MAX_WARPS)
 
     def resident_blocks(self, block: Dimensions, dynamic_shared: int) -> int:
-        shared = _steps(_RESERVED_SHARED + self.static_shared + dynamic_shared, _SHARED_STEP) * _SHARED_STEP
+        shared = _steps(RESERVED_SHARED + self.static_shared + dynamic_shared, _SHARED_STEP) * _SHARED_STEP
         by_warps = self.resident_warps // _steps(math.prod(block), _WARP)
-        return min(_MAX_BLOCKS, by_warps, (_RESERVED_SHARED + MAX_SHARED) // shared)
+        return min(_MAX_BLOCKS, by_warps, (RESERVED_SHARED + MAX_SHARED) // shared)
 
 
 Kernels = Mapping[str, Demands]

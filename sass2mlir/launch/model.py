@@ -1,7 +1,7 @@
 """What a cubin does not hold: each kernel's grid, block and arguments."""
 
 import enum
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -10,7 +10,9 @@ from sass2mlir.errors import BadInputError
 from sass2mlir.launch.tensor_map import TensorMap
 
 Dimensions = tuple[int, int, int]
+Blocks = Mapping[str, tuple[Dimensions, ...]]  # block sizes, by kernel
 POINTER_SIZE = 8
+POISON = 0xFF  # each byte of an output that nothing has written
 
 
 class Element(enum.StrEnum):

@@ -12,6 +12,7 @@ import zstandard
 import sass2mlir
 from sass2mlir.binary.publish import write_atomically
 from sass2mlir.errors import BadInputError
+from sass2mlir.folders import cache_folder
 
 FOLDER_VARIABLE = "SASS2MLIR_REWRITE_CACHE"
 MAX_BYTES = 1 << 30
@@ -42,8 +43,7 @@ class Cache:
     """An entry is a header, a SHA-256 of its key and its body, and the body, compressed."""
 
     def __init__(self) -> None:
-        home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-        self._folder = Path(os.environ.get(FOLDER_VARIABLE) or Path(home, "sass2mlir")).absolute()
+        self._folder = Path(os.environ.get(FOLDER_VARIABLE) or cache_folder()).absolute()
 
     def read(self, key: str) -> bytes | None:
         path = self._folder / f"{key}{_SUFFIX}"

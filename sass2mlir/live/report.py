@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from sass2mlir.pipeline.names import printable
+from sass2mlir.pipeline.names import counted, printable
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,4 +38,4 @@ class Report(tuple[Outcome, ...]):
         statuses = Counter(outcome.status for outcome in self).most_common()
         counts = ", ".join(f"{count} {status}" for status, count in statuses)
         cached = sum(outcome.cached for outcome in self)
-        yield f"{len(self)} kernel{'s' * (len(self) != 1)}: {counts}; {cached} from the cache"
+        yield f"{counted(len(self), 'kernel')}: {counts}; {cached} from the cache"

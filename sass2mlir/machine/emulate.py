@@ -10,13 +10,13 @@ import numpy as np
 
 from sass2mlir.binary.cubin import Cubin
 from sass2mlir.binary.data import ModuleData, read_module_data
-from sass2mlir.binary.function import Function
+from sass2mlir.binary.function import RESERVED_SHARED, Function
 from sass2mlir.errors import BadInputError
 from sass2mlir.launch.arrays import Array, storage_type
 from sass2mlir.launch.contents import initial_contents
 from sass2mlir.launch.model import Buffer, Dimensions, Launch, buffers_of
 from sass2mlir.machine.execution import Code, execute
-from sass2mlir.machine.grid import MULTIPROCESSORS, RESERVED_SHARED, Grid
+from sass2mlir.machine.grid import MULTIPROCESSORS, Grid
 from sass2mlir.machine.module import Module, region_of
 from sass2mlir.machine.observer import Observer
 from sass2mlir.machine.spaces import round_up

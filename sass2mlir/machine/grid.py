@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from sass2mlir.binary import attributes
+from sass2mlir.binary.function import PARAMETERS, RESERVED_SHARED
 from sass2mlir.errors import BadInputError
 from sass2mlir.launch.binding import bind
 from sass2mlir.launch.file import MAX_SHARED
@@ -16,8 +17,6 @@ from sass2mlir.machine.memory import WORD
 from sass2mlir.machine.module import BANK_BYTES, BANK_ZERO, GRID_WORKSPACE, Module, region_of
 from sass2mlir.machine.spaces import LOCAL_WINDOW, SHARED_WINDOW, STACK_TOP, WIDEST_ACCESS, round_up
 
-PARAMETERS = 0x210  # their offset in bank 0
-RESERVED_SHARED = 1024
 MULTIPROCESSORS = 132
 _STACK_FOR_RECURSION = 1024  # the driver's default limit
 _MAX_STACK = 512 << 10

@@ -1,12 +1,11 @@
 """Whole cubins: working through their chosen kernels, and assembling the result."""
 
 import functools
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, TypeAlias, TypeVar
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import TYPE_CHECKING, TypeVar
 
 from sass2mlir.binary.cubin import Cubin
 from sass2mlir.binary.function import Function
-from sass2mlir.launch.model import Dimensions
 from sass2mlir.pipeline.selection import Part, Selection
 from sass2mlir.pipeline.spreading import Batch, Progress, Task, spread
 
@@ -15,7 +14,6 @@ if TYPE_CHECKING:
 
 _Report = TypeVar("_Report")
 _Known = TypeVar("_Known", bound=Hashable)
-Blocks: TypeAlias = Mapping[str, tuple[Dimensions, ...]]  # the block sizes that each kernel is launched with
 
 
 def for_each(

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from sass2mlir.binary.cubin import Cubin
 from sass2mlir.errors import BadInputError
+from sass2mlir.launch.model import Blocks
 from sass2mlir.pipeline.documents import Document, rewrite_document
-from sass2mlir.pipeline.files import Blocks
 from sass2mlir.pipeline.registry import plan_for
 from sass2mlir.pipeline.results import KernelReport
 from sass2mlir.pipeline.rewriting import Work, rewrite_cubin

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from sass2mlir.binary.function import Function
 from sass2mlir.contracts.registry import STANDALONE
-from sass2mlir.contracts.verdict import GRAVEST_FIRST, Outcome, Verdict
+from sass2mlir.contracts.verdict import GRAVEST_FIRST, Outcome, Verdict, relied_blocks
 from sass2mlir.isa.operation import WORD_BYTES
 from sass2mlir.isa.render import render
 from sass2mlir.kernel.model import Kernel
@@ -87,7 +87,7 @@ class KernelReport:
     def blocks(self) -> tuple[Dimensions, ...]:
         """The block sizes that the proofs of its new code rely on. With none, they hold for all."""
         accepted = (step for step in self.passes if step.status is Status.REWRITTEN and self.is_changed)
-        return tuple(dict.fromkeys(b for step in accepted for f in step.findings for b in f.verdict.blocks))
+        return relied_blocks(finding.verdict for step in accepted for finding in step.findings)
 
     def withdrawn(self, stage: str, reason: str) -> "KernelReport":
         """Its new code was proved, and yet cannot be published."""

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from sass2mlir.binary.function import Function
 from sass2mlir.binary.publish import require_writable
 from sass2mlir.errors import BadInputError
-from sass2mlir.launch.model import Launch
-from sass2mlir.pipeline.files import Blocks, assemble, for_each
+from sass2mlir.launch.model import Blocks, Launch
+from sass2mlir.pipeline.files import assemble, for_each
 from sass2mlir.pipeline.launches import from_file
 from sass2mlir.pipeline.names import spell_blocks
 from sass2mlir.pipeline.results import KernelReport, Rewritten

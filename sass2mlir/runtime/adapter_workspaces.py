@@ -12,6 +12,7 @@ from sass2mlir.errors import BadInputError
 from sass2mlir.launch.model import Buffer
 from sass2mlir.launch.sidecar.mapping import workspace_of
 from sass2mlir.launch.sidecar.model import ALIGNMENT, Sidecar
+from sass2mlir.runtime.capturing.streams import is_recording
 from sass2mlir.runtime.driver import Handle, blaming, call
 from sass2mlir.runtime.memory import allocate
 
@@ -40,8 +41,7 @@ class Workspaces:
             self._spare.append(self.allocate())
 
     def of_stream(self, stream: Handle) -> int:
-        idle = cuda.CUstreamCaptureStatus.CU_STREAM_CAPTURE_STATUS_NONE
-        if call(cuda.cuStreamIsCapturing, stream) == idle:
+        if not is_recording(stream):
             # A handle can be reused, and the per-thread stream's is the same in all threads. An id is not.
             owner: Hashable = int(call(cuda.cuStreamGetId, stream))
             take = self.allocate

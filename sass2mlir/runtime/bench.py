@@ -4,11 +4,11 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from sass2mlir.launch.arrays import count_poison
-from sass2mlir.launch.model import Fill
+from sass2mlir.launch.model import POISON, Fill
 from sass2mlir.runtime.compare import Agreement, Comparison, compare
 from sass2mlir.runtime.driver import Gpu
 from sass2mlir.runtime.execute import Outcome, capturing_printf, execute
-from sass2mlir.runtime.memory import POISON, Memory
+from sass2mlir.runtime.memory import Memory
 from sass2mlir.runtime.module import load
 from sass2mlir.runtime.program import Program
 from sass2mlir.runtime.timing import Sampling, Timer, Timing

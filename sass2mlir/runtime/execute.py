@@ -10,9 +10,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from sass2mlir.launch.arrays import Array
-from sass2mlir.launch.model import Buffer
+from sass2mlir.launch.model import POISON, Buffer
 from sass2mlir.runtime.driver import Gpu
-from sass2mlir.runtime.memory import POISON, Memory
+from sass2mlir.runtime.memory import Memory
 from sass2mlir.runtime.module import Stage, load
 from sass2mlir.runtime.program import Program
 

@@ -8,10 +8,8 @@ from cuda.bindings import driver as cuda
 
 from sass2mlir.launch.arrays import Array, storage_type
 from sass2mlir.launch.contents import initial_contents
-from sass2mlir.launch.model import Buffer, Fill, Launch, buffers_of
+from sass2mlir.launch.model import POISON, Buffer, Fill, Launch, buffers_of
 from sass2mlir.runtime.driver import DriverError, Gpu, call
-
-POISON = 0xFF
 
 
 class Memory:

@@ -54,10 +54,22 @@ class Program:
 
 
 def read_programs(cubins: Iterable[Path], launch_file: Path, glob: str = "*") -> list[Program]:
+    launches = chosen_launches(launch_file, glob)
+    return aligned([read_program(path, launches) for path in cubins])
+
+
+def chosen_launches(launch_file: Path, glob: str) -> tuple[Launch, ...]:
     launches = select(read_launches(launch_file), glob)
     for buffer in buffers_of(launches):
         check_source(buffer)
-    return aligned([_program(str(path), read_cubin(path), launches, beside(path), None) for path in cubins])
+    return launches
+
+
+def read_program(path: Path, launches: tuple[Launch, ...]) -> Program:
+    cubin = read_cubin(path)
+    if sidecar := beside(path):
+        require_fresh(sidecar, cubin.data, None)
+    return _program(str(path), cubin, launches, sidecar, None)
 
 
 def make_program(
@@ -85,7 +97,6 @@ def _program(
 ) -> Program:
     kernels, program = kernels_of(cubin), Program(name, cubin.data, launches)
     if sidecar:
-        require_fresh(sidecar, cubin.data, None)
         require_agreement(sidecar, kernels, kernels_of(source) if source else None)
         program = replace(program, mapped=map_launches(sidecar, launches))
     require_fit(name, kernels, (step.launch for step in program.steps))

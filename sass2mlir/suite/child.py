@@ -9,11 +9,11 @@ from pathlib import Path
 
 from sass2mlir.errors import BadInputError
 from sass2mlir.launch.file import read_launches
-from sass2mlir.launch.model import buffers_of
+from sass2mlir.launch.model import POISON, buffers_of
 from sass2mlir.launch.sidecar.reading import read_sidecar
 from sass2mlir.runtime.bench import Contest
 from sass2mlir.runtime.driver import Gpu
-from sass2mlir.runtime.memory import POISON, Memory
+from sass2mlir.runtime.memory import Memory
 from sass2mlir.runtime.module import load
 from sass2mlir.runtime.program import Program, aligned, make_program
 from sass2mlir.suite.archive import read_cases

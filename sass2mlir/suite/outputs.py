@@ -6,11 +6,10 @@ import numpy as np
 
 from sass2mlir.launch.arrays import Array, bits, values
 from sass2mlir.launch.contents import initial_contents
-from sass2mlir.launch.model import Buffer, Element, Fill, Launch
+from sass2mlir.launch.model import POISON, Buffer, Element, Fill, Launch
 from sass2mlir.runtime.bench import unwritten
 from sass2mlir.runtime.compare import Agreement, Comparison, Difference, compare
 from sass2mlir.runtime.execute import Outcome
-from sass2mlir.runtime.memory import POISON
 from sass2mlir.runtime.report import describe_difference
 from sass2mlir.suite.model import Case, Fault, Findings, failure
 

@@ -1,4 +1,4 @@
-"""The fake driver, and the command line around it."""
+"""The command line around the fake driver."""
 
 import itertools
 import json
@@ -9,15 +9,7 @@ import pytest
 from sass2mlir.cli.bench import bench
 from sass2mlir.cli.run import run
 from sass2mlir.passes.pad import Pad
-from tests.support.driver import FakeDriver
 from tests.support.tuning import Tuner
-
-
-@pytest.fixture
-def driver(monkeypatch):
-    fake = FakeDriver()
-    fake.install(monkeypatch)
-    return fake
 
 
 @pytest.fixture

@@ -83,7 +83,7 @@ import sys
 sys.modules.update(torch_mlir=None, z3=None)  # importing either now fails
 import pytest
 from sass2mlir.cli import main
-from tests.runtime.conftest import FakeDriver
+from tests.support.driver import FakeDriver
 driver = FakeDriver()
 driver.install(pytest.MonkeyPatch())
 for kernel in ("first", "second"):

@@ -3,14 +3,6 @@ import json
 import pytest
 
 from tests.suite import planted
-from tests.support.driver import FakeDriver
-
-
-@pytest.fixture
-def driver(monkeypatch):
-    fake = FakeDriver()
-    fake.install(monkeypatch)
-    return fake
 
 
 @pytest.fixture

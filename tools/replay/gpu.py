@@ -8,11 +8,11 @@ import numpy as np
 
 from sass2mlir.errors import BadInputError
 from sass2mlir.launch.arrays import Array
-from sass2mlir.launch.model import Launch
+from sass2mlir.launch.model import POISON, Launch
 from sass2mlir.runtime.driver import Gpu
 from sass2mlir.runtime.execute import execute
 from sass2mlir.runtime.isolation import in_children
-from sass2mlir.runtime.memory import POISON, Memory
+from sass2mlir.runtime.memory import Memory
 from sass2mlir.runtime.module import load
 from sass2mlir.runtime.program import read_programs
 from tools.replay.case import CUBIN, LAUNCHES

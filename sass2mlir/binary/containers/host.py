@@ -23,7 +23,12 @@ from sass2mlir.errors import BadInputError
 
 ET_REL, ET_EXEC, ET_DYN = 1, 2, 3
 PT_LOAD, PT_DYNAMIC, PT_PHDR = 1, 2, 6
-ALLOCATED = 0x2
+X86_64 = 62
+PROGBITS, DYNSYM, _RELR = 1, 11, 19
+WRITABLE, ALLOCATED, EXECUTABLE = 0x1, 0x2, 0x4
+SYMBOLS = np.dtype(
+    [("name", "<u4"), ("info", "u1"), ("other", "u1"), ("section", "<u2"), ("value", "<u8"), ("size", "<u8")]
+)
 RELOCATIONS = np.dtype([("offset", "<u8"), ("type", "<u4"), ("symbol", "<u4"), ("addend", "<i8")])
 _DYNAMIC = struct.Struct("<qQ")
 _MAX_NAME_BYTES = 256  # enough to show, where C++ sections have names of any length
@@ -73,6 +78,18 @@ class HostElf:
     def table(self, section: Section, record: npt.DTypeLike) -> npt.NDArray[Any]:
         data = self.slice("a table", section.offset, section.size)
         return np.frombuffer(data, record, len(data) // np.dtype(record).itemsize)
+
+    def packed_relocations(self) -> Iterator[int]:
+        """Their addresses. An even entry is one, and an odd entry is a bitmap of the next 63 words."""
+        for _, table in self.sections_of(_RELR):
+            address = 0
+            for entry in self.table(table, "<u8").tolist():
+                if entry & 1:
+                    yield from (address + 8 * bit for bit in range(63) if entry >> bit + 1 & 1)
+                    address += 8 * 63
+                else:
+                    yield entry
+                    address = entry + 8
 
     def word(self, offset: int) -> int:
         return int.from_bytes(self.data[offset : offset + 8], "little")

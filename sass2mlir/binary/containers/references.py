@@ -12,20 +12,29 @@ import numpy.typing as npt
 
 from sass2mlir.binary.containers.compression import expand
 from sass2mlir.binary.containers.fatbin import Entry, Fatbin
-from sass2mlir.binary.containers.host import ALLOCATED, ET_EXEC, ET_REL, RELOCATIONS, HostElf
+from sass2mlir.binary.containers.host import (
+    ALLOCATED,
+    DYNSYM,
+    ET_EXEC,
+    ET_REL,
+    EXECUTABLE,
+    PROGBITS,
+    RELOCATIONS,
+    WRITABLE,
+    X86_64,
+    HostElf,
+)
 from sass2mlir.binary.containers.member import Kind
 from sass2mlir.binary.containers.search import Unit, fatbin_run
-from sass2mlir.binary.containers.symbols import DYNSYM, static_relocations, symbols_in
+from sass2mlir.binary.containers.symbols import static_relocations, symbols_in
 from sass2mlir.binary.elf import RELA, SYMTAB, Section
 from sass2mlir.binary.outline import Outline
 from sass2mlir.errors import BadInputError, RefusalError
 
 _WRAPPER_HEADS = (b"\xb1\x43\x62\x46\x01\0\0\0", b"\xb1\x43\x62\x46\x02\0\0\0")  # the pointer follows
-_X86_64, _AARCH64 = 62, 183
-_ABSOLUTE = {_X86_64: 1, _AARCH64: 257}
+_AARCH64 = 183
+_ABSOLUTE = {X86_64: 1, _AARCH64: 257}
 _RELATIVE = 8
-_PROGBITS, _RELR = 1, 19
-_WRITABLE, _EXECUTABLE = 0x1, 0x4
 _SCAN_BYTES = 1 << 24
 
 
@@ -41,9 +50,9 @@ def wrapper_pointers(unit: Unit, elf: HostElf, index: int) -> list[Pointer]:
     """The pointers to this section's fatbins, or RefusalError unless they are all that refers to it."""
     section, name = elf.sections[index], elf.names[index]
     starts = {fatbin.offset: fatbin for fatbin in _only_fatbins(unit, section, name)}
-    if elf.header.machine not in (_ABSOLUTE if elf.header.type == ET_REL else (_X86_64,)):
+    if elf.header.machine not in (_ABSOLUTE if elf.header.type == ET_REL else (X86_64,)):
         raise RefusalError(f"references in files for machine {elf.header.machine} are not followed")
-    if section.flags & (ALLOCATED | _WRITABLE | _EXECUTABLE) != ALLOCATED:
+    if section.flags & (ALLOCATED | WRITABLE | EXECUTABLE) != ALLOCATED:
         raise RefusalError(f"{name} is not read-only data")
     for table, _ in elf.sections_of(SYMTAB if elf.header.type == ET_REL else DYNSYM):
         if any(symbol.is_global for symbol in symbols_in(elf, table, index)):
@@ -52,7 +61,7 @@ def wrapper_pointers(unit: Unit, elf: HostElf, index: int) -> list[Pointer]:
         pointers = list(_in_object(elf, index))
     else:
         addresses = np.array(sorted(start - section.offset + section.address for start in starts), np.uint64)
-        if any(_code_takes(elf, code, addresses) for _, code in elf.sections_of(_PROGBITS)):
+        if any(_code_takes(elf, code, addresses) for _, code in elf.sections_of(PROGBITS)):
             raise RefusalError(f"host code takes an address in {name}")
         is_fixed = elf.header.type == ET_EXEC
         pointers = list(_plain_words(elf, section, addresses) if is_fixed else _relocated(elf, section))
@@ -107,29 +116,16 @@ def _relocated(elf: HostElf, section: Section) -> Iterator[Pointer]:
                 address, type, _, addend = records[number].tolist()
                 place = elf.offset_of(address) if type == _RELATIVE else None
                 yield Pointer(place, addend + to_offset, table.offset + number * RELOCATIONS.itemsize + 16)
-    for _, table in elf.sections_of(_RELR):
-        for place in map(elf.offset_of, _unpack_relr(elf.table(table, "<u8").tolist())):
-            if place is not None and low <= (value := elf.word(place)) < high:
-                yield Pointer(place, value + to_offset)
-
-
-def _unpack_relr(words: list[int]) -> Iterator[int]:
-    """An even word is an address. An odd one is a bitmap of the 63 words that come next."""
-    address = 0
-    for word in words:
-        if word & 1:
-            yield from (address + 8 * bit for bit in range(63) if word >> bit + 1 & 1)
-            address += 8 * 63
-        else:
-            yield word
-            address = word + 8
+    for place in map(elf.offset_of, elf.packed_relocations()):
+        if place is not None and low <= (value := elf.word(place)) < high:
+            yield Pointer(place, value + to_offset)
 
 
 def _plain_words(elf: HostElf, section: Section, addresses: npt.NDArray[np.uint64]) -> Iterator[Pointer]:
     """Nothing marks a pointer in a file with a fixed address, so any word with the right value counts."""
-    for _, data in elf.sections_of(_PROGBITS):
+    for _, data in elf.sections_of(PROGBITS):
         skip = -data.address % 8
-        if data.flags & (ALLOCATED | _EXECUTABLE) == ALLOCATED and data != section and data.size > skip:
+        if data.flags & (ALLOCATED | EXECUTABLE) == ALLOCATED and data != section and data.size > skip:
             words = elf.table(data._replace(offset=data.offset + skip, size=data.size - skip), "<u8")
             near = np.flatnonzero((words >= addresses[0]) & (words <= addresses[-1]))
             for number in near[np.isin(words[near], addresses)].tolist():
@@ -139,7 +135,7 @@ def _plain_words(elf: HostElf, section: Section, addresses: npt.NDArray[np.uint6
 
 def _code_takes(elf: HostElf, code: Section, addresses: npt.NDArray[np.uint64]) -> bool:
     """Tries every byte as a LEA from RIP or a MOV of a constant, so it needs no instruction boundaries."""
-    for start in range(0, code.size if code.flags & _EXECUTABLE else 0, _SCAN_BYTES):
+    for start in range(0, code.size if code.flags & EXECUTABLE else 0, _SCAN_BYTES):
         end = min(start + _SCAN_BYTES + 5, code.size)
         text = np.frombuffer(elf.data[code.offset + start : code.offset + end], np.uint8)
         if len(text) < 6:

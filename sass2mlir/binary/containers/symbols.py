@@ -5,14 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sass2mlir.binary.containers.host import ALLOCATED, RELOCATIONS, HostElf, damaged
+from sass2mlir.binary.containers.host import ALLOCATED, DYNSYM, RELOCATIONS, SYMBOLS, HostElf, damaged
 from sass2mlir.binary.containers.splice import Edit, overwrite_word
 from sass2mlir.binary.elf import EXTENDED_INDEX, RELA, RESERVED_INDICES, SYMTAB, SYMTAB_SHNDX, Section
-
-DYNSYM = 11
-_SYMBOLS = np.dtype(
-    [("name", "<u4"), ("info", "u1"), ("other", "u1"), ("section", "<u2"), ("value", "<u8"), ("size", "<u8")]
-)
 
 
 class Symbol(NamedTuple):
@@ -33,7 +28,7 @@ class Relocation(NamedTuple):
 
 
 def symbols_in(elf: HostElf, table: int, home: int) -> Iterator[Symbol]:
-    records = elf.table(elf.sections[table], _SYMBOLS)
+    records = elf.table(elf.sections[table], SYMBOLS)
     homes = np.where(records["section"] < RESERVED_INDICES, records["section"], 0).astype(np.uint32)
     for _, extension in elf.sections_of(SYMTAB_SHNDX):
         if extension.link == table:
@@ -43,7 +38,7 @@ def symbols_in(elf: HostElf, table: int, home: int) -> Iterator[Symbol]:
             homes = np.where(records["section"] == EXTENDED_INDEX, wide, homes)
     for number in np.flatnonzero(homes == home).tolist():
         _, info, _, _, value, size = records[number].tolist()
-        value_at = elf.sections[table].offset + number * _SYMBOLS.itemsize + 8
+        value_at = elf.sections[table].offset + number * SYMBOLS.itemsize + 8
         yield Symbol(number, value_at, value, size, info >> 4 != 0)
 
 

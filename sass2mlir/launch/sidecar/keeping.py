@@ -1,20 +1,19 @@
 """The sidecar of an edit, which keeps every launch."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 
 from sass2mlir.binary.cubin import Cubin
 from sass2mlir.errors import BadInputError
 from sass2mlir.launch.fit import kernels_of
-from sass2mlir.launch.model import Dimensions
+from sass2mlir.launch.model import Blocks
 from sass2mlir.launch.sidecar.model import Binding, Measure, OneOf, Same, Sidecar, Source, digest
-
-Blocks = Mapping[str, tuple[Dimensions, ...]]  # by kernel, those that its proofs relied on; none means any
 
 
 def keeping(
     source: bytes, output: bytes, numerics: Iterable[str] = (), blocks: Blocks | None = None
 ) -> Sidecar:
+    """`blocks` are those that each kernel's proofs relied on. None means any."""
     kernels = kernels_of(Cubin.parse(source))
     bindings = tuple(Binding((Source(name, each.parameters),)) for name, each in kernels.items())
     return carried(Sidecar(digest(source), digest(source), (), bindings), output, numerics, blocks or {})

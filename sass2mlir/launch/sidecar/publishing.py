@@ -6,9 +6,9 @@ from pathlib import Path
 
 from sass2mlir.binary.publish import require_writable, write_atomically
 from sass2mlir.errors import BadInputError
-from sass2mlir.launch.model import Launch
+from sass2mlir.launch.model import Blocks, Launch
 from sass2mlir.launch.sidecar.agreement import require_fresh
-from sass2mlir.launch.sidecar.keeping import Blocks, carried, keeping
+from sass2mlir.launch.sidecar.keeping import carried, keeping
 from sass2mlir.launch.sidecar.mapping import map_launches
 from sass2mlir.launch.sidecar.model import Sidecar
 from sass2mlir.launch.sidecar.reading import is_launch_file, read_sidecar

@@ -8,9 +8,8 @@ from pathlib import Path
 from sass2mlir.binary.publish import write_atomically
 from sass2mlir.errors import BadInputError
 from sass2mlir.launch.arrays import Array, storage_type
-from sass2mlir.launch.model import Buffer, Fill
+from sass2mlir.launch.model import POISON, Buffer, Fill
 from sass2mlir.launch.writing import write_array
-from sass2mlir.runtime.capturing.stepping import POISON
 
 _FILLS = {0: Fill.ZERO, POISON: Fill.POISON}
 _MAX_STEM = 60

@@ -8,11 +8,11 @@ from cuda.bindings import driver as cuda
 
 from sass2mlir.errors import BadInputError
 from sass2mlir.launch.arrays import Array
+from sass2mlir.launch.model import POISON
 from sass2mlir.runtime.capturing.allocations import Allocation
 from sass2mlir.runtime.capturing.graph import Node
 from sass2mlir.runtime.driver import Handle, call
 
-POISON = 0xFF
 _KINDS = ("kernel", "memset", "memcpy", "empty", "event_record", "wait_event")  # whose writes can be undone
 _DEFAULT_STREAM = 0
 

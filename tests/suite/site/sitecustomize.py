@@ -14,7 +14,7 @@ import types
 from pathlib import Path
 
 _ALLOWED = {*sys.stdlib_module_names, "numpy", "cuda", "sass2mlir", "__main__"}
-_OURS = {"binary", "errors", "launch", "runtime", "suite", "tuning", "version", "__main__"}
+_OURS = {"binary", "errors", "exports", "launch", "runtime", "suite", "tuning", "version", "__main__"}
 
 
 class _Bare:

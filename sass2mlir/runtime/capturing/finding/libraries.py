@@ -18,6 +18,7 @@ from sass2mlir.binary.identify import HEADER_BYTES, is_host_elf
 from sass2mlir.binary.outline import Outline
 from sass2mlir.binary.publish import write_atomically
 from sass2mlir.errors import BadInputError
+from sass2mlir.folders import cache_folder
 from sass2mlir.runtime.capturing.finding.process import mapped_files
 
 _VERSION = 1
@@ -27,8 +28,7 @@ _LINKED_AWAY = "__nv_relfatbin"  # the inputs of a device link, which never run
 class Library:
     def __init__(self, path: Path, identity: str) -> None:
         self.path, self._identity = path, identity
-        home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-        self._index_file = Path(home, "sass2mlir", "libraries", f"{_digest(str(path))}.json")
+        self._index_file = cache_folder() / "libraries" / f"{_digest(str(path))}.json"
         self._index = self._read_index()  # a cubin's label, to the digests of its kernels' names
 
     @property

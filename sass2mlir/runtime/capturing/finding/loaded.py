@@ -8,13 +8,11 @@ from cuda.bindings import driver as cuda
 
 from sass2mlir.binary import attributes
 from sass2mlir.binary.attributes import Parameter
-from sass2mlir.binary.function import Function
+from sass2mlir.binary.function import RESERVED_SHARED, Function
 from sass2mlir.binary.identify import architecture_number
 from sass2mlir.binary.outline import Outline
 from sass2mlir.binary.resources import kernel_resources
 from sass2mlir.runtime.driver import DriverError, Handle, call
-
-_RESERVED_SHARED = 1024  # a cubin may count it, and the driver does not
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +51,7 @@ class Loaded:
         agrees = {
             "architecture": architecture_number(cubin) == self.architecture,
             "registers": own.registers == self.registers,
-            "shared memory": own.shared - self.shared in (0, _RESERVED_SHARED),
+            "shared memory": own.shared - self.shared in (0, RESERVED_SHARED),  # the driver leaves it out
             "local memory": self.local in (own.local, own.local + own.stack),
             "parameters": attributes.parameters(Function(self.name, True, b"", 0, records, (), (), b""))
             == self.parameters,
