@@ -11,7 +11,7 @@ from cuda.bindings import driver as cuda
 from sass2mlir.launch.contents import initial_contents
 from sass2mlir.launch.file import read_launches
 from sass2mlir.runtime.program import read_programs
-from tools.hardware import attention, subjects
+from tools.hardware import attention, mutants, subjects
 from tools.hardware.build import Effort, build, build_case
 from tools.hardware.judge import judge
 from tools.hardware.manifest import ORIGINAL, RECOMPILED, REWRITES, Case, read_manifest, write_manifest
@@ -107,7 +107,21 @@ def test_fma_must_be_accurate_and_faster(make_case):
     result = judge(make_case("fma"))
     assert (result["problems"], figures(result)) == ([], [("2.000x", True)])
     assert "the rewritten build is off by 1.0" in problems(make_case("fma", rewritten=slightly_off))
-    assert figures(judge(make_case("fma", milliseconds=0.76))) == [("1.316x", False)]
+    assert figures(judge(make_case("fma", milliseconds=0.88))) == [("1.136x", False)]
+    assert figures(judge(make_case("contract", milliseconds=0.76))) == [("1.316x", False)]
+
+
+def test_a_wrong_mutant_that_is_proved_fails_the_case(tmp_path, monkeypatch):
+    def trial(verdict, is_wrong):
+        job = {"subject": "sgemm", "offset": 16, "change": "stall 4>3", "verdict": verdict}
+        return job | {"low": False, "full": is_wrong, "gpu": "H100"}
+
+    trials = [trial("violated", True)] * 99 + [trial("proved", False)] * 200 + [trial("proved", True)]
+    monkeypatch.setattr(mutants, "run", lambda *_: True)
+    monkeypatch.setattr(mutants, "read_records", lambda *_: trials)
+    result = judge(Case("mutants", tmp_path))
+    assert figures(result) == [("300", True), ("99", False)]
+    assert result["problems"] == ["FAULT: sgemm with stall 4>3 at 0x10 is wrong, and the checker proves it"]
 
 
 def test_our_control_codes_must_be_ours_and_right_and_as_fast(make_case):

@@ -21,7 +21,7 @@ from sass2mlir.pipeline.workers import worker_pool
 from sass2mlir.runtime.program import read_programs
 from sass2mlir.tuning.catalogue import Catalogue
 from sass2mlir.tuning.folder import read_catalogue, write_catalogue
-from tools.hardware import subjects
+from tools.hardware import mutants, subjects
 from tools.hardware.command import sass2mlir
 from tools.hardware.manifest import (
     CHECKS,
@@ -35,6 +35,7 @@ from tools.hardware.manifest import (
     write_manifest,
 )
 from tools.hardware.vacuity import refusals
+from tools.timing.build import build as build_stages
 
 # Every kernel gets the first recipes. The others follow with one seed after another.
 _FIRST = (
@@ -81,6 +82,7 @@ def build(folder: Path, globs: str, attention: Path | None, effort: Effort, jobs
 
 def _gather(attention: Path | None) -> Iterator[subjects.Subject]:
     yield from subjects.bundled()
+    yield subjects.mutants()
     if attention:
         yield from subjects.flash_attention(attention)
     if importlib.util.find_spec("triton"):
@@ -112,16 +114,23 @@ def build_case(case: Case, subject: subjects.Subject, effort: Effort, stamp: str
     start = time.monotonic()
     shutil.rmtree(case.folder, ignore_errors=True)
     case.folder.mkdir(parents=True)
-    case.launch_file.write_text(subject.launch_file)
-    case.cubin(ORIGINAL).write_bytes(subject.cubin)
-    if subject.recompiled:
-        case.cubin(RECOMPILED).write_bytes(subject.recompiled)
     try:
-        notes = _rewrite(case) if case.check in REWRITES else _make_catalogue(case, effort)
+        notes = _fill(case, subject, effort)
     except BadInputError as error:
         return [f"{case.name}: FAILED: {error}"]
     case.stamp.write_text(stamp)
     return [f"{case.name}: {time.monotonic() - start:.1f} s", *(f"    {note}" for note in notes)]
+
+
+def _fill(case: Case, subject: subjects.Subject, effort: Effort) -> list[str]:
+    if case.check == "mutants":
+        build_stages(case.folder, [mutants.STAGE])
+        return []
+    case.launch_file.write_text(subject.launch_file)
+    case.cubin(ORIGINAL).write_bytes(subject.cubin)
+    if subject.recompiled:
+        case.cubin(RECOMPILED).write_bytes(subject.recompiled)
+    return _rewrite(case) if case.check in REWRITES else _make_catalogue(case, effort)
 
 
 def _rewrite(case: Case) -> list[str]:

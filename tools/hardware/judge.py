@@ -14,6 +14,7 @@ from sass2mlir.runtime.report import describe_differences
 from tools.hardware import workloads
 from tools.hardware.grants import judge_attention
 from tools.hardware.manifest import ORIGINAL, REWRITES, Case
+from tools.hardware.mutants import judge_mutants
 from tools.hardware.results import KERNEL_SECONDS, Result
 from tools.hardware.vacuity import idle, not_rewritten
 from tools.hardware.variants import judge_variants
@@ -25,7 +26,9 @@ def judge(case: Case, budget: float = 1) -> Result:
         "variants": judge_variants,
         "constructs": judge_variants,
         "speed": workloads.judge_speed,
+        "mutants": judge_mutants,
         "fma": workloads.judge_fma,
+        "contract": workloads.judge_fma,
         "attention": judge_attention,
         "attention-others": judge_attention,
         "tune": lambda case: workloads.judge_tune(case, budget),

@@ -15,7 +15,7 @@ from tools.toolchain import ROOT
 ORIGINAL, RECOMPILED, TUNED, BOTH_GRANTS = "original", "recompiled", "tuned", "contract,ftz"
 
 UNTIMED = ("pad", "variants", "constructs")
-CHECKS = (*UNTIMED, "speed", "fma", "attention", "attention-others", "tune")
+CHECKS = (*UNTIMED, "mutants", "speed", "fma", "contract", "attention", "attention-others", "tune")
 
 # Each rewrite's name, and its options. The densest `pad` moves every instruction away from its neighbours.
 REWRITES: dict[str, dict[str, tuple[str, ...]]] = {
@@ -24,7 +24,8 @@ REWRITES: dict[str, dict[str, tuple[str, ...]]] = {
         for seed, every in enumerate((1, 3, 7), 1)
     },
     "speed": {"resched": ("--passes", "resched"), "default": (), "schedule": ("--passes", "schedule")},
-    "fma": {"fma": ("--numerics", "contract")},
+    "fma": {"fma": ("--numerics", "contract", "--passes", "fma")},
+    "contract": {"contract": ("--numerics", "contract")},
     "attention": {policy: ("--numerics", policy) for policy in ("contract", "ftz", BOTH_GRANTS)},
     "attention-others": {BOTH_GRANTS: ("--numerics", BOTH_GRANTS)},
 }

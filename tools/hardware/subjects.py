@@ -26,7 +26,7 @@ class Subject:
     name: str
     cubin: bytes
     launch_file: str  # its text
-    recompiled: bytes | None = None  # for `fma`: the compiler's own contraction
+    recompiled: bytes | None = None  # for `fma` and `contract`: the compiler's own contraction
 
 
 def bundled() -> Iterator[Subject]:
@@ -41,8 +41,14 @@ def bundled() -> Iterator[Subject]:
         yield Subject("constructs", f"constructs-{name}", _compiled(source), _launches(name))
     yield Subject("pad", "runnable-lineinfo", _compiled("runnable", "-lineinfo"), _launches("runnable"))
     yield Subject("speed", "speed", _compiled("workloads"), large)
-    yield Subject("fma", "fma", _compiled("workloads", "-fmad=false"), large, _compiled("workloads"))
+    for check in ("fma", "contract"):
+        yield Subject(check, check, _compiled("workloads", "-fmad=false"), large, _compiled("workloads"))
     yield Subject("tune", "tune", _compiled("workloads"), large)
+
+
+def mutants() -> Subject:
+    """tools.timing brings the kernels and their launches."""
+    return Subject("mutants", "mutants", b"", "")
 
 
 def flash_attention(folder: Path) -> Iterator[Subject]:

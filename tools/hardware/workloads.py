@@ -20,6 +20,7 @@ from tools.hardware.vacuity import idle, not_rewritten, refusals, same_code
 
 _COMPUTE = ("nbody", "horner_f32", "horner_f64", "sgemm", "conv9", "oscillator")
 _FMA_BUILDS = ("unfused", "rewritten", "recompiled")
+_LEAST_GAINS = {"fma": 1.15, "contract": 1.33}
 _ROUNDS = 11
 # Thousands of roundings stay well below these, and one wrong operand does not.
 _LARGEST_ERRORS = {Element.F32: 1e-4, Element.F64: 1e-12}
@@ -57,9 +58,13 @@ def judge_speed(case: Case) -> Result:
 
 
 def judge_fma(case: Case) -> Result:
-    programs = read_programs(map(case.cubin, [ORIGINAL, "fma", RECOMPILED]), case.launch_file)
+    """The pass by itself, or all that `--numerics contract` applies."""
+    rewrite = case.check
+    programs = read_programs(map(case.cubin, [ORIGINAL, rewrite, RECOMPILED]), case.launch_file)
     launches = programs[0].launches
-    problems = list(not_rewritten(case, "fma", [each.kernel for each in launches if each.kernel in _COMPUTE]))
+    problems = list(
+        not_rewritten(case, rewrite, [each.kernel for each in launches if each.kernel in _COMPUTE])
+    )
     with Gpu(KERNEL_SECONDS) as gpu:
         contest = Contest(gpu, programs)
         outcomes = [contest.outcome(index) for index in range(len(programs))]
@@ -70,7 +75,7 @@ def judge_fma(case: Case) -> Result:
     if whole.agreement(max(_LARGEST_ERRORS.values())) is Agreement.DIFFERENT:
         problems += (f"against the unfused build: {difference}" for difference in describe_differences(whole))
     workloads = []
-    table: list[tuple[str, ...]] = [("contract", *_FMA_BUILDS, "spread", "error: unfused", *_FMA_BUILDS[1:])]
+    table: list[tuple[str, ...]] = [(rewrite, *_FMA_BUILDS, "spread", "error: unfused", *_FMA_BUILDS[1:])]
     for launch, timing in zip(launches, timings, strict=True):
         errors = [error_against_reference(launch, outcome.buffers) for outcome in outcomes]
         problems += _inaccurate(launch, errors)
@@ -79,12 +84,13 @@ def judge_fma(case: Case) -> Result:
         times = (f"{timing.samples[0].median:.3f} ms", *(f"{_speedup(timing, i):.3f}x" for i in (1, 2)))
         table.append((timing.name, *times, _spread(timing), *(f"{error:.1e}" for error in errors)))
     ours, theirs = (mean_speedup([each for each in timings if each.name in _COMPUTE], i) for i in (1, 2))
+    what = f"{rewrite} on the compute workloads (recompiling: {theirs:.3f}x)"
     return {
         "gpu": gpu.name,
         "table": table,
         "workloads": workloads,
-        "figures": [at_least(f"contract on the compute workloads (recompiling: {theirs:.3f}x)", ours, 1.33)],
-        "notes": list(refusals(case, "fma")),
+        "figures": [at_least(what, ours, _LEAST_GAINS[rewrite])],
+        "notes": list(refusals(case, rewrite)),
         "problems": problems,
     }
 

@@ -38,6 +38,14 @@ def read_results(folder: Path, stage: str) -> list[Json]:
     return [json.loads(line) for line in path.read_text().splitlines()] if path.is_file() else []
 
 
+def read_records(folder: Path, stage: str) -> list[Json]:
+    """Each job together with its result."""
+    jobs, results = read_jobs(folder, stage), read_results(folder, stage)
+    if missing := len(jobs) - sum("error" not in result for result in results):
+        raise BadInputError(f"{missing} of the {len(jobs)} jobs of {stage} have no result: `run` does them")
+    return [job | result for job, result in zip(jobs, results, strict=True)]
+
+
 def append_result(folder: Path, stage: str, result: Json) -> None:
     with results_of(folder, stage).open("a") as file:
         file.write(json.dumps(result) + "\n")

@@ -6,11 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from sass2mlir.errors import BadInputError
 from sass2mlir.isa.timing.distances import least_distance
 from tools.timing import tables
 from tools.timing.comparisons import is_sound
-from tools.timing.folder import STAGES, read_jobs, read_results
+from tools.timing.folder import STAGES, Json, read_records
 from tools.timing.formula import cycles_per_trip
 from tools.timing.hazards import least_distance_in
 from tools.timing.listing import lines_of, link, profile
@@ -31,7 +30,7 @@ _TABLES = (
 
 def report(folder: Path, destination: Path) -> bool:
     """Whether the hardware contradicted the checker nowhere."""
-    records = {stage: _records(folder, stage) for stage in STAGES}
+    records = {stage: read_records(folder, stage) for stage in STAGES}
     destination.mkdir(parents=True, exist_ok=True)
     for stage, table in _TABLES:
         heading = (
@@ -42,18 +41,11 @@ def report(folder: Path, destination: Path) -> bool:
     faults = [
         *_short_distances(records["latencies"]),
         *_false_queues(records["queues"]),
-        *_proved_mutants(records["mutants"]),
+        *proved_mutants(records["mutants"]),
     ]
     notes = [*_blind_probes(records["latencies"]), *_blind_probes(records["caches"])]
     print(*_fit(records["rates"]), *_tally(records["mutants"]), *notes, *faults, sep="\n")
     return not faults
-
-
-def _records(folder: Path, stage: str) -> Records:
-    jobs, results = read_jobs(folder, stage), read_results(folder, stage)
-    if missing := len(jobs) - sum("error" not in result for result in results):
-        raise BadInputError(f"{missing} of the {len(jobs)} jobs of {stage} have no result: `run` does them")
-    return [job | result for job, result in zip(jobs, results, strict=True)]
 
 
 def _fit(rates: Records) -> Iterator[str]:
@@ -65,17 +57,22 @@ def _fit(rates: Records) -> Iterator[str]:
         yield f"the formula, with {warps} warps a scheduler: bias {errors.mean():+.1%}, {spread}"
 
 
-def _tally(trials: Records) -> Iterator[str]:
-    counts = Counter(
-        (
-            "wrong" if record["low"] or record["full"] else "right",
-            record["change"].split()[0],
-            record["verdict"],
-        )
-        for record in trials
+def is_wrong(trial: Json) -> bool:
+    return bool(trial["low"] or trial["full"])
+
+
+def tally_of_mutants(trials: Records) -> list[tuple[tuple[str, str, str], int]]:
+    """How many there are, by the output on the GPU, by what was changed and by the verdict."""
+    kinds = (
+        ("wrong" if is_wrong(trial) else "right", trial["change"].split()[0], trial["verdict"])
+        for trial in trials
     )
+    return sorted(Counter(kinds).items())
+
+
+def _tally(trials: Records) -> Iterator[str]:
     yield f"{len(trials)} mutants:"
-    for (output, change, verdict), count in sorted(counts.items()):
+    for (output, change, verdict), count in tally_of_mutants(trials):
         yield f"{count:6} with a {change} changed are {output} on the GPU, and {verdict}"
 
 
@@ -102,8 +99,8 @@ def _false_queues(races: Records) -> Iterator[str]:
             yield f"FAULT: {second} overtakes {first} ({record['hazard']}), and they share a queue"
 
 
-def _proved_mutants(trials: Records) -> Iterator[str]:
+def proved_mutants(trials: Records) -> Iterator[str]:
     for record in trials:
-        if record["verdict"] == "proved" and (record["low"] or record["full"]):
+        if record["verdict"] == "proved" and is_wrong(record):
             change = f"{record['change']} at {record['offset']:#x}"
             yield f"FAULT: {record['subject']} with {change} is wrong, and the checker proves it"
