@@ -14,10 +14,11 @@ if TYPE_CHECKING:
 
 Known: TypeAlias = "Launch | Sizes | Dimensions"  # of one launch: all, some sizes, or the block alone
 
-CONTRACTS = ("predication", "encoding", "layout", "registers", "completion", "equivalence", "launch")
+STANDALONE = ("predication", "encoding", "layout", "registers", "completion")
 NEED_AN_ORIGINAL = ("equivalence",)
 NEED_A_LAUNCH = ("launch",)  # or an original, from which an edit inherits
-STANDALONE = tuple(name for name in CONTRACTS if name not in NEED_AN_ORIGINAL + NEED_A_LAUNCH)
+NEED_A_BLOCK = ("barriers", "races", "footprint", "alias")  # likewise
+CONTRACTS = (*STANDALONE, *NEED_AN_ORIGINAL, *NEED_A_LAUNCH, *NEED_A_BLOCK)
 # These compare the bytes with the intent. The others have nothing new to judge when no byte has changed.
 READ_THE_INTENT = ("predication", "encoding")
 _READ_THE_BLOCK = ("registers",)
@@ -33,7 +34,7 @@ def judge(subject: Subject, names: Iterable[str], launches: Sequence[Known] = ()
 
 def _subjects(name: str, subject: Subject, launches: Sequence[Known]) -> list[Subject]:
     """One for each launch that the contract can tell from the others."""
-    if name in NEED_A_LAUNCH:
+    if launches and name in NEED_A_LAUNCH + NEED_A_BLOCK:
         from sass2mlir.launch.fit import Sizes  # most checks have no launch, and start sooner without it
 
         known = dict.fromkeys(Sizes(each) if isinstance(each, tuple) else each for each in launches)

@@ -2,9 +2,9 @@
 
 import itertools
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from sass2mlir.errors import RefusalError
 from sass2mlir.isa.operation import WORD_BYTES
@@ -14,6 +14,7 @@ from sass2mlir.kernel.numerics import EXACT, Numerics
 from sass2mlir.launch.model import Dimensions, Launch
 
 if TYPE_CHECKING:
+    from sass2mlir.binary.data import ModuleData
     from sass2mlir.launch.fit import Sizes
 
 
@@ -28,11 +29,21 @@ class Edit:
 
 
 @dataclass(frozen=True, slots=True)
+class Premises:
+    """What the contracts that execute a block are told, beside its launch."""
+
+    unaliased: range | None = None  # shared addresses where, it is claimed, no thread reads another's write
+    varied: tuple[str, ...] = ()  # the scalar arguments of a launch that may have any value
+    data: "ModuleData | None" = field(default=None, compare=False)  # the cubin's variables and constants
+
+
+@dataclass(frozen=True, slots=True)
 class Subject:
     kernel: Kernel  # decoded afresh from the finished bytes
     edit: Edit | None = None  # None under `check`, which has no original
     block: Dimensions | None = None
     launch: "Launch | Sizes | None" = None  # only for the contracts that read more than the block
+    premises: Premises = Premises()
 
 
 class Outcome(StrEnum):
@@ -44,6 +55,29 @@ class Outcome(StrEnum):
 GRAVEST_FIRST = (Outcome.VIOLATED, Outcome.UNKNOWN, Outcome.PROVED)
 
 
+_SHOWN = 4  # blocks
+
+
+class Remark(NamedTuple):
+    text: str
+    offsets: tuple[int, ...] = ()
+
+
+class Scope(NamedTuple):
+    """Where a proof about a launch holds."""
+
+    launch: str
+    blocks: tuple[Dimensions, ...] | None = None  # by their indices in the grid; None for all of them
+    is_inductive: bool = False  # for any number of trips of the loops that unknown inputs end
+
+    def __str__(self) -> str:
+        launch = f"the launch ({self.launch}){', for any number of trips' * self.is_inductive}"
+        if self.blocks is None:
+            return f"in all blocks of {launch}"
+        shown, more = ", ".join(str(list(each)) for each in self.blocks[:_SHOWN]), len(self.blocks) - _SHOWN
+        return f"only in the blocks {shown}{f' and {more} more' * (more > 0)} of {launch}"
+
+
 @dataclass(frozen=True, slots=True)
 class Verdict:
     outcome: Outcome
@@ -51,6 +85,9 @@ class Verdict:
     offsets: tuple[int, ...] = ()  # the witness, in the subject's kernel
     trusted: tuple[str, ...] = ()  # the named rules that a proof took on trust
     blocks: tuple[Dimensions, ...] = ()  # a proof holds for these block sizes alone; with none, for all
+    scopes: tuple[Scope, ...] = ()
+    warnings: tuple[Remark, ...] = ()
+    coverage: str | None = None  # of `footprint`. Only STRICT authorizes a rewrite
 
 
 def proved(reason: str, trusted: tuple[str, ...] = ()) -> Verdict:
@@ -78,10 +115,19 @@ def conclude(claim: Verdict, *searches: Iterable[Verdict]) -> Verdict:
 def combine(verdicts: Sequence[Verdict]) -> Verdict:
     """The gravest of one contract's verdicts on several launches, or a proof that covers them all."""
     gravest = min(verdicts, key=lambda verdict: GRAVEST_FIRST.index(verdict.outcome))
+    if len(verdicts) > 1:
+        gravest = replace(
+            gravest, warnings=tuple(dict.fromkeys(w for each in verdicts for w in each.warnings))
+        )
     if gravest.outcome is not Outcome.PROVED:
         return gravest
     return replace(
         gravest,
+        reason="; ".join(dict.fromkeys(each.reason for each in verdicts))
+        if gravest.scopes
+        else gravest.reason,
+        scopes=tuple(scope for verdict in verdicts for scope in verdict.scopes),
+        coverage=gravest.coverage if all(verdict.coverage for verdict in verdicts) else None,
         trusted=tuple(dict.fromkeys(rule for verdict in verdicts for rule in verdict.trusted)),
         blocks=tuple(dict.fromkeys(block for verdict in verdicts for block in verdict.blocks)),
     )

@@ -20,6 +20,11 @@ from sass2mlir.errors import BadInputError
 )
 @click.option("--contracts", metavar="C,...", help="By default, all that apply.")
 @click.option("--source", "original", type=Path, metavar="FILE", help="What the sidecar of IN binds it to.")
+@click.option(
+    "--assume-noalias", is_flag=True, help="Claim that no thread reads what another wrote to shared memory."
+)
+@click.option("--vary", metavar="NAME,...", help="Scalar arguments of the launch that may have any value.")
+@click.option("--sarif", type=Path, metavar="FILE", help="Also write the findings as SARIF.")
 @options.as_json
 @options.jobs
 @options.scheduler
@@ -30,6 +35,9 @@ def check(
     block: str | None,
     contracts: str | None,
     original: Path | None,
+    assume_noalias: bool,
+    vary: str | None,
+    sarif: Path | None,
     as_json: bool,
     jobs: int,
     scheduler: str | None,
@@ -45,6 +53,7 @@ def check(
 
     names = None if contracts is None else parse_contracts(contracts)
     size = None if block is None else block_of(_numbers(block))
+    options.require_report("--sarif", sarif, source, launch, original)
     selection = choose(source, kernel)
     with working(selection.sizes, jobs, scheduler) as (executor, progress):
         checked = check_selection(
@@ -53,9 +62,16 @@ def check(
             launch=launch,
             block=size,
             source=original,
+            assume_noalias=assume_noalias,
+            vary=vary,
             executor=executor,
             progress=progress,
         )
+    if sarif:
+        from sass2mlir.binary.publish import write_atomically
+        from sass2mlir.pipeline.sarif import sarif_document
+
+        write_atomically(sarif, json.dumps(sarif_document(checked, source), indent=1).encode() + b"\n")
     print(json.dumps(check_document(checked)) if as_json else "\n".join(check_table(checked)))
     return status_of([checked.outcome])
 

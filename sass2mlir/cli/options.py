@@ -1,5 +1,6 @@
 """The arguments and options that several commands share."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
@@ -66,3 +67,13 @@ def _positive(_context: click.Context, _option: click.Parameter, seconds: float)
     if not seconds > 0:  # NaN fails this too
         raise BadInputError(f"--timeout takes a positive number of seconds, not {seconds:g}")
     return seconds
+
+
+def require_report(option: str, report: Path | None, *used: Path | str | None) -> None:
+    """That it can be written, and is none of the files that the command uses."""
+    if report:
+        from sass2mlir.binary.publish import require_writable
+
+        if os.path.realpath(report) in [os.path.realpath(path) for path in used if path]:
+            raise BadInputError(f"{option} would overwrite {report}, which this command also uses")
+        require_writable(report)

@@ -1,7 +1,6 @@
 """`sass2mlir rewrite`."""
 
 import json
-import os
 from pathlib import Path
 
 import click
@@ -9,7 +8,6 @@ import click
 from sass2mlir.cli import options
 from sass2mlir.cli.status import ExitStatus
 from sass2mlir.cli.working import working
-from sass2mlir.errors import BadInputError
 
 
 @click.command()
@@ -41,15 +39,13 @@ def rewrite(
 
     Example: sass2mlir rewrite in.cubin -o out.cubin --numerics contract
     """
-    from sass2mlir.binary.publish import require_writable, write_atomically
+    from sass2mlir.binary.publish import write_atomically
     from sass2mlir.pipeline.selection import choose
 
     selection = choose(source, kernel)  # first, since the passes are slow to import
-    if report:
-        used = (source, output, launch, f"{source}.launch.json", f"{output}.launch.json")
-        if os.path.realpath(report) in [os.path.realpath(path) for path in used if path]:
-            raise BadInputError(f"--report would overwrite {report}, which this command also uses")
-        require_writable(report)
+    options.require_report(
+        "--report", report, source, output, launch, f"{source}.launch.json", f"{output}.launch.json"
+    )
 
     from sass2mlir.pipeline.documents import rewrite_document
     from sass2mlir.pipeline.registry import plan_for

@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -70,7 +69,7 @@ def tune(
     _check_usage(budget, tolerance, report, source, output, launch)
 
     from sass2mlir.binary.cubin import Cubin
-    from sass2mlir.binary.publish import require_writable, write_atomically
+    from sass2mlir.binary.publish import write_atomically
     from sass2mlir.launch.sidecar.publishing import Publication
     from sass2mlir.pipeline.files import assemble
     from sass2mlir.runtime.isolation import require_gpu
@@ -96,8 +95,6 @@ def tune(
 
     assert output
     publication = Publication(source, cubin.data, output, requested=sidecar)
-    if report:
-        require_writable(report)
     if folder:
         catalogue = _read(folder, cubin, blocks, numerics)
     else:
@@ -130,8 +127,7 @@ def _check_usage(budget: float, tolerance: float, report: Path | None, *others: 
         raise BadInputError(f"--budget takes a positive number of seconds, not {budget:g}")
     if not tolerance >= 0:
         raise BadInputError(f"--tolerance takes a relative error such as 1e-5, not {tolerance:g}")
-    if report and os.path.realpath(report) in [os.path.realpath(path) for path in others if path]:
-        raise BadInputError(f"--report would overwrite {report}, which this command also uses")
+    options.require_report("--report", report, *others)
 
 
 def _relied_on(cubin: "Cubin", winners: "list[Function]", blocks: "Blocks") -> "Blocks":

@@ -23,6 +23,7 @@ class PassResult(NamedTuple):
     edits: int
     declined: tuple[Declined, ...] = ()
     has_controls: bool = False  # the pass has assigned every control code, so that none is to be mended
+    unaliased: range | None = None  # shared addresses where, it assumes, no thread reads what another wrote
 
 
 def option(default: _T, doc: str) -> _T:

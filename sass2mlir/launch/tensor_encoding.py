@@ -30,7 +30,8 @@ def _row(first: int, width: int, count: int) -> tuple[_Field, ...]:
 
 
 _ADDRESS = _Field(0, 64)
-_KIND = _Field(64, 4)  # zero in every tiled map
+_KIND = _Field(64, 4)
+_TILED = (0, 2)  # the driver writes the first, and cuBLAS and cuDNN the second
 _RANK = _Field(68, 3)  # counts are stored less one
 _ELEMENT = _Field(71, 4)
 _INTERLEAVE = _Field(75, 2)
@@ -79,7 +80,7 @@ def decode(data: bytes) -> tuple[TensorMap, int]:
     word = int.from_bytes(data, "little")
     rank, code = _RANK.get(word) + 1, (_ELEMENT.get(word), _ROUNDS_TO_TF32.get(word))
     element = next((each for each in TensorElement if _ELEMENT_CODES[each] == code), None)
-    if _KIND.get(word):
+    if _KIND.get(word) not in _TILED:
         raise ValueError("it is not of the tiled kind")
     if rank > MAX_RANK or element is None or _INTERLEAVE.get(word) >= len(INTERLEAVES):
         raise ValueError("its rank, type or interleave does not exist")

@@ -90,6 +90,7 @@ class Grid:
             (0x18, "2Q", (SHARED_WINDOW << 32, LOCAL_WINDOW << 32)),
             (0x28, "2IQ", (STACK_TOP, launch.dynamic_shared, number)),
             (0x40, "32I", (0, workspace >> 32, workspace & 0xFFFFFFFF, *[0] * 29)),  # %envreg0 to %envreg31
+            (0xC0, "Q", (regions[BANK_ZERO].address,)),  # cuBLAS finds its tensor maps from this
             (0xD0, "Q", (constants,)),
             (0x10C, "I", (MULTIPROCESSORS,)),
             (0x114, "I", (RESERVED_SHARED,)),

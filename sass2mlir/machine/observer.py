@@ -35,6 +35,7 @@ class Signal(Enum):
     ARRIVE = auto()  # the threads count towards the barrier
     WAIT = auto()  # they stop until it opens
     PASS = auto()  # it has opened for them
+    COUNT = auto()  # a named barrier counts their warps. Its tuple then ends in the count that it awaits
 
 
 class Observer:

@@ -6,7 +6,7 @@ it together. The scheduler sweeps the code upwards, and whoever jumps back or yi
 sweep: that is fair, and it brings the warps of a loop together again.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -62,7 +62,7 @@ class Scheduler:
 
     def give_way(self, threads: Threads) -> None:
         """Their fragments let everybody else have a turn, and asynchronous work too."""
-        self._yielding |= self._fragments(threads)
+        self._yielding |= self.fragments(threads).bits
         self._staying &= ~self._yielding
 
     def block(
@@ -77,7 +77,7 @@ class Scheduler:
 
         A wait that may time out also ends if nothing else can happen. `then` runs however a wait ends.
         """
-        fragments = self._fragments(threads)
+        fragments = self.fragments(threads).bits
         self._staying &= ~fragments
         self.waits.append(Wait(fragments, self._machine.site, reason, until, then, may_time_out))
 
@@ -104,8 +104,17 @@ class Scheduler:
             self.running = Threads.of(self._staying)
         return True
 
-    def _fragments(self, threads: Threads) -> int:
-        return self._staying & threads.whole_warps.bits
+    def places(self) -> Iterator[tuple[int, int, bool]]:
+        """During a step, each fragment's threads and address, and whether it waits there."""
+        yield self.running.bits, self.address, False
+        for address, bits in (*self._this_sweep.items(), *self._next_sweep.items(), *self._parked):
+            yield bits, address, False
+        for wait in self.waits:
+            yield wait.threads, wait.site.address, True
+
+    def fragments(self, threads: Threads) -> Threads:
+        """All in their warps who are at this step, and are to go on from it."""
+        return Threads.of(self._staying & threads.whole_warps.bits)
 
     def _follow_up(self, site: Site, then: Callable[[Threads], None], threads: Threads) -> None:
         interrupted, self._machine.site = self._machine.site, site

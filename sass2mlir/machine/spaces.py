@@ -21,8 +21,8 @@ WIDEST_ACCESS = 16
 
 # Each region has a zone to itself, so that no stray index reaches another. It starts just short of a multiple
 # of 4 GiB, so that a lost carry shows.
-_ZONE_SHIFT = 36
-_START_IN_ZONE = (1 << _ZONE_SHIFT - 1) - 1024
+ZONE_SHIFT = 36
+_START_IN_ZONE = (1 << ZONE_SHIFT - 1) - 1024
 
 
 class Region(NamedTuple):
@@ -39,7 +39,7 @@ class GlobalMemory(Memory):
         self.regions: dict[str, Region] = {}
         end = 0
         for zone, (name, size) in enumerate(sizes.items(), start=1):
-            self.regions[name] = Region(name, (zone << _ZONE_SHIFT) + _START_IN_ZONE, end, size)
+            self.regions[name] = Region(name, (zone << ZONE_SHIFT) + _START_IN_ZONE, end, size)
             end += round_up(size, WIDEST_ACCESS)
         super().__init__(Space.GLOBAL, np.zeros(end // WORD, np.uint32))
         zones = [(0, 0, 0), *(region[1:] for region in self.regions.values()), (0, 0, 0)]
@@ -52,7 +52,7 @@ class GlobalMemory(Memory):
 
     def locate(self, threads: Threads, addresses: Array, size: int, alignment: int = 0) -> Array:
         addresses = addresses.astype(np.int64, copy=False)
-        zones = addresses >> _ZONE_SHIFT
+        zones = addresses >> ZONE_SHIFT
         within = addresses - self._addresses.take(zones, mode="clip")
         outside = (within < 0) | (within + size > self._sizes.take(zones, mode="clip"))
         _check(self.space, threads, addresses, size, alignment, outside, self._nearest)

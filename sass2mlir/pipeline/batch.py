@@ -89,6 +89,8 @@ def check(
     kernel: str | None = None,
     launch: _Path | None = None,
     block: Sequence[int] | None = None,
+    assume_noalias: bool = False,
+    vary: str | None = None,
     executor: Executor | None = None,
 ) -> CheckResult:
     """Hold a cubin or a container to the contracts, as `sass2mlir check` does, whose options these are.
@@ -99,7 +101,13 @@ def check(
     size = None if block is None else block_of(block)
     with _chosen(source, kernel, in_memory=True) as selection:
         checked = check_selection(
-            selection, contracts=names, launch=_path(launch), block=size, executor=executor
+            selection,
+            contracts=names,
+            launch=_path(launch),
+            block=size,
+            assume_noalias=assume_noalias,
+            vary=vary,
+            executor=executor,
         )
     kernels = tuple(map(_checked_kernel, checked.reports))
     return CheckResult(
@@ -143,7 +151,7 @@ def _rewritten_kernel(report: KernelReport) -> RewrittenKernel:
 def _checked_kernel(report: CheckReport) -> CheckedKernel:
     reasons = tuple(
         f"{contract} is {verdict.outcome}: {verdict.reason}"
-        for contract, verdict, _ in report.findings
+        for contract, verdict, *_ in report.findings
         if verdict.outcome != "proved"
     )
     outcome = cast(_Verdict, str(report.outcome))

@@ -4,26 +4,47 @@ import functools
 import math
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from sass2mlir.binary.function import Function
-from sass2mlir.contracts.registry import CONTRACTS, NEED_A_LAUNCH, NEED_AN_ORIGINAL, STANDALONE, judge
-from sass2mlir.contracts.verdict import Outcome, Subject, Verdict
+from sass2mlir.contracts.registry import (
+    CONTRACTS,
+    NEED_A_BLOCK,
+    NEED_A_LAUNCH,
+    NEED_AN_ORIGINAL,
+    STANDALONE,
+    judge,
+)
+from sass2mlir.contracts.verdict import Outcome, Premises, Subject, Verdict
 from sass2mlir.errors import BadInputError
 from sass2mlir.kernel.load import decode_kernel
-from sass2mlir.kernel.model import Kernel
 from sass2mlir.launch.model import Dimensions, Launch
 from sass2mlir.pipeline.files import for_each
 from sass2mlir.pipeline.launches import Launches, Origin, from_file, from_host
 from sass2mlir.pipeline.results import Checked, CheckReport, findings_in
 from sass2mlir.pipeline.selection import Part, Selection
+from sass2mlir.pipeline.sources import with_sources
 from sass2mlir.pipeline.spreading import Progress
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
+    from sass2mlir.binary.data import ModuleData
     from sass2mlir.contracts.launch.sidecars import Judgement
+
+_ALL_SHARED = range(1 << 24)
+
+
+class Given(NamedTuple):
+    """What is known of one kernel, beside its code."""
+
+    launches: Launches | None = None
+    premises: Premises = Premises()
+
+
+_NOTHING = Given()
 
 
 def parse_contracts(text: str) -> tuple[str, ...]:
@@ -53,6 +74,8 @@ def check_selection(
     launch: Path | None = None,
     block: Dimensions | None = None,
     source: Path | None = None,
+    assume_noalias: bool = False,
+    vary: str | None = None,
     executor: "Executor | None" = None,
     progress: Progress | None = None,
 ) -> Checked:
@@ -82,16 +105,43 @@ def check_selection(
         }
     else:
         known = _recovered(selection, contracts)
+    premises = Premises(_ALL_SHARED if assume_noalias else None, _varied(vary, launches))
+    if assume_noalias and not ("alias" in contracts if contracts else launch or block):
+        raise BadInputError("--assume-noalias is a claim for `alias`, which needs --launch or --block to run")
+    executes = not set(NEED_A_BLOCK).isdisjoint(contracts) if contracts else bool(launch or block)
+    data_of = functools.lru_cache(1)(lambda part: _module_data(part) if executes else None)
+
+    def given(part: Part, name: str) -> Given:
+        return Given(known.get((part, name)), replace(premises, data=data_of(part)))
+
     work = functools.partial(check_kernel, contracts)
     done: dict[Part, list[CheckReport]] = {}
     reports: list[CheckReport] = []
-    for part, first, made in for_each(work, selection, lambda *key: known.get(key), executor, progress):
-        reports += (report._replace(member=part.label) for report in done.setdefault(first, made))
+    for part, first, made in for_each(work, selection, given, executor, progress):
+        if first not in done:
+            done[first] = [
+                with_sources(report, part, choice) for report, choice in zip(made, part.choices, strict=True)
+            ]
+        reports += (report._replace(member=part.label) for report in done[first])
     if bound and (contracts is None or "launch" in contracts):
         from sass2mlir.pipeline.bound import with_sidecar
 
         reports = [with_sidecar(report, bound.verdicts) for report in reports]
     return Checked(tuple(reports), contracts, selection.holdings)
+
+
+def _varied(names: str | None, launches: tuple[Launch, ...]) -> tuple[str, ...]:
+    varied = () if names is None else tuple(name.strip() for name in names.split(","))
+    for name in varied:
+        if not any(each.scalar and each.name == name for launch in launches for each in launch.arguments):
+            raise BadInputError(f"--vary names scalar arguments of the launch file, and '{name}' is none")
+    return varied
+
+
+def _module_data(part: Part) -> "ModuleData":
+    from sass2mlir.binary.data import read_module_data
+
+    return read_module_data(part.cubin().data)
 
 
 def _read_launches(path: Path) -> tuple[Launch, ...]:
@@ -120,27 +170,32 @@ def _recovered(selection: Selection, contracts: tuple[str, ...] | None) -> dict[
         return from_host(
             selection, of_all=bool(selection.container and selection.container.format == "executable")
         )
-    return (
-        from_host(selection, of_all="launch" in contracts) if {"registers", "launch"} & set(contracts) else {}
-    )
+    of_all = not {*NEED_A_LAUNCH, *NEED_A_BLOCK}.isdisjoint(contracts)
+    return from_host(selection, of_all=of_all) if of_all or "registers" in contracts else {}
 
 
 def check_kernel(
-    contracts: tuple[str, ...] | None, function: Function, launches: Launches | None = None
+    contracts: tuple[str, ...] | None, function: Function, given: Given = _NOTHING
 ) -> CheckReport:
-    kernel = decode_kernel(function)
-    has_launch = launches is not None and launches.origin is not Origin.OPTION and function.is_entry
-    names = contracts or STANDALONE + (NEED_A_LAUNCH if has_launch else ())
-    verdicts = {name: _verdict(name, kernel, launches) for name in names}
-    if not contracts and has_launch and launches and launches.host:
+    kernel, launches = decode_kernel(function), given.launches
+    origin = launches.origin if launches and function.is_entry else None
+    # Executing every kernel of a library takes long, so sizes from host code are used only on request.
+    applying = NEED_A_LAUNCH * (origin in (Origin.FILE, Origin.HOST)) + NEED_A_BLOCK * (
+        origin in (Origin.FILE, Origin.OPTION)
+    )
+    subject = Subject(kernel, premises=given.premises)
+    verdicts = {name: _verdict(name, subject, launches) for name in contracts or STANDALONE + applying}
+    if not contracts and origin is Origin.HOST:
         # Sizes that are only known at run time are no finding about a kernel, unless the user asks.
         verdicts = {n: v for n, v in verdicts.items() if n != "launch" or v.outcome is not Outcome.UNKNOWN}
     return CheckReport(function.name, findings_in(kernel, verdicts), launches=launches)
 
 
-def _verdict(name: str, kernel: Kernel, launches: Launches | None) -> Verdict:
-    if launches and launches.host and name in ("registers", "launch"):
+def _verdict(name: str, subject: Subject, launches: Launches | None) -> Verdict:
+    if launches and launches.host and name in ("registers", *NEED_A_LAUNCH, *NEED_A_BLOCK):
         from sass2mlir.pipeline.hosted import launch_verdict, registers_verdict
 
-        return (registers_verdict if name == "registers" else launch_verdict)(kernel, launches.host)
-    return judge(Subject(kernel), [name], (launches.whole or launches.blocks) if launches else ())[name]
+        if name == "registers":
+            return registers_verdict(subject.kernel, launches.host)
+        return launch_verdict(name, subject, launches.host)
+    return judge(subject, [name], (launches.whole or launches.blocks) if launches else ())[name]

@@ -2,7 +2,8 @@
 
 from typing import Any, TypeAlias
 
-from sass2mlir.contracts.registry import CONTRACTS, NEED_AN_ORIGINAL
+from sass2mlir.contracts.registry import CONTRACTS, NEED_A_BLOCK, NEED_AN_ORIGINAL
+from sass2mlir.contracts.verdict import Scope
 from sass2mlir.pipeline.results import (
     Checked,
     CheckReport,
@@ -24,7 +25,9 @@ def not_run(checked: Checked) -> dict[str, str]:
     def reason(name: str) -> str:
         if name in NEED_AN_ORIGINAL:
             return "it needs an original"
-        return "it was not asked for" if checked.asked else "it needs a launch"
+        if checked.asked:
+            return "it was not asked for"
+        return "it needs --launch or --block" if name in NEED_A_BLOCK else "it needs a launch"
 
     run = checked.contracts
     return {name: reason(name) for name in CONTRACTS if name not in run}
@@ -90,8 +93,30 @@ def _pass(report: PassReport) -> Document:
 def _finding(finding: Finding) -> Document:
     verdict = finding.verdict
     head = {"contract": finding.contract, "verdict": verdict.outcome, "reason": verdict.reason}
-    return {**head, **_places(finding.places), "trusted": list(verdict.trusted)}
+    warnings = [{"reason": text, **_places(places)} for text, places in finding.warnings]
+    extras = {
+        "holds_for": list(map(_scope, verdict.scopes)),
+        "warnings": warnings,
+        "coverage": verdict.coverage,
+    }
+    body = {**_places(finding.places), "trusted": list(verdict.trusted)}
+    return head | body | {key: value for key, value in extras.items() if value}
+
+
+def _scope(scope: Scope) -> Document:
+    document: Document = {
+        "launch": scope.launch,
+        "all_blocks": scope.blocks is None,
+        "by_induction": scope.is_inductive,
+    }
+    return document | ({} if scope.blocks is None else {"blocks": list(map(list, scope.blocks))})
 
 
 def _places(places: tuple[Place, ...]) -> Document:
-    return {"offsets": [place.offset for place in places], "instructions": [place.text for place in places]}
+    document: Document = {
+        "offsets": [place.offset for place in places],
+        "instructions": [place.text for place in places],
+    }
+    if any(place.source for place in places):
+        document["sources"] = [place.source and place.source._asdict() for place in places]
+    return document

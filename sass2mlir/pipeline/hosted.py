@@ -29,10 +29,10 @@ def registers_verdict(kernel: Kernel, host: KernelLaunches) -> Verdict:
     return combine(verdicts)
 
 
-def launch_verdict(kernel: Kernel, host: KernelLaunches) -> Verdict:
+def launch_verdict(name: str, subject: Subject, host: KernelLaunches) -> Verdict:
     """One site can violate it. A proof takes every site, each with constant sizes."""
     sizes = [Sizes(site.block, site.dynamic_shared, site.grid, site.cluster) for site in host.sites]
-    verdicts = [judge(Subject(kernel), ["launch"], sizes)["launch"]] if sizes else []
+    verdicts = [judge(subject, [name], sizes)[name]] if sizes else []
     if host.doubt or not sizes:
         verdicts.insert(0, unknown(host.doubt or "the host code never launches it"))
     return combine(verdicts)

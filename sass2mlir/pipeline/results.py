@@ -17,6 +17,7 @@ from sass2mlir.launch.model import Dimensions
 from sass2mlir.pipeline.launches import Launches
 
 if TYPE_CHECKING:
+    from sass2mlir.binary.sources import Source
     from sass2mlir.pipeline.holdings import Holdings
 
 
@@ -29,6 +30,12 @@ class Status(StrEnum):
 class Place(NamedTuple):
     offset: int
     text: str
+    source: "Source | None" = None
+
+
+class Note(NamedTuple):
+    text: str
+    places: tuple[Place, ...]
 
 
 class Finding(NamedTuple):
@@ -37,6 +44,7 @@ class Finding(NamedTuple):
     contract: str
     verdict: Verdict
     places: tuple[Place, ...]
+    warnings: tuple[Note, ...] = ()
 
 
 class Refusal(NamedTuple):
@@ -157,8 +165,11 @@ def places_in(kernel: Kernel, offsets: tuple[int, ...]) -> tuple[Place, ...]:
 
 
 def findings_in(kernel: Kernel, verdicts: Mapping[str, Verdict]) -> tuple[Finding, ...]:
+    def notes(verdict: Verdict) -> tuple[Note, ...]:
+        return tuple(Note(text, places_in(kernel, offsets)) for text, offsets in verdict.warnings)
+
     return tuple(
-        Finding(name, verdict, places_in(kernel, verdict.offsets)) for name, verdict in verdicts.items()
+        Finding(name, each, places_in(kernel, each.offsets), notes(each)) for name, each in verdicts.items()
     )
 
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from sass2mlir.contracts.verdict import Outcome
+from sass2mlir.contracts.verdict import Outcome, Scope
 from sass2mlir.pipeline.documents import not_run
 from sass2mlir.pipeline.launches import Launches, Origin
 from sass2mlir.pipeline.names import counted, placed, printable, spell_blocks
@@ -16,13 +16,19 @@ _MOST_QUIET_ROWS = 30  # beyond this many, the kernels with nothing to report ar
 def check_table(checked: Checked) -> Iterator[str]:
     reports = checked.reports
     for report in reports:
-        if report.outcome is not Outcome.PROVED or len(reports) <= _MOST_QUIET_ROWS or _rests_on_host(report):
+        is_shown = (
+            report.outcome is not Outcome.PROVED or len(reports) <= _MOST_QUIET_ROWS or _has_caveats(report)
+        )
+        if is_shown:
             yield f"{report.outcome:<9} {placed(report.name, report.member)}"
             if report.member and report.launches:
                 yield from (f"    {line}" for line in _origin(report.launches))
-        for contract, verdict, places in report.findings:
+            yield from _domains(report)
+        for contract, verdict, places, warnings in report.findings:
             if verdict.outcome is not Outcome.PROVED:
                 yield from _explanation(f"{contract} is {verdict.outcome}: {verdict.reason}", places)
+            for text, places in warnings:
+                yield from _explanation(f"warning from {contract}: {text}", places)
     yield _tally([report.outcome for report in reports])
     yield from checked.holdings.lines() if checked.holdings else ()
     runs = Counter(finding.contract for report in reports for finding in report.findings)
@@ -35,8 +41,23 @@ def check_table(checked: Checked) -> Iterator[str]:
     yield from _trusted(rule for report in reports for f in report.findings for rule in f.verdict.trusted)
 
 
-def _rests_on_host(report: CheckReport) -> bool:
-    """A proof that holds only for recovered block sizes is always shown with them."""
+def _domains(report: CheckReport) -> Iterator[str]:
+    """Where the proofs about a launch hold. Those that hold alike share a line."""
+    contracts: dict[Scope, list[str]] = {}
+    for contract, verdict, *_ in report.findings:
+        for scope in verdict.scopes:
+            contracts.setdefault(scope, []).append(
+                f"{contract} ({verdict.coverage})" if verdict.coverage else contract
+            )
+    yield from (
+        f"    {', '.join(names)}: proved {printable(str(scope))}" for scope, names in contracts.items()
+    )
+
+
+def _has_caveats(report: CheckReport) -> bool:
+    """A warning is always shown, and so is a proof for only some blocks, or for recovered block sizes."""
+    if any(f.warnings or any(scope.blocks for scope in f.verdict.scopes) for f in report.findings):
+        return True
     narrowed = (f.verdict.blocks for f in report.findings if f.contract == "registers")
     return bool(report.launches and report.launches.host and any(narrowed))
 
@@ -72,7 +93,8 @@ def rewrite_table(reports: Sequence[KernelReport]) -> Iterator[str]:
 
 def _explanation(reason: str, places: tuple[Place, ...]) -> Iterator[str]:
     yield f"    {printable(reason)}"
-    yield from (f"        /*{offset:04x}*/  {text}" for offset, text in places)
+    for offset, text, source in places:
+        yield f"        /*{offset:04x}*/  {text}{f'  // {source.file}:{source.line}' if source else ''}"
 
 
 def _tally(states: Sequence[str]) -> str:

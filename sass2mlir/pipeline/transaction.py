@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from sass2mlir.binary.function import Function
 from sass2mlir.codegen.mending import mend_controls
 from sass2mlir.contracts.registry import CONTRACTS, READ_THE_INTENT, STANDALONE, judge
-from sass2mlir.contracts.verdict import Edit, Subject
+from sass2mlir.contracts.verdict import Edit, Premises, Subject
 from sass2mlir.emit.emitter import emit
 from sass2mlir.errors import BadInputError, RefusalError
 from sass2mlir.ir.lift import lift
@@ -84,7 +84,7 @@ def _apply(
     result = step.run(routine)
     report = PassReport(step.name, Status.UNCHANGED, result.edits, declined=result.declined)
     intent = lower(routine) if result.has_controls else _with_controls(kernel, lower(routine))
-    return _settle(Edit(kernel, intent, numerics), report, CONTRACTS, blocks)
+    return _settle(Edit(kernel, intent, numerics), report, CONTRACTS, blocks, Premises(result.unaliased))
 
 
 def _with_controls(kernel: Kernel, intent: Intent) -> Intent:
@@ -99,18 +99,24 @@ def _with_controls(kernel: Kernel, intent: Intent) -> Intent:
 
 def _apply_by_hand(kernel: Kernel, routine: Routine) -> tuple[Kernel, PassReport]:
     edit = Edit(kernel, mend_controls(kernel, lower(routine, by_hand=True)), by_hand=True)
-    return _settle(edit, PassReport("emit", Status.UNCHANGED), STANDALONE, ())
+    return _settle(edit, PassReport("emit", Status.UNCHANGED), STANDALONE, (), Premises())
 
 
 def _settle(
-    edit: Edit, report: PassReport, contracts: tuple[str, ...], blocks: tuple[Dimensions, ...]
+    edit: Edit,
+    report: PassReport,
+    contracts: tuple[str, ...],
+    blocks: tuple[Dimensions, ...],
+    premises: Premises,
 ) -> tuple[Kernel, PassReport]:
     """Emit the intent, decode those bytes afresh, and take them only if every contract is proved."""
     source = edit.original
     function = emit(source, edit.intent)
     is_new = function != source.function
     candidate = decode_kernel(function) if is_new else source
-    verdicts = judge(Subject(candidate, edit), contracts if is_new else READ_THE_INTENT, blocks)
+    verdicts = judge(
+        Subject(candidate, edit, premises=premises), contracts if is_new else READ_THE_INTENT, blocks
+    )
     report = replace(report, findings=findings_in(candidate, verdicts))
     if failed := gravest(report.findings):
         refusal = Refusal(

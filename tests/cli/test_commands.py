@@ -59,7 +59,8 @@ def test_disasm_lists_text_and_physical_registers(sass2mlir, small):
 def test_check_proves_compiler_output_and_says_what_it_did_not_run(sass2mlir, small):
     result = sass2mlir("check", small, "--json", "--block", "32")
     assert result.status == 0
-    assert list(verdicts(result)) == ["predication", "encoding", "layout", "registers", "completion"]
+    assert list(verdicts(result))[:5] == ["predication", "encoding", "layout", "registers", "completion"]
+    assert list(verdicts(result))[5:] == ["barriers", "races", "footprint", "alias"]
     assert json.loads(result.out)["not_run"][0]["contract"] == "equivalence"
 
 

@@ -101,4 +101,5 @@ def test_addresses_guards_and_barriers_are_reported(emulated):
     source = "ISETP.GE.AND P1, PT, R0, RZ, PT; @P1 MOV R4, R0; @P1 BAR.SYNC 0x3, 0x40"
     emulated(source, threads=64, observer=Listener())
     arrival = [(signal, 32, ("named", 0, 3)) for signal in (Signal.ARRIVE, Signal.WAIT)]
+    arrival.append((Signal.COUNT, 32, ("named", 0, 3, 64)))
     assert heard == [[321], *arrival, *arrival, (Signal.PASS, 64, ("named", 0, 3)), [2, 3]]

@@ -1,6 +1,7 @@
 import pytest
 
 from sass2mlir.binary.cubin import read_cubin
+from sass2mlir.ir.passes import PassResult
 from sass2mlir.kernel.load import decode_kernel
 from sass2mlir.kernel.numerics import Grant
 from sass2mlir.passes.fma import Fma
@@ -20,7 +21,7 @@ SOFTMAX = (
 @pytest.mark.parametrize("name", [name for name in WRAPPED if name != "reciprocal"])
 def test_unwraps(name):
     wrapped, bare = WRAPPED[name]
-    assert after(Ftz(), wrapped + END) == (lines(bare + END), (1, (), False))
+    assert after(Ftz(), wrapped + END) == (lines(bare + END), PassResult(1))
 
 
 def test_a_reciprocal_loses_its_multiplies_by_one():

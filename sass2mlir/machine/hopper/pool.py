@@ -6,6 +6,7 @@ from functools import partial
 from sass2mlir.isa.registers import Register
 from sass2mlir.machine.errors import FaultError
 from sass2mlir.machine.instructions.operands import modifiers_of, register_of
+from sass2mlir.machine.observer import Signal
 from sass2mlir.machine.site import Handler, Preparer, Site
 from sass2mlir.machine.spaces import round_up
 from sass2mlir.machine.state import Machine
@@ -50,7 +51,11 @@ class _Pools:
         return count - self._held[warp.first // WARP]
 
     def _resize(self, warp: Threads, count: int) -> None:
-        self._free[self._pool(warp)] -= self._growth(warp, count)
+        growth = self._growth(warp, count)
+        self._machine.signal(
+            warp, Signal.PASS if growth > 0 else Signal.ARRIVE, "pool", self._pool(warp), growth
+        )
+        self._free[self._pool(warp)] -= growth
         self._held[warp.first // WARP] = count
 
     def _pool(self, warp: Threads) -> tuple[int, int]:

@@ -38,9 +38,14 @@ def _barriers(machine: Machine, threads: Threads, offsets: Array) -> Iterator[tu
             yield Mbarrier(machine, offset), lanes
 
 
-def _arrive(operation: Operation) -> Handler:
+def arrival_of(operation: Operation) -> tuple[tuple[str, ...], tuple[tuple[int, int], ...]]:
+    """Its options, and its row of the table of counts."""
     options = modifiers_of(operation, " ".join(("RED TMASK OPTOUT", *_COUNTS)), "ARRIVE TRANS64")
-    terms = _COUNTS[next((each for each in options if each in _COUNTS), "")]
+    return options, _COUNTS[next((each for each in options if each in _COUNTS), "")]
+
+
+def _arrive(operation: Operation) -> Handler:
+    options, terms = arrival_of(operation)
     token, address = register_of(operation.operands[0]), address_reader(operation, 1)
     drops, is_remote = "OPTOUT" in options, "RED" in options
 

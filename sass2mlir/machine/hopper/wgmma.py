@@ -9,7 +9,7 @@ import numpy as np
 
 from sass2mlir.isa.meaning.formula import F16, F32
 from sass2mlir.isa.operation import Kind, Operand, Operation
-from sass2mlir.isa.registers import RZ
+from sass2mlir.isa.registers import RZ, Register
 from sass2mlir.launch.arrays import Array
 from sass2mlir.machine.errors import FaultError, NoMeaningError
 from sass2mlir.machine.hopper.fragments import WARP_ROWS, in_registers, in_shared
@@ -60,7 +60,7 @@ def _types(operation: Operation, negated: bool) -> _Types:
     return _Types(dot(kept=_FP8_KEPT_BITS) if size == 1 else dot(), size, total.width // 8)
 
 
-class _Multiplication:
+class Multiplication:
     def __init__(self, site: Site) -> None:
         operands: list[Operand] = list(site.operation.operands)
         held = operands.pop(1) if operands[1].kind is Kind.REGISTER else None
@@ -72,7 +72,7 @@ class _Multiplication:
         self._columns = int(site.operation.modifiers[0].split("x")[1])
         self._a = held and register_of(held)
         self._d, self._descriptors, self._c = map(register_of, operands[:3])
-        self._accumulates, self._commits = operands[3], operands[-1].kind is Kind.NAME
+        self._accumulates, self.commits = operands[3], operands[-1].kind is Kind.NAME
 
     def __call__(self, machine: Machine, threads: Threads) -> None:
         if threads != threads.whole_warps:
@@ -80,8 +80,14 @@ class _Multiplication:
         if self._d != RZ:  # an empty group is committed by a product that goes nowhere
             for choices, warps in self._choose(machine, threads).items():
                 machine.backlog.defer(warps, partial(self._multiply, machine, choices), _STREAM)
-        if self._commits:
-            machine.unit(_Groups).commit(threads)
+        if self.commits:
+            machine.unit(Groups).commit(threads)
+
+    @property
+    def shared_operands(self) -> list[tuple[Register, int, bool]]:
+        """Of each in shared memory: its descriptor's registers, its rows, and whether it is transposed."""
+        a = [(self._descriptors, WARPGROUP * WARP_ROWS, ".tnspA" in self._marks)] * (self._a is None)
+        return [*a, (self._descriptors + 2, self._columns, ".tnspB" in self._marks)] * (self._d != RZ)
 
     def _choose(self, machine: Machine, threads: Threads) -> dict[_Choices, Threads]:
         b = machine.steering(self._descriptors + 2, threads, 2).view(np.uint64)
@@ -109,7 +115,7 @@ class _Multiplication:
             machine.multiply(warps, Product(arithmetic, a.at(np.s_[:, None]), b.at(np.s_[None, :]), c, d))
 
 
-class _Groups:
+class Groups:
     """A group is the whole warpgroup's, so one warp's wait also covers what the other three read."""
 
     def __init__(self, machine: Machine) -> None:
@@ -162,10 +168,10 @@ def _warpgroup(site: Site) -> Handler:
     if modifiers_of(site.operation, "ARRIVE DEPBAR", "LE") == ("ARRIVE",):
         return lambda *_: None  # registers that were written before it are always ready here
     keep = site.operation.operands[1].value
-    return lambda machine, threads: machine.unit(_Groups).wait(threads, keep)
+    return lambda machine, threads: machine.unit(Groups).wait(threads, keep)
 
 
 PREPARERS: dict[str, Preparer] = {
-    **dict.fromkeys(("HGMMA", "QGMMA", "IGMMA", "BGMMA"), _Multiplication),
+    **dict.fromkeys(("HGMMA", "QGMMA", "IGMMA", "BGMMA"), Multiplication),
     "WARPGROUP": _warpgroup,
 }

@@ -115,6 +115,11 @@ def _name_and_kind(operation: Operation) -> tuple[str, str]:
     return ".".join(modifiers[:length]), ".".join(modifiers[length:])
 
 
+def size_of(operation: Operation) -> int:
+    """The bytes that an atomic operation updates."""
+    return len(atomic_formula(*_name_and_kind(operation)).results) // 2 * WORD
+
+
 def _atomic(site: Site) -> Handler:
     operation = site.operation
     name, kind = _name_and_kind(operation)

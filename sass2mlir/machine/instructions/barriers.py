@@ -78,6 +78,8 @@ class _Barriers:
         barrier.gathering ^= arrived
         barrier.members |= arrived
         barrier.warps += whole_warps(arrived).bit_count() // WARP
+        if arrived:
+            machine.signal(Threads.of(arrived), Signal.COUNT, "named", *name, barrier.count)
         if not barrier.warps or barrier.warps * WARP < (barrier.count or whole_warps(live).bit_count()):
             return 0
         released = Threads.of(barrier.waiting & barrier.members)

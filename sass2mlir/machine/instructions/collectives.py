@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from sass2mlir.isa.operation import Operation
 from sass2mlir.isa.registers import CONSTANT_REGISTERS, RZ, Register
 from sass2mlir.launch.arrays import Array
 from sass2mlir.machine.errors import NoMeaningError
@@ -42,19 +43,23 @@ def _leaders(threads: Threads) -> Array:
     return rows
 
 
+def shuffle_givers(machine: Machine, operation: Operation, threads: Threads) -> tuple[Array, Array]:
+    """For each thread, the one whose value it gets, and whether that is the one that it asked for."""
+    (mode,), (operand, bounds) = operation.modifiers, operation.operands[3:]
+    lanes, packed = threads.ids % WARP, machine.operand(bounds, threads)
+    segment = (packed >> 8) % WARP
+    limit = lanes & segment | packed % WARP & ~segment
+    wanted = _SOURCE_LANES[mode](lanes, machine.operand(operand, threads) % WARP, segment)
+    valid = wanted >= limit if mode == "UP" else wanted <= limit
+    return threads.ids + (wanted - lanes) * valid, valid
+
+
 def _shuffle(site: Site) -> Handler:
-    (mode,) = site.operation.modifiers
     in_range, target, source = map(register_of, site.operation.operands[:3])
-    operand, bounds = site.operation.operands[3:]
 
     def shuffle(machine: Machine, threads: Threads) -> None:
-        lanes, packed = threads.ids % WARP, machine.operand(bounds, threads)
-        segment = (packed >> 8) % WARP
-        limit = lanes & segment | packed % WARP & ~segment
-        wanted = _SOURCE_LANES[mode](lanes, machine.operand(operand, threads) % WARP, segment)
-        valid = wanted >= limit if mode == "UP" else wanted <= limit
+        givers, valid = shuffle_givers(machine, site.operation, threads)
         if target != RZ:
-            givers = threads.ids + (wanted - lanes) * valid
             present = threads.flags.ravel()[givers]  # a lane that is not there gives zero
             offsets = (np.where(present, source, RZ) * machine.registers.threads + givers) * WORD
             theirs = Cells(machine.registers, offsets[:, None])

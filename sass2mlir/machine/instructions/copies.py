@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from sass2mlir.isa.operation import Kind
+from sass2mlir.isa.operation import Kind, Operation
 from sass2mlir.launch.arrays import Array
 from sass2mlir.machine.errors import NoMeaningError
 from sass2mlir.machine.instructions.operands import CACHE_HINTS, address_reader, modifiers_of, satisfying
@@ -66,15 +66,19 @@ def _commit(site: Site) -> Handler:
     return lambda machine, threads: machine.backlog.commit(threads, STREAM, site.control.write_scoreboard)
 
 
-def _wait(site: Site) -> Handler:
-    """`DEPBAR.LE SB0, 0x1, {3,2}` lets one group stay on scoreboard 0, and none on the other two."""
-    operands = site.operation.operands
+def kept_groups(operation: Operation) -> dict[int, int]:
+    """By scoreboard. `DEPBAR.LE SB0, 0x1, {3,2}` lets one group stay on the first, and none on the others."""
+    operands = operation.operands
     if any(operand.kind is Kind.REGISTER for operand in operands):
         raise NoMeaningError
     keeps = {}
     if operands and operands[0].marks[0].startswith("SB"):
         keeps[int(operands[0].marks[0].removeprefix("SB"))], operands = operands[1].value, operands[2:]
-    keeps |= {int(board): 0 for operand in operands for board in operand.marks[0] if board.isdigit()}
+    return keeps | {int(board): 0 for operand in operands for board in operand.marks[0] if board.isdigit()}
+
+
+def _wait(site: Site) -> Handler:
+    keeps = kept_groups(site.operation)
 
     def wait(machine: Machine, threads: Threads) -> None:
         for board, keep in keeps.items():

@@ -54,16 +54,21 @@ def require_whole_warps(threads: Threads) -> None:
         raise FaultError("only part of the warp is at an instruction that needs all of it", absent.first)
 
 
-def address_reader(operation: Operation, index: int) -> Reader:
-    """The sum of an address operand's registers and offset, as int64."""
+def address_terms(operation: Operation, index: int) -> list[tuple[Register, int, int]]:
+    """What an address operand adds to its offset: each a register, its width in words, and a factor."""
     operand = operation.operands[index]
     summed = operand.registers[1:] if operand.kind is Kind.DESCRIBED else operand.registers
     scale = next((_SCALES[mark] for mark in operand.marks if mark in _SCALES), 1)
-    terms = [
+    return [
         (first, width, scale if FILE_OF[first] is File.R else 1)
         for first, width, position in operation.effects.uses
         if position == index and first in summed
     ]
+
+
+def address_reader(operation: Operation, index: int) -> Reader:
+    """The sum of an address operand's registers and offset, as int64."""
+    operand, terms = operation.operands[index], address_terms(operation, index)
 
     def read(machine: Machine, threads: Threads) -> Array:
         addresses = np.full(threads.count, operand.value)

@@ -29,6 +29,12 @@ def _kind(operation: Operation) -> str:
     return "".join(modifiers_of(operation, " ".join(_SIZES), CACHE_HINTS))
 
 
+def size_of(operation: Operation) -> tuple[int, bool]:
+    """The bytes that a load, a store or an LDGSTS moves for each thread, and whether they are signed."""
+    kind = next((modifier for modifier in operation.modifiers if modifier in _SIZES), "")
+    return _SIZES[kind], kind.startswith("S")
+
+
 def _load(site: Site) -> Handler:
     operation = site.operation
     kind, space, position = (

@@ -1,0 +1,1 @@
+"""Happens-before, and what each protocol asks of it."""

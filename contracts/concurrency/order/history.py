@@ -1,0 +1,124 @@
+"""Two accesses race if they share a byte, conflict, and neither is ordered before the other."""
+
+from collections.abc import Hashable, Iterator
+
+from sass2mlir.contracts.concurrency.findings import Contract
+from sass2mlir.contracts.concurrency.order.accesses import Access, Effect, Engine
+from sass2mlir.contracts.concurrency.order.clocks import Clocks, Plane
+from sass2mlir.contracts.concurrency.order.conflicts import Conflict
+from sass2mlir.contracts.concurrency.reporting import Reporter
+from sass2mlir.contracts.concurrency.summary import Summary
+from sass2mlir.launch.arrays import Array
+from sass2mlir.machine.state import Machine
+
+_CONFLICTS = {
+    Effect.READ: (Effect.WRITE, Effect.UPDATE),
+    Effect.WRITE: tuple(Effect),
+    Effect.UPDATE: (Effect.READ, Effect.WRITE),
+}
+_LACKS = {
+    Plane.REACHED: "nothing orders them",
+    Plane.PERFORMED: "the read may still be in flight, with no fence after it",
+    Plane.FENCED: "no proxy fence stands between them",
+    Plane.FLUSHED: "no fence at the cluster's scope stands between them",
+}
+_FEW = 24  # accesses, below which forgetting is not worth its cost
+
+
+class History:
+    """The accesses that a later one might still race with."""
+
+    def __init__(self, machine: Machine, clocks: Clocks, reporter: Reporter, has_async_proxy: bool) -> None:
+        self._machine, self._clocks, self._reporter = machine, clocks, reporter
+        self._accesses: dict[Effect, dict[Hashable, Access]] = {effect: {} for effect in Effect}
+        self._has_async_proxy, self._has_peers = has_async_proxy, len(machine.blocks) > 1
+        self._patience = _FEW
+
+    def add(self, new: Access) -> None:
+        if not self._reporter.is_settled(Contract.RACES):
+            self._search(new)
+        self.keep(new)  # even so, since a replay must come to the same state
+
+    def _search(self, new: Access) -> None:
+        common = self._clocks.common(new.threads)
+        for effect in _CONFLICTS[new.effect]:
+            for old in self._accesses[effect].values():
+                overlaps = old.low < new.high and new.low < old.high
+                if overlaps and not self._is_over(old, common, new.engine.is_async_proxy):
+                    self._compare(old, new)
+        if new.effect is Effect.WRITE and new.threads.count > 1 and not new.is_disjoint:
+            rows, others = new.overlaps(new)
+            if (apart := new.owners[rows] < new.owners[others]).any():
+                self._report(new, new, rows[apart], others[apart], _LACKS[Plane.REACHED])
+
+    def forget(self) -> None:
+        """Those that every thread knows to be over."""
+        if live := self._machine.scheduler.live:
+            common = self._clocks.common(live)
+            for effect, accesses in self._accesses.items():
+                kept = (
+                    item
+                    for item in accesses.items()
+                    if not self._is_over(item[1], common, self._has_async_proxy)
+                )
+                self._accesses[effect] = dict(kept)
+        self._patience = _FEW + sum(map(len, self._accesses.values()))
+
+    def summarize(self, summary: Summary) -> None:
+        self.forget()
+        for accesses in self._accesses.values():
+            for access in accesses.values():
+                access.summarize(summary)
+            summary.add(times=(access.time for access in accesses.values()))
+
+    def keep(self, new: Access) -> None:
+        """With no search for races."""
+        accesses, key = self._accesses[new.effect], new.key
+        if (old := accesses.pop(key, None)) is None:
+            self._patience -= 1
+        elif old.values is not None and new.values is not None and (old.values != new.values).any():
+            accesses.pop((key,), None)
+            accesses[key,] = old  # or a race with it would pass for one with the same value
+        accesses[key] = new
+        if self._patience <= 0:
+            self.forget()
+
+    def _is_over(self, old: Access, vector: Array, for_async_proxy: bool) -> bool:
+        owners, count = old.threads.ids, self._clocks.threads
+        if vector[old.columns(owners, count)].min() < old.time:
+            return False
+        further = self._further(old, for_async_proxy, self._has_peers)
+        return all(vector[plane * count + owners].min() >= old.time for plane in further)
+
+    def _further(self, old: Access, by_async_proxy: bool, by_a_peer: bool) -> Iterator[Plane]:
+        """What a thread's own access needs, beyond having been reached."""
+        if old.engine is Engine.THREAD and old.effect is Effect.READ and (by_async_proxy or by_a_peer):
+            yield Plane.PERFORMED
+        elif old.engine is Engine.THREAD and old.effect is not Effect.READ:
+            yield from (
+                plane
+                for plane, holds in ((Plane.FENCED, by_async_proxy), (Plane.FLUSHED, by_a_peer))
+                if holds
+            )
+
+    def _compare(self, old: Access, new: Access) -> None:
+        rows, others = old.overlaps(new)
+        if not len(rows):
+            return
+        clocks, owners, observers = self._clocks, old.owners[rows], new.owners[others]
+        if not (ordered := clocks.knows(observers, old.columns(owners, clocks.threads), old.time)).all():
+            is_async = old.engine not in (Engine.THREAD, Engine.BARRIER)
+            lack = "the first may not have finished" if is_async else _LACKS[Plane.REACHED]
+            self._report(old, new, rows[~ordered], others[~ordered], lack)
+            return
+        are_peers = owners // self._machine.block_threads != observers // self._machine.block_threads
+        for by_a_peer, chosen in ((False, ~are_peers), (True, are_peers)):
+            for plane in self._further(old, new.engine.is_async_proxy, by_a_peer):
+                if (
+                    lacking := chosen & ~clocks.knows(observers, plane * clocks.threads + owners, old.time)
+                ).any():
+                    self._report(old, new, rows[lacking], others[lacking], _LACKS[plane])
+
+    def _report(self, old: Access, new: Access, rows: Array, others: Array, lack: str) -> None:
+        if not self._reporter.is_settled(Contract.RACES):
+            Conflict(self._machine, self._reporter, old, new).report(rows, others, lack)

@@ -1,0 +1,83 @@
+"""The machine's registers, each of which may hold a term in place of its number."""
+
+from collections.abc import Iterable
+from functools import partial
+
+import numpy as np
+
+from sass2mlir.contracts.concurrency.summary import Summary
+from sass2mlir.contracts.concurrency.symbolic.path import Path
+from sass2mlir.contracts.concurrency.symbolic.terms import TERM, Values, is_open
+from sass2mlir.isa.operation import Kind, Operand
+from sass2mlir.isa.registers import CONSTANT_REGISTERS, Register, registers_in
+from sass2mlir.launch.arrays import Array
+from sass2mlir.machine.memory import Registers, tuple_of
+from sass2mlir.machine.site import Site
+from sass2mlir.machine.threads import Threads
+
+
+class Bank:
+    """`when` is a guard that is not decided: a truth for each of the threads."""
+
+    def __init__(self, registers: Registers, path: Path) -> None:
+        self._numbers, self._path, self._terms = registers.values, path, path.terms
+        self._held = np.zeros(registers.values.shape, np.int64)
+        self._open = [0] * len(self._held)  # by register, the threads in which it is a term
+        self.untimely: dict[Register, int] = {}  # likewise where it holds a test's no, which timing decides
+
+    def is_open(self, registers: Iterable[Register], threads: Threads) -> bool:
+        return any(self._open[register] & threads.bits for register in registers)
+
+    def get(self, register: Register, threads: Threads, when: Array | None = None) -> Array:
+        values: Array = self._numbers[register, threads.index].astype(np.int64)
+        if self._open[register] & threads.bits:
+            held = self._held[register, threads.index]
+            values = np.where(held, held, values)
+            return values if when is None else self._terms.assuming(when, values)
+        return values
+
+    def words(self, first: Register, count: int, threads: Threads, when: Array | None = None) -> Array:
+        """By thread and word."""
+        return np.column_stack([self.get(each, threads, when) for each in tuple_of(first, count).tolist()])
+
+    def operand(self, operand: Operand, threads: Threads) -> Array:
+        """An integer, a register, or a predicate with its `!`."""
+        if operand.kind is Kind.INTEGER:
+            return np.full(threads.count, operand.value % TERM)
+        values = self.get(operand.registers[0], threads)
+        if "!" not in operand.marks:
+            return values
+        return self._terms.negated(self._path.known(values)) if is_open(values) else values ^ 1
+
+    def set(self, register: Register, threads: Threads, values: Values, when: Array | None = None) -> None:
+        if register in CONSTANT_REGISTERS:
+            return
+        if when is not None:
+            values = self._terms.select(
+                when, np.broadcast_to(values, threads.count), self.get(register, threads)
+            )
+        self.clear([register], threads, is_sure=when is None)
+        self._numbers[register, threads.index] = values & TERM - 1
+        if is_open(values) if isinstance(values, np.ndarray) else values >= TERM:
+            self._held[register, threads.index] = values * (values >= TERM)
+            self._open[register] |= threads.where(self._held[register, threads.index]).bits
+
+    def clear(self, registers: Iterable[Register], threads: Threads, is_sure: bool = True) -> None:
+        """They are about to get numbers."""
+        for register in registers:
+            if is_sure and (lanes := self.untimely.pop(register, 0) & ~threads.bits):
+                self.untimely[register] = lanes
+            if self._open[register] & threads.bits:
+                self._open[register] &= ~threads.bits
+                self._held[register, threads.index] = 0
+
+    def settle(self, site: Site, registers: Iterable[Register], threads: Threads) -> None:
+        """Choose numbers for them, so that the emulator can read them."""
+        for register in registers:
+            if self._open[register] & threads.bits:
+                self.set(register, threads, self._path.choose(site, self.get(register, threads)))
+
+    def summarize(self, summary: Summary, mask: int, threads: Threads) -> None:
+        for register in registers_in(mask):
+            summary.add(self.untimely.get(register, 0) & threads.bits)
+            summary.hold(self.get(register, threads), put=partial(self.set, register, threads))

@@ -1,0 +1,158 @@
+"""Execute under one model after another, until every input takes a path that has been seen."""
+
+import contextlib
+import math
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from sass2mlir.contracts.concurrency.findings import Contract, GiveUpError, Log
+from sass2mlir.contracts.concurrency.reporting import Reporter
+from sass2mlir.contracts.concurrency.running.execution import execute
+from sass2mlir.contracts.concurrency.running.state import Context, Run
+from sass2mlir.contracts.concurrency.search.blocks import MAX_CLUSTERS, Clusters
+from sass2mlir.contracts.concurrency.search.recurrence import Anchor, Arrived, Leg, Recurrence
+from sass2mlir.contracts.concurrency.symbolic.inquiry import Inquiry
+from sass2mlir.contracts.concurrency.symbolic.models import Model, Noise
+from sass2mlir.contracts.concurrency.symbolic.path import Path, TooLongError
+from sass2mlir.contracts.concurrency.symbolic.solver import Fact, UndecidedError
+from sass2mlir.contracts.concurrency.symbolic.terms import Taint, Terms
+from sass2mlir.contracts.verdict import Remark
+from sass2mlir.launch.model import Dimensions
+
+_MAX_RUNS, _MAX_STEPS = 400, 150_000  # beyond either, no other execution starts
+_SHARE_IN_DOUBT = 0.05
+_MAX_LEGS = 4
+_BOUND, _BOUND_FOR_INDUCTION, _BOUND_FOR_A_HUNT = 16, 128, 256  # choices at one instruction
+
+
+@dataclass
+class _Start:
+    """The kernel's entry, or an anchor with the legs that lead there."""
+
+    legs: tuple[Leg, ...]
+    facts: Sequence[Fact]
+    explored: list[tuple[Fact, ...]] = field(default_factory=list)
+    pins: set[int] = field(default_factory=set)
+
+
+class Exploration:
+    def __init__(self, context: Context, terms: Terms, by_induction: bool) -> None:
+        self._context, self._terms, self._by_induction = context, terms, by_induction
+        self._inquiry = Inquiry(terms)
+        self.log = Log()
+        self.anchors: list[Anchor] = []
+        self.blocks: tuple[Dimensions, ...] | None = None  # those that were covered, unless all were
+        self.is_cut_short = False
+        self.runs = self._steps = 0
+        self._starts = deque([_Start((), context.inputs.assumptions())])
+        setting = context.setting
+        is_listed = setting.knows_grid and math.prod(setting.clusters) <= MAX_CLUSTERS
+        self._clusters = Clusters(setting, terms, context.inputs.places) if is_listed else None
+        self._too_long: TooLongError | None = None
+        try:
+            while self._starts and not self._is_over:
+                self._explore(self._starts.popleft())
+        except GiveUpError as error:
+            self.log.doubt(error.remark)
+        if self._too_long:
+            self.is_cut_short = True
+            text, offsets = self._too_long.remark
+            bounded = f"{text}, and no induction closes the loop. No fault shows within that bound"
+            self.log.doubt(Remark(bounded, offsets))
+
+    @property
+    def _is_over(self) -> bool:
+        """Nothing is left that other paths could prove, or the plan has to change first."""
+        is_hopeless = self.anchors and len(self.log.doubts) == len(Contract)
+        return Contract.BARRIERS in self.log.violations or bool(is_hopeless)
+
+    def _explore(self, start: _Start) -> None:
+        model = self._inquiry.solver.example(start.facts) if start.legs else Model(self._terms)
+        while model and not self._is_over:
+            # With nothing left to prove, the search is only for a violation.
+            share = _SHARE_IN_DOUBT if len(self.log.doubts) == len(Contract) else 1
+            if self.runs >= _MAX_RUNS * share or self._steps > _MAX_STEPS * share:
+                self._stop()
+                return
+            facts = self._execute(start, model)
+            if facts is None:
+                return
+            if facts in start.explored:
+                raise GiveUpError("z3 cannot tell which other ways the inputs allow")
+            start.explored.append(facts)
+            model = self._next_model(start)
+
+    def _stop(self) -> None:
+        if not self._clusters:
+            self.is_cut_short = True
+            raise GiveUpError(
+                f"unknown inputs allow more paths than the {self.runs} followed, which show no fault"
+            )
+        self.blocks = self._clusters.blocks()
+
+    def _execute(self, start: _Start, model: Model) -> tuple[Fact, ...] | None:
+        """What the path asks of the inputs, beyond its start. None if the plan has to change."""
+        context = self._context
+        recurrence = (
+            Recurrence(start.legs, model, self.anchors, self._inquiry) if self._by_induction else None
+        )
+        path = Path(
+            recurrence.next_model if recurrence else model, _BOUND_FOR_INDUCTION if recurrence else _BOUND
+        )
+        path.facts |= context.inputs.assumptions()
+        run = Run(context, Reporter(self.log, path, self._inquiry, context.setting))
+        run.at_a_choice = recurrence or run.at_a_choice
+        try:
+            execute(run)
+        except Arrived as arrival:
+            path.facts = arrival.facts
+            if arrival.leg:
+                self._add_start((*start.legs, arrival.leg))
+        except TooLongError as error:
+            if self._by_induction:
+                self.is_cut_short = True
+                raise
+            self._too_long = error
+        except GiveUpError as error:
+            self.log.doubt(error.remark)
+            self.log.wishes |= error.wishes
+            if error.wishes or (recurrence and recurrence.is_replaying):
+                return None
+        finally:
+            self.runs, self._steps = self.runs + 1, self._steps + run.steps
+        start.pins.update(path.pins)
+        return tuple(path.facts.items())[len(dict(start.facts)) :]
+
+    def _add_start(self, legs: tuple[Leg, ...]) -> None:
+        self.anchors.append(legs[-1].anchor)
+        if len(legs) > _MAX_LEGS:
+            raise GiveUpError("its state does not recur")
+        self._starts.append(_Start(legs, legs[-1].anchor.facts))
+
+    def _next_model(self, start: _Start) -> Model | None:
+        facts = start.explored[-1]
+        if start.legs or start.pins or any(self._terms.taint(term) & Taint.FREE for term, _ in facts):
+            self._clusters = None
+        if not facts:
+            return None
+        if self._clusters:
+            self._clusters.cover(facts)
+            return self._clusters.next_model()
+        try:
+            return self._inquiry.solver.example(
+                [*start.facts, *((pin, 0) for pin in sorted(start.pins))], start.explored
+            )
+        except UndecidedError:
+            raise GiveUpError("z3 cannot tell which other ways the inputs allow") from None
+
+
+def hunt(context: Context, terms: Terms) -> Log:
+    """For a violation alone: with arbitrary data, and a plan that follows it exactly."""
+    log, inquiry = Log(), Inquiry(terms)
+    for noise in Noise:
+        path = Path(Model(terms, noise=noise), _BOUND_FOR_A_HUNT)
+        path.facts |= context.inputs.assumptions()
+        with contextlib.suppress(GiveUpError):
+            execute(Run(context, Reporter(log, path, inquiry, context.setting)))
+    return log

@@ -1,0 +1,1 @@
+"""The part of a kernel that decides its synchronization and its shared-memory addresses."""

@@ -1,0 +1,1 @@
+"""Values that depend on what is not known: data, parameters and the place of the block."""
