@@ -37,6 +37,9 @@ class Wish(NamedTuple):
     unrolls: bool = False
 
 
+FLOATS = Wish(-1)  # to follow floating-point arithmetic, which seldom steers anything
+
+
 class GiveUpError(Exception):
     """The execution cannot go on."""
 

@@ -13,7 +13,7 @@ from sass2mlir.launch.model import Buffer, Launch
 ELEMENTS = {64: "f16", 128: "bf16"}  # by head size
 _CUTLASS_TYPES = {"f16": "half_t", "bf16": "bfloat16_t"}
 _QUERY_TILE = 128
-_KEY_TILES = {64: 128, 128: 64}
+KEY_TILES = {64: 128, 128: 64}
 _WARPS = 4
 _HEADS = 8
 _STRUCT_SIZE = 472  # of Flash_fwd_params
@@ -47,7 +47,7 @@ def launch(head_size: int, causal: bool, batch: int, length: int, heads: int = _
         "kernel": _mangled_name(head_size, causal),
         "grid": [length // _QUERY_TILE, batch, heads],
         "block": [32 * _WARPS, 1, 1],
-        "dynamic_shared": 2 * head_size * (_QUERY_TILE + 2 * _KEY_TILES[head_size]),  # a tile of Q, K and V
+        "dynamic_shared": 2 * head_size * (_QUERY_TILE + 2 * KEY_TILES[head_size]),  # a tile of Q, K and V
         "args": [{"name": "params", "bytes": parameters.hex(), "pointers": pointers}],
     }
 
@@ -100,7 +100,7 @@ def _mangled_name(head_size: int, causal: bool) -> str:
     def flags(*values: bool) -> str:
         return "".join(f"Lb{value:d}E" for value in values)
 
-    shape = "".join(f"Li{size}E" for size in (head_size, _QUERY_TILE, _KEY_TILES[head_size], _WARPS))
+    shape = "".join(f"Li{size}E" for size in (head_size, _QUERY_TILE, KEY_TILES[head_size], _WARPS))
     element = _CUTLASS_TYPES[ELEMENTS[head_size]]
     traits = (
         f"I{shape}{flags(False, False)}N7cutlass{len(element)}{element}E19Flash_kernel_traitsI{shape}S3_EE"

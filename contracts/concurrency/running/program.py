@@ -3,7 +3,7 @@
 import functools
 from typing import NamedTuple
 
-from sass2mlir.contracts.concurrency.findings import GiveUpError, Rule, Wish
+from sass2mlir.contracts.concurrency.findings import FLOATS, GiveUpError, Rule, Wish
 from sass2mlir.contracts.concurrency.running import (
     collectives,
     copies,
@@ -141,6 +141,8 @@ class Program:
         is_emulated = plan.paths.is_jump(index) or site.operation.opcode in ("LEPC", "ULEPC")
         if is_emulated or plan.roles.converges(index):
             return collectives.emulated(site, plan)
+        if plan.slice.ends_at(index):
+            return formulas.unfollowed(site, plan, FLOATS)
         return formulas.prepare(site, plan)
 
     def _past(self, block: int) -> _Skip:

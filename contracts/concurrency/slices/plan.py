@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Set
 
-from sass2mlir.contracts.concurrency.findings import Wish
+from sass2mlir.contracts.concurrency.findings import FLOATS, Wish
 from sass2mlir.contracts.concurrency.slices.paths import Paths
 from sass2mlir.contracts.concurrency.slices.roles import ASYNC_PROXY, Role, Roles
 from sass2mlir.contracts.concurrency.slices.slicing import slice_of
@@ -17,7 +17,7 @@ class Plan:
         """A plan that decides all follows one input exactly, and cannot speak for many."""
         self.roles, self.paths, self.granted, self.decides_all = roles, paths, granted, decides_all
         self.slice = slice_of(
-            roles, paths, range(len(roles.of)) if decides_all else {wish.at for wish in granted}
+            roles, paths, range(FLOATS.at, len(roles.of)) if decides_all else {wish.at for wish in granted}
         )
         needed = {roles.operations[index].opcode for index in self.slice.fruitful}
         generic = {"LD"} if roles.has_windows else set()

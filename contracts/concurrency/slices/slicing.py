@@ -6,20 +6,23 @@ Nothing outside it can change what a thread does to barriers or to shared memory
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
-from sass2mlir.contracts.concurrency.findings import index_of
+from sass2mlir.contracts.concurrency.findings import FLOATS, index_of
 from sass2mlir.contracts.concurrency.slices.paths import Paths
 from sass2mlir.contracts.concurrency.slices.roles import STORES, Role, Roles
 from sass2mlir.isa.operation import Operation
-from sass2mlir.isa.registers import File
+from sass2mlir.isa.registers import File, mask_of
 from sass2mlir.kernel.moves import stack_access
 from sass2mlir.kernel.transfers import Way
 from sass2mlir.machine.memory import WORD
 from sass2mlir.machine.site import Site
 
+# None of them is part of an integer division, or makes a constant.
+_ARITHMETIC = frozenset(("FADD", "FMUL", "FFMA", "FMNMX", "F2FP", "HADD2", "HMUL2", "DADD", "DMUL", "DFMA"))
+
 
 class Slice:
     def __init__(self, roles: Roles, paths: Paths, seeds: Iterable[int], followed: Collection[int]) -> None:
-        """`followed`: the stores whose values matter."""
+        """`followed`: the places of the wishes that are granted."""
         self.roles, self.paths, self._followed = roles, paths, followed
         self.members: set[int] = set()
         self.fruitful: set[int] = set()  # the members whose results are needed
@@ -40,6 +43,10 @@ class Slice:
         return index in self.fruitful or (
             index in self._followed and self.roles.operations[index].opcode in STORES
         )
+
+    def ends_at(self, index: int) -> bool:
+        """Whether its results are needed, but taken to be anything."""
+        return self.roles.operations[index].opcode in _ARITHMETIC and FLOATS.at not in self._followed
 
     def live_after(self, site: Site) -> int:
         """For an instruction that does not jump."""
@@ -81,6 +88,8 @@ class Slice:
         if not self.runs(index):
             return live
         kept = live if roles.operations[index].effects.keeps_old else live & ~writes
+        if self.ends_at(index):
+            return kept | mask_of(roles.operations[index].guard.registers) & roles.needs(index, False)
         return kept | roles.needs(index, self.is_tracked(index)) & ~File.B.mask
 
     def _before_call(self, index: int, callees: tuple[int, ...], live: int) -> int:

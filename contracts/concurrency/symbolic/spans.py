@@ -4,6 +4,7 @@ import functools
 import math
 from typing import NamedTuple
 
+from sass2mlir.contracts.concurrency.symbolic.remainders import linear_bounds
 from sass2mlir.contracts.concurrency.symbolic.terms import LOAD, TERM, Symbol, Terms
 from sass2mlir.isa.meaning.formula import Expr, Primitive, nodes
 
@@ -48,7 +49,19 @@ class Spans:
             else:
                 operands = (self._known.get(each) or self.of(each) for each in self._terms.operands(term))
                 self._known[term] = _any(32) if head is LOAD else span_of(head, tuple(operands))
+                if self._known[term].most - self._known[term].least >= TERM // 2 and _multiplies(head):
+                    self._narrow(term)
         return self._known[value]
+
+    def _narrow(self, term: int) -> None:
+        least, most = linear_bounds(self._terms, term, lambda each: self._known[each][:2])
+        if most - least < TERM // 2:
+            self._known[term] = Span(least, most, int(least < most))
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def _multiplies(head: Expr) -> bool:
+    return any(node.primitive is Primitive.MULTIPLY for node in nodes([head]))
 
 
 @functools.lru_cache(maxsize=1 << 16)

@@ -1,0 +1,1 @@
+"""The figures of `barriers`, `races` and `footprint`, on real kernels and on generated ones."""
