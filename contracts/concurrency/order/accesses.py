@@ -68,6 +68,7 @@ class Access:
 
     def __post_init__(self) -> None:
         self.low, self.high = int(self.starts.min()), int(self.ends.max())
+        self.kind = self.threads.bits, self.engine.value, self.effect is Effect.READ, self.slot  # ends alike
 
     @property
     def is_certain(self) -> bool:

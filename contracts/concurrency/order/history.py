@@ -1,6 +1,6 @@
 """Two accesses race if they share a byte, conflict, and neither is ordered before the other."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 
 from sass2mlir.contracts.concurrency.findings import Contract
 from sass2mlir.contracts.concurrency.order.accesses import Access, Effect, Engine
@@ -10,6 +10,7 @@ from sass2mlir.contracts.concurrency.reporting import Reporter
 from sass2mlir.contracts.concurrency.summary import Summary
 from sass2mlir.launch.arrays import Array
 from sass2mlir.machine.state import Machine
+from sass2mlir.machine.threads import Threads
 
 _CONFLICTS = {
     Effect.READ: (Effect.WRITE, Effect.UPDATE),
@@ -40,11 +41,10 @@ class History:
         self.keep(new)  # even so, since a replay must come to the same state
 
     def _search(self, new: Access) -> None:
-        common = self._clocks.common(new.threads)
+        is_over = self._known_over(new.threads, new.engine.is_async_proxy)
         for effect in _CONFLICTS[new.effect]:
             for old in self._accesses[effect].values():
-                overlaps = old.low < new.high and new.low < old.high
-                if overlaps and not self._is_over(old, common, new.engine.is_async_proxy):
+                if old.low < new.high and new.low < old.high and not is_over(old):
                     self._compare(old, new)
         if new.effect is Effect.WRITE and new.threads.count > 1 and not new.is_disjoint:
             rows, others = new.overlaps(new)
@@ -54,14 +54,9 @@ class History:
     def forget(self) -> None:
         """Those that every thread knows to be over."""
         if live := self._machine.scheduler.live:
-            common = self._clocks.common(live)
+            is_over = self._known_over(live, self._has_async_proxy)
             for effect, accesses in self._accesses.items():
-                kept = (
-                    item
-                    for item in accesses.items()
-                    if not self._is_over(item[1], common, self._has_async_proxy)
-                )
-                self._accesses[effect] = dict(kept)
+                self._accesses[effect] = {key: each for key, each in accesses.items() if not is_over(each)}
         self._patience = _FEW + sum(map(len, self._accesses.values()))
 
     def summarize(self, summary: Summary) -> None:
@@ -83,12 +78,21 @@ class History:
         if self._patience <= 0:
             self.forget()
 
-    def _is_over(self, old: Access, vector: Array, for_async_proxy: bool) -> bool:
-        owners, count = old.threads.ids, self._clocks.threads
-        if vector[old.columns(owners, count)].min() < old.time:
-            return False
-        further = self._further(old, for_async_proxy, self._has_peers)
-        return all(vector[plane * count + owners].min() >= old.time for plane in further)
+    def _known_over(self, observers: Threads, for_async_proxy: bool) -> Callable[[Access], bool]:
+        """The test of whether all of them know an access to be over."""
+        vector, count, horizons = self._clocks.common(observers), self._clocks.threads, dict[Hashable, int]()
+
+        def is_over(old: Access) -> bool:
+            if (horizon := horizons.get(old.kind)) is None:
+                owners = old.threads.ids
+                further = (
+                    plane * count + owners for plane in self._further(old, for_async_proxy, self._has_peers)
+                )
+                horizon = min(int(vector[each].min()) for each in (old.columns(owners, count), *further))
+                horizons[old.kind] = horizon
+            return old.time <= horizon
+
+        return is_over
 
     def _further(self, old: Access, by_async_proxy: bool, by_a_peer: bool) -> Iterator[Plane]:
         """What a thread's own access needs, beyond having been reached."""

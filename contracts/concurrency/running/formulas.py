@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sass2mlir.contracts.concurrency.findings import Wish
 from sass2mlir.contracts.concurrency.running.state import Act, Run
 from sass2mlir.contracts.concurrency.slices.plan import Plan
 from sass2mlir.contracts.concurrency.symbolic.terms import TERM, Taint, is_open
@@ -78,17 +77,17 @@ def prepare(site: Site, _plan: Plan) -> Act:
     return compute
 
 
-def unfollowed(site: Site, _plan: Plan, *remedies: Wish) -> Act:
+def unfollowed(site: Site, _plan: Plan) -> Act:
     """Its results may be anything."""
 
     def forget(run: Run, threads: Threads, when: Array | None) -> None:
         live = run.plan.slice.live_after(site)
         for register in filter(lambda each: live >> each & 1, site.operation.effects.writes):
             if is_uniform(register) and when is None and run.region is None:
-                values = run.unfollowed(register, leaders(threads), *remedies)
+                values = run.unfollowed(register, leaders(threads))
                 run.bank.set(register, threads.whole_warps, values.repeat(WARP))
             else:
-                run.bank.set(register, threads, run.unfollowed(register, threads, *remedies), when)
+                run.bank.set(register, threads, run.unfollowed(register, threads), when)
 
     return forget
 

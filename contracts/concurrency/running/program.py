@@ -3,7 +3,7 @@
 import functools
 from typing import NamedTuple
 
-from sass2mlir.contracts.concurrency.findings import FLOATS, GiveUpError, Rule, Wish
+from sass2mlir.contracts.concurrency.findings import GiveUpError, Rule, Wish
 from sass2mlir.contracts.concurrency.running import (
     collectives,
     copies,
@@ -16,12 +16,14 @@ from sass2mlir.contracts.concurrency.running import (
 from sass2mlir.contracts.concurrency.running.regions import Walk
 from sass2mlir.contracts.concurrency.running.state import Act, Preparer, Run
 from sass2mlir.contracts.concurrency.running.timing import Timing
+from sass2mlir.contracts.concurrency.running.values import VAGUE
+from sass2mlir.contracts.concurrency.slices.frames import Move
 from sass2mlir.contracts.concurrency.slices.plan import Plan
 from sass2mlir.contracts.concurrency.slices.roles import Role, calls_out, is_test
 from sass2mlir.contracts.concurrency.symbolic.terms import Taint, is_open
 from sass2mlir.isa.control import SCOREBOARDS
 from sass2mlir.isa.operation import WORD_BYTES
-from sass2mlir.isa.registers import registers_in
+from sass2mlir.isa.registers import UNIFORM_REGISTERS, registers_in
 from sass2mlir.launch.arrays import Array
 from sass2mlir.machine.grid import Grid
 from sass2mlir.machine.site import Site
@@ -69,7 +71,10 @@ class Program:
 
     def _operate(self, run: Run, index: int, threads: Threads) -> None:
         site, role, when = self.site(index), self.plan.roles.of[index], None
-        if site.operation.guarded:
+        is_blurred = self._is_blurred(run, index, threads)
+        if site.operation.guarded and not (
+            is_blurred and run.bank.is_vague(site.operation.guard.registers, threads)
+        ):
             truths = run.path.known(run.bank.operand(site.operation.guard, threads))
             if is_open(truths) and self._must_decide(run, index, truths):
                 truths = run.path.choose(site, truths)
@@ -84,12 +89,28 @@ class Program:
                 return
         elif is_met:
             ordering.meet(run, threads)
-        if not is_met or index in self.plan.slice.fruitful:
+        if is_blurred:
+            for register in registers_in(self.plan.roles.writes(index) & self.plan.slice.live[index + 1]):
+                run.bank.blur(register, threads)
+        elif not is_met or index in self.plan.slice.fruitful:
             self._act(index)(run, threads, when)
         if role >= Role.ACCESS and "SYNCS" in self.plan.roles.opcodes and not is_test(site.operation):
             run.unit(phases.Phases).move_on(threads)
         if role is Role.PROTOCOL:
             run.clocks.stir()
+
+    def _is_blurred(self, run: Run, index: int, threads: Threads) -> bool:
+        """Whether all that it gives is vague. A uniform result needs a name, since its warp shares it."""
+        operation, plan = self.plan.roles.operations[index], self.plan
+        if (
+            index not in plan.slice.fruitful
+            or plan.roles.of[index] is not Role.VALUE
+            or plan.roles.writes(index) & UNIFORM_REGISTERS
+        ):
+            return False
+        if index in plan.roles.spills:
+            return False
+        return plan.slice.ends_at(index) or run.bank.is_vague(operation.effects.reads, threads)
 
     def _must_decide(self, run: Run, index: int, truths: Array) -> bool:
         plan, role = self.plan, self.plan.roles.of[index]
@@ -107,7 +128,8 @@ class Program:
         if run.bank.is_open(site.operation.effects.reads, threads):
             taint = 0
             for register in site.operation.effects.reads:
-                taint |= run.path.taint(run.bank.get(register, threads))
+                values = run.bank.peek(register, threads)
+                taint |= run.path.taint(values) | Taint.FREE * (VAGUE in values)
             if taint & Taint.FREE and self.plan.may_go_both_ways(index):
                 Walk(run).through(index, threads)
                 self._go(run, threads, self._past(paths.outline.block_of[index]))
@@ -136,13 +158,13 @@ class Program:
         site, plan = self.site(index), self.plan
         if calls_out(site.operation):
             return _serve
+        if index in plan.roles.spills:
+            return functools.partial(_move, plan.roles.spills[index])
         if site.operation.opcode in _PREPARERS:
             return _PREPARERS[site.operation.opcode](site, plan)
         is_emulated = plan.paths.is_jump(index) or site.operation.opcode in ("LEPC", "ULEPC")
         if is_emulated or plan.roles.converges(index):
             return collectives.emulated(site, plan)
-        if plan.slice.ends_at(index):
-            return formulas.unfollowed(site, plan, FLOATS)
         return formulas.prepare(site, plan)
 
     def _past(self, block: int) -> _Skip:
@@ -160,6 +182,11 @@ class Program:
             awaited |= plan.paths.waits[each]
         onward = self._past(block)
         return _Skip(onward.target, awaited | onward.awaited)
+
+
+def _move(move: Move, run: Run, threads: Threads, when: Array | None) -> None:
+    for target, source in zip(*move, strict=True):
+        run.bank.set(target, threads, run.bank.peek(source, threads), when)
 
 
 def _serve(run: Run, threads: Threads, _when: Array | None) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from sass2mlir.contracts.concurrency.findings import GiveUpError, Wish
 from sass2mlir.contracts.concurrency.running.state import Region, Run
-from sass2mlir.contracts.concurrency.symbolic.terms import is_open
+from sass2mlir.contracts.concurrency.running.values import VAGUE
 from sass2mlir.contracts.equivalence.meanings import read
 from sass2mlir.isa.operation import WORD_BYTES, Operation
 from sass2mlir.isa.registers import registers_in
@@ -55,6 +55,8 @@ class Walk:
                 if index in members and not self._paths.is_jump(index):
                     run.program.perform(run, index, threads)
             last = self._outline.last(block)
+            if last in members and block in self._outline.callees:
+                threads = self._walk(self._outline.callees[block][0], self._paths.end, threads)
             if last not in members or not self._paths.is_branch(last):
                 block = self._paths.join[block]
             elif len(sides := self._sides(block, threads)) == 1:
@@ -71,9 +73,10 @@ class Walk:
             raise GiveUpError(f"the branches round {run.machine.site} nest too deeply", run.machine.site)
         join, live = self._paths.join[block], self._plan.slice.live
         written = self._written(block)
-        needed = live[self._outline.spans[join][0]] if join != self._paths.end else 0
+        needed = live[self._outline.spans[join][0]] if join != self._paths.end else self._plan.slice.returned
         is_unrolled, is_any_trip = Wish(branch, True) in self._plan.granted, outer.is_any_trip
-        is_undecided = any(is_open(truths) for _, truths in self._sides(block, threads))
+        sides = self._sides(block, threads)
+        is_undecided = any((truths >> 32).any() for _, truths in sides)
         trips, allowed = self._forks[block], _UNROLLED_TRIPS if is_unrolled else 1
         if is_undecided and trips > allowed:
             return NOBODY
@@ -81,22 +84,24 @@ class Walk:
             is_any_trip, remedy = True, outer.remedy if is_unrolled else Wish(branch, True)
             for register in registers_in(written & live[branch]):
                 run.bank.set(register, threads, run.unfollowed(register, threads, remedy))
+            sides = self._sides(block, threads)
         before = {
-            register: run.bank.get(register, threads)
+            register: run.bank.peek(register, threads)
             for register in registers_in(written & (live[branch] | needed))
         }
         merged = {register: before[register].copy() for register in registers_in(written & needed)}
         arrived = NOBODY
         self._forks[block] += is_undecided
-        for successor, truths in self._sides(block, threads):
+        for successor, truths in sides:
             conditions, part = outer.conditions.copy(), threads.where(truths)
-            conditions[threads.index] = run.terms.both(conditions[threads.index], truths)
+            if VAGUE not in truths:  # or else nothing there asks for them
+                conditions[threads.index] = run.terms.both(conditions[threads.index], truths)
             run.region = Region(conditions, outer.remedy, is_any_trip)
             if part := self._walk(successor, join, part):
                 rows = part.rows_in(threads)
                 choices = np.where(np.isin(part.ids, arrived.ids), truths[rows], 1)
                 for register, values in merged.items():
-                    values[rows] = run.terms.select(choices, run.bank.get(register, part), values[rows])
+                    values[rows] = run.bank.select(choices, run.bank.peek(register, part), values[rows])
                 arrived |= part
             self._restore(before, threads)
         self._forks[block] -= is_undecided
@@ -118,6 +123,8 @@ class Walk:
         """Each successor that some thread may take, with the truths that it does."""
         run, outline, index = self._run, self._outline, self._outline.last(block)
         operation, transfer = self._plan.roles.operations[index], outline.transfers[index]
+        if self._plan.only_computes(block) and run.bank.is_vague(operation.effects.reads, threads):
+            return [(each, np.full(threads.count, VAGUE)) for each in self._paths.successors[block]]
         truths = _taken(run, operation, threads) * ("DIV" not in operation.modifiers)  # lanes stay together
         sides = [(block + 1, run.terms.negated(truths))]
         if transfer.way is Way.TABLE and transfer.register is not None:

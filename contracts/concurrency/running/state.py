@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeAlias, TypeVar, cast
 
 import numpy as np
 
-from sass2mlir.contracts.concurrency.findings import Rule, Wish
+from sass2mlir.contracts.concurrency.findings import FLOATS, Rule, Wish
 from sass2mlir.contracts.concurrency.ledger import Ledger
 from sass2mlir.contracts.concurrency.order.clocks import Clocks
 from sass2mlir.contracts.concurrency.order.flights import Flights
@@ -22,7 +22,7 @@ from sass2mlir.contracts.concurrency.symbolic.spans import Spans
 from sass2mlir.contracts.concurrency.symbolic.stored import Stored
 from sass2mlir.contracts.concurrency.symbolic.terms import Symbol, Taint
 from sass2mlir.isa.operation import WORD_BYTES
-from sass2mlir.isa.registers import ALL_REGISTERS, File
+from sass2mlir.isa.registers import File
 from sass2mlir.launch.arrays import Array
 from sass2mlir.machine.site import Site
 from sass2mlir.machine.state import Machine
@@ -64,7 +64,7 @@ class Run:
         self.plan, self.reporter = self.program.plan, reporter
         self.path, self.terms = reporter.path, reporter.terms
         self.machine = machine = Machine(self.setting.grid, next(self.setting.grid.clusters()))
-        self.bank = Bank(machine.registers, self.path)
+        self.bank = Bank(machine.registers, self.plan.roles.slot_count, self.path, self._name_vague)
         self.clocks = Clocks(machine.registers.threads, len(machine.blocks))
         self.flights = Flights(self.clocks)
         self.history = History(machine, self.clocks, reporter, self.plan.has_async_proxy)
@@ -103,7 +103,7 @@ class Run:
     def unfollowed(self, register: int, threads: Threads, *remedies: Wish) -> Array:
         """For each thread, any value that the register can hold."""
         symbols = np.array([self.fresh(True, frozenset(remedies)) for _ in range(threads.count)])
-        return self.terms.lowest_bits(symbols) if register >= File.P.first else symbols
+        return self.terms.lowest_bits(symbols) if File.P.first <= register < File.B.first else symbols
 
     def summary(self) -> Summary:
         machine, summary = self.machine, Summary()
@@ -112,12 +112,15 @@ class Run:
             barriers = machine.registers.values[File.B.first :, threads.index]
             summary.add(bits, index, waits, barriers.tobytes())
             live = self.plan.slice.live[index] | self.plan.slice.live[index + waits]
-            self.bank.summarize(summary, live & ALL_REGISTERS, threads)
+            self.bank.summarize(summary, live & ~File.B.mask, threads)
         self.clocks.summarize(summary, machine.scheduler.live)
         parts: tuple[Unit, ...] = (self.flights, self.history, self.lifetimes, self.ledger)
         for part in (*parts, *filter(None, (self.shared, self.local)), *self._units.values()):
             part.summarize(summary)
         return summary
+
+    def _name_vague(self, register: int, threads: Threads) -> Array:
+        return self.unfollowed(register, threads, FLOATS)
 
     def _stored(self, size: int) -> Stored:
         return Stored(size, self.terms, self.fresh)

@@ -1,6 +1,6 @@
 """The machine's registers, each of which may hold a term in place of its number."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 import numpy as np
@@ -15,25 +15,42 @@ from sass2mlir.machine.memory import Registers, tuple_of
 from sass2mlir.machine.site import Site
 from sass2mlir.machine.threads import Threads
 
+VAGUE = -1  # any value, and not the same one twice. Most results of floating-point arithmetic need no more
+
 
 class Bank:
     """`when` is a guard that is not decided: a truth for each of the threads."""
 
-    def __init__(self, registers: Registers, path: Path) -> None:
-        self._numbers, self._path, self._terms = registers.values, path, path.terms
-        self._held = np.zeros(registers.values.shape, np.int64)
+    def __init__(
+        self, registers: Registers, slots: int, path: Path, name: Callable[[Register, Threads], Array]
+    ) -> None:
+        """`slots`: the words of the stack that count as registers. `name` gives symbols for vague values."""
+        self._path, self._terms, self._name = path, path.terms, name
+        self._numbers = [*registers.values, *np.zeros((slots, registers.threads), np.uint32)]
+        self._held = np.zeros((len(self._numbers), registers.threads), np.int64)
         self._open = [0] * len(self._held)  # by register, the threads in which it is a term
+        self._vague = [0] * len(self._held)  # and those of them in which it is vague
         self.untimely: dict[Register, int] = {}  # likewise where it holds a test's no, which timing decides
 
     def is_open(self, registers: Iterable[Register], threads: Threads) -> bool:
         return any(self._open[register] & threads.bits for register in registers)
 
+    def is_vague(self, registers: Iterable[Register], threads: Threads) -> bool:
+        """Whether one of them is, in all these threads."""
+        return any(self._vague[register] & threads.bits == threads.bits for register in registers)
+
     def get(self, register: Register, threads: Threads, when: Array | None = None) -> Array:
-        values: Array = self._numbers[register, threads.index].astype(np.int64)
+        if vague := self._vague[register] & threads.bits:
+            self.set(register, Threads.of(vague), self._name(register, Threads.of(vague)))
+        values = self.peek(register, threads)
+        return values if when is None or not is_open(values) else self._terms.assuming(when, values)
+
+    def peek(self, register: Register, threads: Threads) -> Array:
+        """What is vague stays so. Only `set` takes that."""
+        values: Array = self._numbers[register][threads.index].astype(np.int64)
         if self._open[register] & threads.bits:
             held = self._held[register, threads.index]
-            values = np.where(held, held, values)
-            return values if when is None else self._terms.assuming(when, values)
+            return np.where(held, held, values)
         return values
 
     def words(self, first: Register, count: int, threads: Threads, when: Array | None = None) -> Array:
@@ -53,14 +70,28 @@ class Bank:
         if register in CONSTANT_REGISTERS:
             return
         if when is not None:
-            values = self._terms.select(
-                when, np.broadcast_to(values, threads.count), self.get(register, threads)
-            )
+            values = self.select(when, np.broadcast_to(values, threads.count), self.peek(register, threads))
         self.clear([register], threads, is_sure=when is None)
-        self._numbers[register, threads.index] = values & TERM - 1
-        if is_open(values) if isinstance(values, np.ndarray) else values >= TERM:
-            self._held[register, threads.index] = values * (values >= TERM)
-            self._open[register] |= threads.where(self._held[register, threads.index]).bits
+        self._numbers[register][threads.index] = values & TERM - 1
+        if np.count_nonzero(is_held := values >> 32):
+            held = self._held[register, threads.index] = np.where(
+                is_held, values, np.zeros(threads.count, int)
+            )
+            self._open[register] |= threads.where(held).bits
+            self._vague[register] |= threads.where(held == VAGUE).bits
+
+    def blur(self, register: Register, threads: Threads) -> None:
+        self.clear([register], threads)
+        self._held[register, threads.index] = VAGUE
+        self._open[register] |= threads.bits
+        self._vague[register] |= threads.bits
+
+    def select(self, truths: Array, a: Array, b: Array) -> Array:
+        """As `Terms.select`, but any of them may be vague."""
+        results = np.where(truths == 1, a, np.where((truths == 0) | (a == b), b, VAGUE))
+        if (named := (np.minimum(a, b) != VAGUE) & (truths >= TERM)).any():
+            results[named] = self._terms.select(truths[named], a[named], b[named])
+        return results
 
     def clear(self, registers: Iterable[Register], threads: Threads, is_sure: bool = True) -> None:
         """They are about to get numbers."""
@@ -69,6 +100,7 @@ class Bank:
                 self.untimely[register] = lanes
             if self._open[register] & threads.bits:
                 self._open[register] &= ~threads.bits
+                self._vague[register] &= ~threads.bits
                 self._held[register, threads.index] = 0
 
     def settle(self, site: Site, registers: Iterable[Register], threads: Threads) -> None:
@@ -79,5 +111,6 @@ class Bank:
 
     def summarize(self, summary: Summary, mask: int, threads: Threads) -> None:
         for register in registers_in(mask):
-            summary.add(self.untimely.get(register, 0) & threads.bits)
-            summary.hold(self.get(register, threads), put=partial(self.set, register, threads))
+            summary.add(self.untimely.get(register, 0) & threads.bits, self._vague[register] & threads.bits)
+            if named := threads - Threads.of(self._vague[register]):
+                summary.hold(self.peek(register, named), put=partial(self.set, register, named))

@@ -9,7 +9,7 @@ from sass2mlir.contracts.concurrency.slices.roles import ASYNC_PROXY, Role, Role
 from sass2mlir.contracts.concurrency.slices.slicing import slice_of
 from sass2mlir.kernel.transfers import Way
 
-_PLAIN_BRANCHES = (Way.BRANCH, Way.TABLE, Way.END)
+_PLAIN_BRANCHES = (Way.BRANCH, Way.TABLE, Way.NAMES)
 
 
 class Plan:
@@ -19,13 +19,14 @@ class Plan:
         self.slice = slice_of(
             roles, paths, range(FLOATS.at, len(roles.of)) if decides_all else {wish.at for wish in granted}
         )
-        needed = {roles.operations[index].opcode for index in self.slice.fruitful}
+        needed = {roles.operations[index].opcode for index in self.slice.fruitful - roles.spills.keys()}
         generic = {"LD"} if roles.has_windows else set()
         self.follows_shared, self.follows_local = (bool(needed & {each, *generic}) for each in ("LDS", "LDL"))
         self.follows_votes = "B2R" in needed
         self.has_async_proxy = not roles.opcodes.isdisjoint(ASYNC_PROXY)
         self.inside = functools.cache(self.slice.inside)
         self.may_go_both_ways = functools.cache(self._may_go_both_ways)
+        self.only_computes = functools.cache(self._only_computes)
 
     def _may_go_both_ways(self, index: int) -> bool:
         """Whether the sides of a branch only access memory, so that each can run under its condition."""
@@ -33,13 +34,23 @@ class Plan:
         block = outline.block_of[index]
         if self.decides_all or Wish(index) in self.granted or not self.paths.is_branch(index):
             return False
-        for each in (index, *self.inside(block)):
-            transfer, operation = outline.transfers.get(each), self.roles.operations[each]
-            is_plain = transfer is None or transfer.way is Way.NAMES or transfer.way in _PLAIN_BRANCHES
-            if (
-                self.roles.of[each] is Role.PROTOCOL
-                or not is_plain
-                or (transfer and "ANY" in operation.modifiers)
-            ):
-                return False
-        return self.paths.join[block] != self.paths.end or block in outline.body(0)
+        is_closed = self.paths.join[block] != self.paths.end or block in outline.body(0)
+        return is_closed and all(map(self._may_be_walked, (index, *self.inside(block))))
+
+    def _may_be_walked(self, index: int) -> bool:
+        outline, operation = self.paths.outline, self.roles.operations[index]
+        if (transfer := outline.transfers.get(index)) is None:
+            return self.roles.of[index] is not Role.PROTOCOL
+        if transfer.way is Way.END:
+            return outline.block_of[index] in outline.body(0) or operation.opcode == "BPT"
+        if transfer.way in (Way.CALL, Way.RETURN):
+            callees = outline.callees.get(outline.block_of[index], ())
+            is_recursive = any(outline.block_of[index] in self.paths.routine_blocks(each) for each in callees)
+            return not (transfer.falls_through or is_recursive) and (
+                bool(callees) or transfer.way is Way.RETURN
+            )
+        return transfer.way in _PLAIN_BRANCHES and "ANY" not in operation.modifiers
+
+    def _only_computes(self, block: int) -> bool:
+        """Between a branch and its join."""
+        return all(self.roles.of[index] < Role.ORDER for index in self.inside(block))

@@ -1,12 +1,14 @@
 """What each instruction is to synchronization, and which registers it needs for that."""
 
 import functools
+from collections.abc import Iterable
 from enum import IntEnum
 
 from sass2mlir.binary import attributes
 from sass2mlir.binary.attributes import Id
+from sass2mlir.contracts.concurrency.slices.frames import FIRST_SLOT, spills_of
 from sass2mlir.isa.operation import GUARD, WORD_BYTES, Kind, Operation
-from sass2mlir.isa.registers import File, mask_of, registers_in
+from sass2mlir.isa.registers import CONSTANT_REGISTERS, File, mask_of, registers_in
 from sass2mlir.kernel.flow import control_flow
 from sass2mlir.kernel.gatherings import gatherings
 from sass2mlir.kernel.model import Kernel
@@ -65,12 +67,17 @@ class Roles:
         waits = (o.operands[0] for o in self.operations if o.opcode == "BAR" and "ARV" not in o.modifiers)
         self._awaited = {number.value if number.kind is Kind.INTEGER else None for number in waits}
         self._admit(kernel)
+        self.spills = spills_of(kernel) if "LDL" in self.opcodes else {}
+        used_slots = (each for move in self.spills.values() for each in move.targets + move.sources)
+        self.slot_count = len({each for each in used_slots if each >= FIRST_SLOT})
         self.needs = functools.cache(self._needs)
         self.of = [self._role(index, operation) for index, operation in enumerate(self.operations)]
 
     def _needs(self, index: int, is_tracked: bool) -> int:
         """A mask of registers. An instruction is tracked if what it loads, stores or computes is needed."""
         operation = self.operations[index]
+        if index in self.spills:
+            return _mask(self.spills[index].sources) | self.guard(index)
         opcode, wanted = operation.opcode, set(self._operands(index, operation, is_tracked))
         needs = mask_of(
             register
@@ -85,8 +92,16 @@ class Roles:
         lanes = 1 << self.lane_masks[index] if index in self.lane_masks else 0
         return needs & operation.effects.read_mask | lanes
 
+    def guard(self, index: int) -> int:
+        return _mask(self.operations[index].guard.registers)
+
+    def keeps_old(self, index: int) -> bool:
+        return self.operations[index].guarded or self.operations[index].effects.keeps_old
+
     def writes(self, index: int) -> int:
         operation = self.operations[index]
+        if index in self.spills:
+            return _mask(self.spills[index].targets)
         return _SERVICE_RESULTS if calls_out(operation) else operation.effects.write_mask & ~File.B.mask
 
     def may_wait_for(self, barrier: int) -> bool:
@@ -168,6 +183,10 @@ def is_test(operation: Operation) -> bool:
 
 def calls_out(operation: Operation) -> bool:
     return operation.opcode == "CALL" and "ABS" in operation.modifiers
+
+
+def _mask(registers: Iterable[int]) -> int:
+    return mask_of(register for register in registers if register not in CONSTANT_REGISTERS)
 
 
 def _marked(kernel: Kernel, id: Id) -> set[int]:

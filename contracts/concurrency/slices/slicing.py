@@ -3,6 +3,8 @@
 Nothing outside it can change what a thread does to barriers or to shared memory, so that need not run.
 """
 
+import functools
+import operator
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
@@ -10,14 +12,14 @@ from sass2mlir.contracts.concurrency.findings import FLOATS, index_of
 from sass2mlir.contracts.concurrency.slices.paths import Paths
 from sass2mlir.contracts.concurrency.slices.roles import STORES, Role, Roles
 from sass2mlir.isa.operation import Operation
-from sass2mlir.isa.registers import File, mask_of
+from sass2mlir.isa.registers import File
 from sass2mlir.kernel.moves import stack_access
 from sass2mlir.kernel.transfers import Way
 from sass2mlir.machine.memory import WORD
 from sass2mlir.machine.site import Site
 
 # None of them is part of an integer division, or makes a constant.
-_ARITHMETIC = frozenset(("FADD", "FMUL", "FFMA", "FMNMX", "F2FP", "HADD2", "HMUL2", "DADD", "DMUL", "DFMA"))
+_ARITHMETIC = frozenset("FADD FMUL FFMA FMNMX FSETP FCHK F2FP HADD2 HMUL2 DADD DMUL DFMA DSETP".split())  # noqa: SIM905
 
 
 class Slice:
@@ -35,6 +37,11 @@ class Slice:
             self._admit(index)
         while self._sweep():
             pass
+
+    @property
+    def returned(self) -> int:
+        """What any caller needs of any callee."""
+        return functools.reduce(operator.or_, self._returned.values(), 0)
 
     def runs(self, index: int) -> bool:
         return index in self.members or self.roles.of[index] is Role.CONVERGENCE
@@ -87,10 +94,9 @@ class Slice:
             self._admit(index)
         if not self.runs(index):
             return live
-        kept = live if roles.operations[index].effects.keeps_old else live & ~writes
-        if self.ends_at(index):
-            return kept | mask_of(roles.operations[index].guard.registers) & roles.needs(index, False)
-        return kept | roles.needs(index, self.is_tracked(index)) & ~File.B.mask
+        kept = live if roles.keeps_old(index) else live & ~writes
+        needs = roles.guard(index) if self.ends_at(index) else roles.needs(index, self.is_tracked(index))
+        return kept | needs & ~File.B.mask
 
     def _before_call(self, index: int, callees: tuple[int, ...], live: int) -> int:
         """What a callee leaves alone goes round it, so that one caller's needs do not become another's."""
@@ -127,6 +133,8 @@ class Slice:
 
 def slice_of(roles: Roles, paths: Paths, followed: Collection[int]) -> Slice:
     seeds, followed = _seeds(roles, paths), set(followed)
+    if roles.spills:
+        return Slice(roles, paths, seeds, followed)
     spills = {index for index, operation in enumerate(roles.operations) if operation.opcode == "STL"}
     readers = ("LDL", "LD") if roles.has_windows else ("LDL",)
     while True:
