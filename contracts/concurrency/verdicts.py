@@ -22,7 +22,7 @@ from sass2mlir.kernel.transfers import refusal
 from sass2mlir.launch.fit import Sizes
 from sass2mlir.launch.model import Launch
 
-_MAX_PLANS = 8
+_MAX_PLANS, _PATIENCE = 8, 2
 _CLAIMS = {
     Contract.BARRIERS: "no interleaving deadlocks, or gives a barrier another generation or phase",
     Contract.RACES: "all conflicting accesses to shared memory are ordered",
@@ -102,7 +102,7 @@ class Analysis:
 
 def _searches(prepared: Callable[[set[Wish]], tuple[Context, Terms]]) -> Iterator[tuple[Plan, Exploration]]:
     granted: set[Wish] = set()
-    for _ in range(_MAX_PLANS):
+    for attempt in range(_MAX_PLANS):
         context, terms = prepared(granted)
         yield context.program.plan, (search := Exploration(context, terms, by_induction=True))
         if search.log.wishes <= granted and (search.anchors or search.is_cut_short):
@@ -111,6 +111,8 @@ def _searches(prepared: Callable[[set[Wish]], tuple[Context, Terms]]) -> Iterato
         if search.log.wishes <= granted:
             return
         granted |= search.log.wishes
+        if attempt >= _PATIENCE:
+            granted |= context.program.plan.alike(search.log.wishes)
 
 
 def _violation(contract: Contract, log: Log) -> Verdict:

@@ -39,7 +39,7 @@ def prepare(site: Site, _plan: Plan) -> Act:
     writes = site.operation.effects.writes
     if not writes:
         return lambda *_: None
-    if (plain := _plain(site.operation)) is None:
+    if (plain := plain_of(site.operation)) is None:
         return unfollowed(site, _plan)
 
     on_numbers = None if plain.outside else formulas.prepare(site)
@@ -104,7 +104,7 @@ def part_of(word: Expr, address: Expr, width: int) -> Expr:
 
 
 @functools.lru_cache(maxsize=1 << 14)
-def _plain(operation: Operation) -> _Plain | None:
+def plain_of(operation: Operation) -> _Plain | None:
     if operation.spare or (formula := formula_of(operation)) is None:
         return None
     effects, parts = operation.effects, nodes(formula.results)

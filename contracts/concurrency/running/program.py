@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from sass2mlir.contracts.concurrency.findings import GiveUpError, Rule, Wish
 from sass2mlir.contracts.concurrency.running import (
+    blurring,
     collectives,
     copies,
     formulas,
@@ -16,14 +17,14 @@ from sass2mlir.contracts.concurrency.running import (
 from sass2mlir.contracts.concurrency.running.regions import Walk
 from sass2mlir.contracts.concurrency.running.state import Act, Preparer, Run
 from sass2mlir.contracts.concurrency.running.timing import Timing
-from sass2mlir.contracts.concurrency.running.values import VAGUE
 from sass2mlir.contracts.concurrency.slices.frames import Move
 from sass2mlir.contracts.concurrency.slices.plan import Plan
 from sass2mlir.contracts.concurrency.slices.roles import Role, calls_out, is_test
 from sass2mlir.contracts.concurrency.symbolic.terms import Taint, is_open
+from sass2mlir.contracts.concurrency.symbolic.vague import is_vague
 from sass2mlir.isa.control import SCOREBOARDS
 from sass2mlir.isa.operation import WORD_BYTES
-from sass2mlir.isa.registers import UNIFORM_REGISTERS, registers_in
+from sass2mlir.isa.registers import registers_in
 from sass2mlir.launch.arrays import Array
 from sass2mlir.machine.grid import Grid
 from sass2mlir.machine.site import Site
@@ -71,10 +72,11 @@ class Program:
 
     def _operate(self, run: Run, index: int, threads: Threads) -> None:
         site, role, when = self.site(index), self.plan.roles.of[index], None
-        is_blurred = self._is_blurred(run, index, threads)
-        if site.operation.guarded and not (
-            is_blurred and run.bank.is_vague(site.operation.guard.registers, threads)
-        ):
+        is_blurred = blurring.is_blurred(run, index, threads)
+        if is_blurred and run.bank.is_open(site.operation.guard.registers, threads):
+            blurring.blur(run, index, threads, is_sure=False)
+            return
+        if site.operation.guarded:
             truths = run.path.known(run.bank.operand(site.operation.guard, threads))
             if is_open(truths) and self._must_decide(run, index, truths):
                 truths = run.path.choose(site, truths)
@@ -90,27 +92,13 @@ class Program:
         elif is_met:
             ordering.meet(run, threads)
         if is_blurred:
-            for register in registers_in(self.plan.roles.writes(index) & self.plan.slice.live[index + 1]):
-                run.bank.blur(register, threads)
+            blurring.blur(run, index, threads, is_sure=True)
         elif not is_met or index in self.plan.slice.fruitful:
             self._act(index)(run, threads, when)
         if role >= Role.ACCESS and "SYNCS" in self.plan.roles.opcodes and not is_test(site.operation):
             run.unit(phases.Phases).move_on(threads)
         if role is Role.PROTOCOL:
             run.clocks.stir()
-
-    def _is_blurred(self, run: Run, index: int, threads: Threads) -> bool:
-        """Whether all that it gives is vague. A uniform result needs a name, since its warp shares it."""
-        operation, plan = self.plan.roles.operations[index], self.plan
-        if (
-            index not in plan.slice.fruitful
-            or plan.roles.of[index] is not Role.VALUE
-            or plan.roles.writes(index) & UNIFORM_REGISTERS
-        ):
-            return False
-        if index in plan.roles.spills:
-            return False
-        return plan.slice.ends_at(index) or run.bank.is_vague(operation.effects.reads, threads)
 
     def _must_decide(self, run: Run, index: int, truths: Array) -> bool:
         plan, role = self.plan, self.plan.roles.of[index]
@@ -129,7 +117,7 @@ class Program:
             taint = 0
             for register in site.operation.effects.reads:
                 values = run.bank.peek(register, threads)
-                taint |= run.path.taint(values) | Taint.FREE * (VAGUE in values)
+                taint |= run.path.taint(values) | Taint.FREE * is_vague(values)
             if taint & Taint.FREE and self.plan.may_go_both_ways(index):
                 Walk(run).through(index, threads)
                 self._go(run, threads, self._past(paths.outline.block_of[index]))

@@ -10,7 +10,7 @@ import numpy as np
 
 from sass2mlir.contracts.concurrency.findings import GiveUpError, Wish
 from sass2mlir.contracts.concurrency.running.state import Region, Run
-from sass2mlir.contracts.concurrency.running.values import VAGUE
+from sass2mlir.contracts.concurrency.symbolic.vague import VAGUE
 from sass2mlir.contracts.equivalence.meanings import read
 from sass2mlir.isa.operation import WORD_BYTES, Operation
 from sass2mlir.isa.registers import registers_in

@@ -8,14 +8,13 @@ import numpy as np
 from sass2mlir.contracts.concurrency.summary import Summary
 from sass2mlir.contracts.concurrency.symbolic.path import Path
 from sass2mlir.contracts.concurrency.symbolic.terms import TERM, Values, is_open
+from sass2mlir.contracts.concurrency.symbolic.vague import VAGUE, spanning
 from sass2mlir.isa.operation import Kind, Operand
 from sass2mlir.isa.registers import CONSTANT_REGISTERS, Register, registers_in
 from sass2mlir.launch.arrays import Array
 from sass2mlir.machine.memory import Registers, tuple_of
 from sass2mlir.machine.site import Site
 from sass2mlir.machine.threads import Threads
-
-VAGUE = -1  # any value, and not the same one twice. Most results of floating-point arithmetic need no more
 
 
 class Bank:
@@ -78,7 +77,7 @@ class Bank:
                 is_held, values, np.zeros(threads.count, int)
             )
             self._open[register] |= threads.where(held).bits
-            self._vague[register] |= threads.where(held == VAGUE).bits
+            self._vague[register] |= threads.where(held < 0).bits
 
     def blur(self, register: Register, threads: Threads) -> None:
         self.clear([register], threads)
@@ -88,9 +87,11 @@ class Bank:
 
     def select(self, truths: Array, a: Array, b: Array) -> Array:
         """As `Terms.select`, but any of them may be vague."""
-        results = np.where(truths == 1, a, np.where((truths == 0) | (a == b), b, VAGUE))
-        if (named := (np.minimum(a, b) != VAGUE) & (truths >= TERM)).any():
+        results, is_choice = np.where(truths == 1, a, b), (truths >> 32 != 0) & (a != b)
+        if (named := is_choice & (np.minimum(np.minimum(a, b), truths) >= 0)).any():
             results[named] = self._terms.select(truths[named], a[named], b[named])
+        if (vague := is_choice & ~named).any():
+            results[vague] = spanning((a[vague], b[vague]))
         return results
 
     def clear(self, registers: Iterable[Register], threads: Threads, is_sure: bool = True) -> None:
@@ -111,6 +112,9 @@ class Bank:
 
     def summarize(self, summary: Summary, mask: int, threads: Threads) -> None:
         for register in registers_in(mask):
-            summary.add(self.untimely.get(register, 0) & threads.bits, self._vague[register] & threads.bits)
+            vague = (
+                self._vague[register] & threads.bits and self.peek(register, threads).clip(None, 0).tobytes()
+            )
+            summary.add(self.untimely.get(register, 0) & threads.bits, vague)
             if named := threads - Threads.of(self._vague[register]):
                 summary.hold(self.peek(register, named), put=partial(self.set, register, named))

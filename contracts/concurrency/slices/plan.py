@@ -5,7 +5,7 @@ from collections.abc import Set
 
 from sass2mlir.contracts.concurrency.findings import FLOATS, Wish
 from sass2mlir.contracts.concurrency.slices.paths import Paths
-from sass2mlir.contracts.concurrency.slices.roles import ASYNC_PROXY, Role, Roles
+from sass2mlir.contracts.concurrency.slices.roles import ASYNC_PROXY, STORES, Role, Roles
 from sass2mlir.contracts.concurrency.slices.slicing import slice_of
 from sass2mlir.kernel.transfers import Way
 
@@ -27,6 +27,12 @@ class Plan:
         self.inside = functools.cache(self.slice.inside)
         self.may_go_both_ways = functools.cache(self._may_go_both_ways)
         self.only_computes = functools.cache(self._only_computes)
+
+    def alike(self, wishes: Set[Wish]) -> set[Wish]:
+        """For all the stores of the same kinds as those wished for. One search may learn of only one."""
+        operations = self.roles.operations
+        kinds = {operations[at][:2] for at, _ in wishes if at >= 0 and operations[at].opcode in STORES}
+        return {Wish(index) for index, operation in enumerate(operations) if operation[:2] in kinds}
 
     def _may_go_both_ways(self, index: int) -> bool:
         """Whether the sides of a branch only access memory, so that each can run under its condition."""
