@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sass2mlir.contracts.concurrency.order.clocks import Plane
-from sass2mlir.contracts.concurrency.summary import Summary
+from sass2mlir.contracts.concurrency.summary import Summary, fingerprint
 from sass2mlir.contracts.concurrency.symbolic.models import Model
 from sass2mlir.contracts.concurrency.symbolic.terms import TERM
 from sass2mlir.launch.arrays import Array
@@ -68,7 +68,7 @@ class Access:
 
     def __post_init__(self) -> None:
         self.low, self.high = int(self.starts.min()), int(self.ends.max())
-        self.kind = self.threads.bits, self.engine.value, self.effect is Effect.READ, self.slot  # ends alike
+        self.kind = self.threads.bits, self.engine.value, self.effect, self.slot  # of those that end alike
 
     @property
     def is_certain(self) -> bool:
@@ -81,15 +81,14 @@ class Access:
         return bool((self.ends[order[:-1]] <= starts[1:]).all())
 
     @functools.cached_property
-    def outline(self) -> Hashable:
-        """All but its time and its terms."""
-        rows = self.owners.tobytes(), self.starts.tobytes(), self.ends.tobytes()
-        return self.site.offset, self.effect, self.slot, self.swizzle, *rows
+    def layout(self) -> int:
+        """Of its rows."""
+        return fingerprint(np.array([self.owners, self.starts, self.ends], np.int32))
 
     @property
     def key(self) -> Hashable:
         """Whatever is ordered after a later access with the same key is ordered after this one."""
-        return self.outline, *(each.tobytes() for each in self._terms)
+        return self.kind, self.layout, *(each.tobytes() for each in self._terms)
 
     def truths(self, rows: Array) -> Array:
         return np.ones(len(rows), np.int64) if self.conditions is None else self.conditions[rows]
@@ -105,7 +104,8 @@ class Access:
         return model.value(start), model.value(start) + int(size)
 
     def summarize(self, summary: Summary) -> None:
-        summary.add(self.outline, self.conditions is None, self.scatter and self.scatter.strides.tobytes())
+        summary.add(self.site.offset, self.kind, self.layout, self.swizzle, self.conditions is None)
+        summary.add(self.scatter and self.scatter.strides.tobytes())
         for values in (*self._terms, *([] if self.values is None else [self.values])):
             summary.hold(values)
 

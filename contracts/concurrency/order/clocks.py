@@ -42,6 +42,7 @@ class Clocks:
         self.own[Plane.REACHED] = _ALWAYS
         self._owners = np.where(np.arange(self._width) < self.own.size, np.arange(self._width) % threads, -1)
         self._joined: dict[int, int] = {}  # by warp, the lanes that have no news for one another
+        self._met = np.zeros(threads // WARP, np.int32)  # by warp, when all of its lanes last joined
         self._slots: dict[Hashable, int] = {}
 
     def slot(self, name: Hashable) -> int:
@@ -82,6 +83,12 @@ class Clocks:
                 self._view_of[lanes.index] = view = self._free.pop()
                 self._views[view] = vector
                 self._joined[number] = lanes.bits
+                if lanes.count == WARP:
+                    self._met[number] = self.now
+
+    def last_met(self, threads: Threads) -> int:
+        """Each of them knows all that its own warp did before this time."""
+        return int(self._met[threads.ids[threads.warp_starts] // WARP].min())
 
     def stir(self) -> None:
         """Something has happened that a join would make known."""

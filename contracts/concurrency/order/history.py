@@ -1,6 +1,7 @@
 """Two accesses race if they share a byte, conflict, and neither is ordered before the other."""
 
 from collections.abc import Callable, Hashable, Iterator
+from dataclasses import replace
 
 from sass2mlir.contracts.concurrency.findings import Contract
 from sass2mlir.contracts.concurrency.order.accesses import Access, Effect, Engine
@@ -10,7 +11,7 @@ from sass2mlir.contracts.concurrency.reporting import Reporter
 from sass2mlir.contracts.concurrency.summary import Summary
 from sass2mlir.launch.arrays import Array
 from sass2mlir.machine.state import Machine
-from sass2mlir.machine.threads import Threads
+from sass2mlir.machine.threads import WARP, Threads
 
 _CONFLICTS = {
     Effect.READ: (Effect.WRITE, Effect.UPDATE),
@@ -34,6 +35,7 @@ class History:
         self._accesses: dict[Effect, dict[Hashable, Access]] = {effect: {} for effect in Effect}
         self._has_async_proxy, self._has_peers = has_async_proxy, len(machine.blocks) > 1
         self._patience = _FEW
+        self._within_warps: dict[tuple[int, int], bool] = {}
 
     def add(self, new: Access) -> None:
         if not self._reporter.is_settled(Contract.RACES):
@@ -42,14 +44,28 @@ class History:
 
     def _search(self, new: Access) -> None:
         is_over = self._known_over(new.threads, new.engine.is_async_proxy)
+        is_plain = new.engine is Engine.THREAD and not self._has_peers
+        met = self._clocks.last_met(new.threads) if is_plain else 0
         for effect in _CONFLICTS[new.effect]:
             for old in self._accesses[effect].values():
-                if old.low < new.high and new.low < old.high and not is_over(old):
+                if old.low >= new.high or new.low >= old.high:
+                    continue
+                if not (old.time < met and self._stays_in_warps(old, new)) and not is_over(old):
                     self._compare(old, new)
         if new.effect is Effect.WRITE and new.threads.count > 1 and not new.is_disjoint:
             rows, others = new.overlaps(new)
             if (apart := new.owners[rows] < new.owners[others]).any():
                 self._report(new, new, rows[apart], others[apart], _LACKS[Plane.REACHED])
+
+    def _stays_in_warps(self, old: Access, new: Access) -> bool:
+        """Whether only lanes of one warp share bytes, as when it exchanges values."""
+        if old.engine is not Engine.THREAD or old.scatter or new.scatter:
+            return False
+        if (stays := self._within_warps.get(layouts := (old.layout, new.layout))) is None:
+            rows, others = old.overlaps(new)
+            stays = bool((old.owners[rows] // WARP == new.owners[others] // WARP).all())
+            self._within_warps[layouts] = stays
+        return stays
 
     def forget(self) -> None:
         """Those that every thread knows to be over."""
@@ -71,9 +87,11 @@ class History:
         accesses, key = self._accesses[new.effect], new.key
         if (old := accesses.pop(key, None)) is None:
             self._patience -= 1
-        elif old.values is not None and new.values is not None and (old.values != new.values).any():
-            accesses.pop((key,), None)
-            accesses[key,] = old  # or a race with it would pass for one with the same value
+        elif new.values is not None and (old.values is None or (old.values != new.values).any()):
+            # A race with an earlier write must not pass for one with the same value.
+            is_first = accesses.pop((key,), None) is None
+            is_enough = old.values is None or (old.values != new.values).all()
+            accesses[key,] = old if is_first or is_enough else replace(old, values=None)
         accesses[key] = new
         if self._patience <= 0:
             self.forget()
