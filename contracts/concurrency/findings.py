@@ -28,6 +28,7 @@ class Rule(StrEnum):
     PEEKS = "peek-then-wait"
     WARPGROUP = "warpgroup-acts-as-one"
     COPIES = "waited-copies-need-no-fence"
+    TRAPS = "a-trap-ends-the-kernel"
 
 
 class Wish(NamedTuple):
@@ -38,6 +39,7 @@ class Wish(NamedTuple):
 
 
 FLOATS = Wish(-1)  # to follow floating-point arithmetic, which seldom steers anything
+CHECKS = Wish(-2)  # to leave out the inputs that lead to a trap
 
 
 class GiveUpError(Exception):

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterable, Iterator
 
-from sass2mlir.contracts.concurrency.findings import Contract, Log, Wish, remark
+from sass2mlir.contracts.concurrency.findings import CHECKS, Contract, Log, Wish, remark
 from sass2mlir.contracts.concurrency.setting import Setting
 from sass2mlir.contracts.concurrency.symbolic.inquiry import Inquiry, Witness
 from sass2mlir.contracts.concurrency.symbolic.models import Model
@@ -21,6 +21,7 @@ class Reporter:
         self.log, self.path, self.terms = log, path, path.terms
         self._inquiry, self._setting = inquiry, setting
         self.skipped: set[Wish] = set()  # the choices under which some ordering was left out
+        self.ignores_checks = False  # an input that it finds may be one that traps
 
     def is_settled(self, contract: Contract) -> bool:
         return contract in self.log.violations
@@ -57,6 +58,10 @@ class Reporter:
         """Whether it is a violation. `wishes` name what was not followed, and might yet excuse it."""
         truths = [witness.truth] if witness else []
         wishes = {*wishes, *self.skipped, *self.path.remedies(truths)}
+        if self.ignores_checks and any(
+            self.terms.taint(term) & Taint.FREE for term in (*truths, *self._chosen)
+        ):
+            wishes.add(CHECKS)
         if wishes or self.path.is_loose or any(self.terms.taint(truth) & Taint.LOOSE for truth in truths):
             self.log.wishes |= wishes
             self.log.is_suspicious = True
@@ -70,9 +75,13 @@ class Reporter:
             )
         return True
 
+    @property
+    def _chosen(self) -> list[int]:
+        return [*self.path.facts][self._setting.assumptions :]
+
     def _inputs(self, model: Model, truths: list[int]) -> Iterator[str]:
-        terms, chosen = self.terms, [*self.path.facts][self._setting.assumptions :]
-        for term in dict.fromkeys([*sorted(terms.inputs(truths)), *sorted(terms.inputs(chosen))]):
+        terms = self.terms
+        for term in dict.fromkeys([*sorted(terms.inputs(truths)), *sorted(terms.inputs(self._chosen))]):
             if (head := terms.head(term)) is LOAD:
                 low, high = map(model.value, terms.operands(term))
                 yield f"{self._setting.word_at(high << 32 | low)} is {model.value(term):#x}"

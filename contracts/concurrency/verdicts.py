@@ -10,6 +10,7 @@ from sass2mlir.contracts.concurrency.running.program import Program
 from sass2mlir.contracts.concurrency.running.state import Context
 from sass2mlir.contracts.concurrency.search.exploration import Exploration, hunt
 from sass2mlir.contracts.concurrency.setting import Setting
+from sass2mlir.contracts.concurrency.slices.assertions import failed_assertions
 from sass2mlir.contracts.concurrency.slices.paths import Paths
 from sass2mlir.contracts.concurrency.slices.plan import Plan
 from sass2mlir.contracts.concurrency.slices.roles import Role, Roles, is_test
@@ -23,6 +24,7 @@ from sass2mlir.launch.fit import Sizes
 from sass2mlir.launch.model import Launch
 
 _MAX_PLANS, _PATIENCE = 8, 2
+_MAX_EFFORT = 2  # of all the searches, beyond which no other starts
 _CLAIMS = {
     Contract.BARRIERS: "no interleaving deadlocks, or gives a barrier another generation or phase",
     Contract.RACES: "all conflicting accesses to shared memory are ordered",
@@ -45,10 +47,9 @@ class Analysis:
             return dict.fromkeys(Contract, proved("it has no barrier, and does not use shared memory"))
         if not kernel.function.is_entry:
             raise refusal("it is no kernel, so what it does depends on its callers")
-        setting = Setting.of(
-            kernel.function, self.premises.data or ModuleData(), self.launch, self.premises.varied
-        )
-        paths = Paths(kernel, busy)
+        data = self.premises.data or ModuleData()
+        setting = Setting.of(kernel.function, data, self.launch, self.premises.varied)
+        paths = Paths(kernel, busy, failed_assertions(kernel, data))
         trusted = {Rule.PEEKS} if any(map(is_test, roles.operations)) else set()
 
         def prepared(granted: set[Wish], decides_all: bool = False) -> tuple[Context, Terms]:
@@ -58,17 +59,19 @@ class Analysis:
             return Context(setting, program, inputs, Spans(terms), trusted, self.premises.unaliased), terms
 
         verdicts: dict[Contract, Verdict] = {}
+        effort = 0.0
         for plan, search in _searches(prepared):
             for contract in Contract:
                 if contract not in verdicts or verdicts[contract].outcome is Outcome.UNKNOWN:
                     verdicts[contract] = self._verdict(contract, setting, search)
-            follows_shared = plan.follows_shared
-            if Outcome.VIOLATED is verdicts[Contract.BARRIERS].outcome or not _has(verdicts, Outcome.UNKNOWN):
+            follows_shared, effort = plan.follows_shared, effort + search.effort
+            is_broken = verdicts[Contract.BARRIERS].outcome is Outcome.VIOLATED
+            if is_broken or not _has(verdicts, Outcome.UNKNOWN) or effort > _MAX_EFFORT:
                 break
-        else:
-            if search.log.is_suspicious and not _has(verdicts, Outcome.VIOLATED):
-                log = hunt(*prepared(set(), decides_all=True))
-                verdicts |= {contract: _violation(contract, log) for contract in log.violations}
+        is_open = _has(verdicts, Outcome.UNKNOWN) and not _has(verdicts, Outcome.VIOLATED)
+        if is_open and search.log.is_suspicious:
+            log = hunt(*prepared(set(), decides_all=True))
+            verdicts |= {contract: _violation(contract, log) for contract in log.violations}
         rules = tuple(sorted(trusted))
         verdicts = {c: replace(v, trusted=rules) if v.scopes else v for c, v in verdicts.items()}
         return _with_dependencies(verdicts, follows_shared)

@@ -5,7 +5,7 @@ import pytest
 from tests.support.checked import EXECUTING, failures, findings, kernels_of, launch_file, violated
 from tools.toolchain import KERNELS, compile_cubin
 
-BLOCKS = {"data_dependence.cu": 64, "protocols.cu": 128}
+BLOCKS = {"data_dependence.cu": 64, "hazards.cu": 64, "protocols.cu": 128}
 NAMED = [(source, name) for source in BLOCKS for name in kernels_of(source) if name != "polling"]
 SIZES = {"strided": 16, "ragged": 100, "histogram": 200, "uncleared": 200}  # any other makes 7 trips
 
@@ -13,6 +13,8 @@ SIZES = {"strided": 16, "ragged": 100, "histogram": 200, "uncleared": 200}  # an
 def require_verdict(name, found):
     if name.endswith("_ok"):
         assert not failures(found)
+    elif name.endswith("_unknown"):
+        assert failures(found) and not violated(found)
     else:
         assert name.rpartition("_bad_")[2] in violated(found), failures(found)
 

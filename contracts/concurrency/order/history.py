@@ -20,7 +20,7 @@ _CONFLICTS = {
 }
 _LACKS = {
     Plane.REACHED: "nothing orders them",
-    Plane.PERFORMED: "the read may still be in flight, with no fence after it",
+    Plane.PERFORMED: "the read may still be in flight, with no fence.proxy.async or MEMBAR after it",
     Plane.FENCED: "no proxy fence stands between them",
     Plane.FLUSHED: "no fence at the cluster's scope stands between them",
 }

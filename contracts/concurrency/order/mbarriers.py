@@ -1,12 +1,14 @@
 """Every execution has this one's phases if each operation on an mbarrier lies between the right two ends.
 
 An arrival, an announcement and a copy must follow the end of the phase before theirs. An announcement must
-precede an arrival of its phase. A wait names only a parity, so it must follow the end of the phase before the
-one that it waits for, and precede the end of the one after. A copy counts as soon as it is issued.
+precede an arrival of its phase, or a copy without which the arrivals' own bytes stay owed. A wait names only
+a parity, so it must follow the end of the phase before the one that it waits for, and precede the end of the
+one after. A copy counts as soon as it is issued.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import chain
 
 import numpy as np
 
@@ -26,7 +28,13 @@ from sass2mlir.machine.threads import Threads
 class _Phase:
     arrivals: dict[Threads, Event] = field(default_factory=dict)
     announcements: dict[Threads, Event] = field(default_factory=dict)
+    deliveries: dict[Threads, Event] = field(default_factory=dict)  # by complete_tx, which acts at once
     waits: dict[Threads, Event] = field(default_factory=dict)  # that saw the end of the phase before
+    promised: int = 0  # bytes announced with arrivals
+    delivered: int = 0
+    unaware: dict[Threads, int] = field(
+        default_factory=dict
+    )  # by announcement, bytes that may come before it
     is_async: bool = False  # its end also waits for work in the background
     end: Event | None = None
 
@@ -57,13 +65,22 @@ class Mbarrier:
             np.maximum(self._arrived, vector, out=self._arrived)
             np.maximum(self._gathered, vector, out=self._gathered)
             phase.is_async |= later is not None
-        (phase.arrivals if count else phase.announcements)[lanes] = event
+            phase.arrivals[lanes], phase.promised = event, phase.promised + size
+        else:
+            phase.announcements[lanes], phase.unaware[lanes] = event, phase.delivered
         self._change(event, count, size, drops)
 
     def deliver(self, lanes: Threads, size: int, vector: Array) -> None:
-        event = self._entry(lanes, vector, "send bytes to")
+        event, phase = self._entry(lanes, vector, "send bytes to"), self._phases[-1]
+        phase.delivered += size
+        for announcers, announcement in phase.announcements.items():
+            if first_unknown(vector, [announcement]):
+                phase.unaware[announcers] += size
         np.maximum(self._gathered, vector, out=self._gathered)
-        self._phases[-1].is_async = True
+        if event.site.operation.opcode == "SYNCS":
+            phase.deliveries[lanes] = event
+        else:
+            phase.is_async = True
         self._change(event, 0, -size)
 
     def is_known_over(self, lanes: Threads, parity: int) -> bool:
@@ -87,9 +104,11 @@ class Mbarrier:
 
     def summarize(self, summary: Summary) -> None:
         summary.add(self.offset, self.word, vectors=(self._arrived, self._gathered, self._released))
+        present = self._phases[-1]
+        summary.add(present.promised, present.delivered, *present.unaware.values())
         for phase in self._phases:
             summary.add(phase.is_async, times=[phase.end.time] if phase.end else [])
-            for events in (phase.arrivals, phase.announcements, phase.waits):
+            for events in (phase.arrivals, phase.announcements, phase.deliveries, phase.waits):
                 summary.add(*events, times=(event.time for event in events.values()))
 
     def _change(self, event: Event, count: int, size: int, drops: bool = False) -> None:
@@ -104,7 +123,10 @@ class Mbarrier:
 
     def _complete(self, end: Event) -> None:
         phase = self._phases[-1]
-        if early := first_unknown(self._arrived, phase.announcements.values()):
+        loose = (
+            each for lanes, each in phase.announcements.items() if phase.unaware[lanes] >= phase.promised
+        )
+        if early := first_unknown(self._arrived, loose):
             self._report(early, "announce bytes to", "after its phase has ended", end)
         if late := first_unknown(self._gathered, phase.waits.values()):
             self._report(late, "test", "after the next phase has ended too, and miss the one awaited", end)
@@ -129,7 +151,8 @@ class Mbarrier:
         for lag, phase in enumerate(reversed(self._phases[:-1])):
             assert phase.end
             has_heard = vector[self.slot] >= phase.end.time
-            if has_heard or not (phase.is_async or first_unknown(vector, phase.arrivals.values())):
+            causes = chain(phase.arrivals.values(), phase.deliveries.values())
+            if has_heard or not (phase.is_async or first_unknown(vector, causes)):
                 return lag
         return len(self._phases) - 1
 

@@ -14,7 +14,7 @@ from sass2mlir.contracts.concurrency.summary import Summary
 from sass2mlir.launch.arrays import Array
 from sass2mlir.machine.site import Site
 from sass2mlir.machine.state import Machine
-from sass2mlir.machine.threads import WARP, Threads
+from sass2mlir.machine.threads import NOBODY, WARP, Threads
 
 
 @dataclass
@@ -25,27 +25,35 @@ class _Barrier:
     arrivals: list[Event] = field(default_factory=list)
     earlier: list[Event] = field(default_factory=list)  # the arrivals of the generation before
     ended: int = 0  # and its end
+    mixed: list[Event] = field(default_factory=list)  # of the latest that had both a count and "all"
+    mixed_count: int = 0
+    outlasted: Threads = NOBODY  # the warps that had exited before that one
 
 
 class NamedBarriers:
     def __init__(self, machine: Machine, clocks: Clocks, lifetimes: Lifetimes, reporter: Reporter) -> None:
         self._machine, self._clocks, self._lifetimes, self._reporter = machine, clocks, lifetimes, reporter
         self._barriers: dict[tuple[int, int], _Barrier] = {}
+        machine.scheduler.exit_watchers.append(self._check_exits)
 
     def count(self, warps: Threads, site: Site, block: int, number: int, count: int) -> None:
-        clocks, machine = self._clocks, self._machine
+        clocks = self._clocks
         if (block, number) not in self._barriers:
             self._barriers[block, number] = _Barrier(clocks.slot((block, number)), clocks.blank())
         barrier = self._barriers[block, number]
         for _, warp in warps.split(WARP):
             clocks.mark(Plane.PERFORMED, clocks.now, warp)  # BAR stands in the queue of shared memory
-            vector, arrival = clocks.release(warp), Event(site, warp, clocks.now)
+            # A warp is not counted while one of its lanes is still on its way to its exit.
+            vector = self._lifetimes.with_departed(clocks.release(warp), warp.whole_warps)
+            arrival = Event(site, warp, clocks.now)
             if vector[barrier.slot] < barrier.ended and (overtaken := first_unknown(vector, barrier.earlier)):
                 self._overtakes(arrival, overtaken, number)
-            if barrier.arrivals and (count or machine.block_threads) != (
-                barrier.count or machine.block_threads
-            ):
-                self._disagrees(arrival, barrier, number, count)
+            if barrier.arrivals and count != barrier.count:
+                if 0 in (count, barrier.count) and self._are_left(count or barrier.count, block, vector):
+                    barrier.mixed, barrier.mixed_count = barrier.arrivals, count or barrier.count
+                    barrier.outlasted = self._exited(block)
+                else:
+                    self._disagrees(arrival, barrier, number, count)
             np.maximum(barrier.gathered, vector, out=barrier.gathered)
             barrier.arrivals.append(arrival)
             barrier.count = count
@@ -55,12 +63,8 @@ class NamedBarriers:
         vector, barrier.gathered = barrier.gathered, clocks.blank()
         vector[barrier.slot] = barrier.ended = clocks.now
         if waiters:
-            # It could not have opened while a thread that it counts was still on its way to its exit.
-            counted = Threads.of(sum({each.threads.whole_warps.bits for each in barrier.arrivals}))
-            everyone = Threads.span(block * self._machine.block_threads, self._machine.block_threads)
-            clocks.acquire(
-                waiters, self._lifetimes.with_departed(vector, counted if barrier.count else everyone)
-            )
+            awaited_exits = NOBODY if barrier.count else self._exited(block)
+            clocks.acquire(waiters, self._lifetimes.with_departed(vector, awaited_exits))
         elif not may_be_awaited:  # otherwise arrivals alone are a way to drain a barrier
             self._unheard(barrier.arrivals, number)
         barrier.earlier, barrier.arrivals = barrier.arrivals, []
@@ -68,8 +72,36 @@ class NamedBarriers:
     def summarize(self, summary: Summary) -> None:
         for name, barrier in sorted(self._barriers.items()):
             summary.add(name, barrier.count, times=[barrier.ended], vectors=[barrier.gathered])
-            for events in (barrier.arrivals, barrier.earlier):
+            summary.add(barrier.mixed_count, barrier.outlasted)
+            for events in (barrier.arrivals, barrier.earlier, barrier.mixed):
                 summary.add(*(event.threads for event in events), times=(event.time for event in events))
+
+    def _exited(self, block: int) -> Threads:
+        size = self._machine.block_threads
+        return Threads.span(block * size, size) - self._machine.scheduler.live.whole_warps
+
+    def _are_left(self, count: int, block: int, vector: Array) -> bool:
+        """Whether the block has this many threads left, and the others are known to have exited."""
+        exited = self._exited(block)
+        is_known = np.array_equal(self._lifetimes.with_departed(vector, exited), vector)
+        return is_known and count == self._machine.block_threads - exited.count
+
+    def _check_exits(self) -> None:
+        """An exit lowers "all" and no other count, so it must follow a generation that has both."""
+        for (block, number), barrier in self._barriers.items():
+            if not barrier.mixed:
+                continue
+            for _, warp in (self._exited(block) - barrier.outlasted).split(WARP):
+                known = self._lifetimes.with_departed(self._clocks.blank(), warp)
+                if len(barrier.mixed) * WARP < barrier.mixed_count or first_unknown(known, barrier.mixed):
+                    self._deserts(warp, barrier, number)
+
+    def _deserts(self, warp: Threads, barrier: _Barrier, number: int) -> None:
+        text = (
+            f"in one generation of barrier {number}, some warps count all threads and others "
+            f"{barrier.mixed_count}, but {who(self._machine, warp)} may exit before it ends"
+        )
+        self._reporter.fault(Contract.BARRIERS, text, *(each.site for each in barrier.mixed))
 
     def _overtakes(self, arrival: Event, overtaken: Event, number: int) -> None:
         machine = self._machine

@@ -59,6 +59,26 @@ def hosts_of(run: Run, owners: Array, addresses: Array, in_cluster: bool) -> Arr
     return ranks
 
 
+def require_aligned(
+    run: Run, threads: Threads, addresses: Array, size: int, conditions: Array | None
+) -> None:
+    site, reporter = run.machine.site, run.reporter
+    if is_open(addresses):
+        spans = np.array([*map(run.spans.of, addresses.tolist())])
+        rows = np.flatnonzero((spans[:, 0] | spans[:, 2]) % size)
+    else:
+        rows = np.flatnonzero(addresses % size)
+    if not len(rows) or reporter.is_settled(Contract.FOOTPRINT):
+        return
+    strays = run.terms.apply(~(read(0) & size - 1).equals(0), addresses[rows])
+    truths = strays if conditions is None else run.terms.both(strays, conditions[rows])
+    if witness := reporter.witness(Contract.FOOTPRINT, truths, site):
+        row = rows[witness.row]
+        address = witness.model.value(addresses[row]) & _WITHIN_BLOCK
+        text = f"at {site}, {who(run.machine, threads.ids[row])} names {address:#x}, no multiple of {size}"
+        reporter.fault(Contract.FOOTPRINT, text, site, witness=witness)
+
+
 def touch(
     run: Run,
     effect: Effect,
@@ -129,7 +149,7 @@ def _report(run: Run, access: Access, row: int, places: range, witness: Witness)
     frame = bytes_at(allowed.start, allowed.stop) if allowed else "empty"
     text = (
         f"{who(run.machine, access.owners[row])} {access.effect} {bytes_at(places.start, places.stop)} at "
-        f"{access.site}, and the block's shared memory is {frame}{': only CLAMP could cover that' * is_read}"
+        f"{access.site}, and the block's shared memory is {frame}"
     )
     if reporter.fault(Contract.FOOTPRINT, text, access.site, witness=witness):
         reporter.log.grade = Grade.CLAMP if is_read else None

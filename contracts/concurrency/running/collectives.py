@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from sass2mlir.contracts.concurrency.findings import index_of
 from sass2mlir.contracts.concurrency.running.formulas import unfollowed
 from sass2mlir.contracts.concurrency.running.state import Act, Preparer, Run
 from sass2mlir.contracts.concurrency.slices.plan import Plan
@@ -25,12 +26,14 @@ _VERDICTS = {  # from the ayes and the voters
 }
 
 
-def emulated(site: Site, _plan: Plan) -> Act:
+def emulated(site: Site, plan: Plan) -> Act:
     """As the emulator does it, once numbers are chosen for what it reads."""
     handler, effects = instructions.prepare(site), site.operation.effects
+    needs = plan.roles.needs(index_of(site), True)
+    reads = [register for register in effects.reads if needs >> register & 1]
 
     def emulate(run: Run, threads: Threads, _when: Array | None) -> None:
-        run.bank.settle(site, effects.reads, threads)
+        run.bank.settle(site, reads, threads)
         for register in effects.writes:
             run.bank.clear([register], threads.whole_warps if is_uniform(register) else threads)
         handler(run.machine, threads)

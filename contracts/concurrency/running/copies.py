@@ -8,13 +8,14 @@ import numpy as np
 from sass2mlir.contracts.concurrency.findings import Contract, GiveUpError, Rule, index_of
 from sass2mlir.contracts.concurrency.order.accesses import Effect, Engine, runs
 from sass2mlir.contracts.concurrency.order.clocks import Plane
-from sass2mlir.contracts.concurrency.running.addresses import half_of, touch
+from sass2mlir.contracts.concurrency.running.addresses import half_of, require_aligned, touch
 from sass2mlir.contracts.concurrency.running.dependence import Dependence
 from sass2mlir.contracts.concurrency.running.formulas import leaders
+from sass2mlir.contracts.concurrency.running.global_memory import global_words
 from sass2mlir.contracts.concurrency.running.phases import Phases
 from sass2mlir.contracts.concurrency.running.state import Act, Preparer, Run
 from sass2mlir.contracts.concurrency.running.tensor_maps import TensorMaps
-from sass2mlir.contracts.concurrency.running.transfers import global_words, remember
+from sass2mlir.contracts.concurrency.running.transfers import remember
 from sass2mlir.contracts.concurrency.slices.plan import Plan
 from sass2mlir.contracts.concurrency.symbolic.stored import DATA, UNTRACEABLE
 from sass2mlir.isa.registers import Register
@@ -54,6 +55,7 @@ def _copy(site: Site, plan: Plan) -> Act:
         if plan.has_async_proxy:
             run.trusted.add(Rule.COPIES)
         addresses = target(run, threads, when)
+        require_aligned(run, threads, addresses, size, conditions)
         write = touch(
             run, Effect.WRITE, Engine.COPY, threads, addresses, size, conditions=conditions, values=values
         )
@@ -111,6 +113,9 @@ def _bulk(site: Site, plan: Plan) -> Act:
         if index_of(site) in plan.roles.early and "G" in (to, source_space):
             halves = run.bank.words(target if to == "G" else source, 2, thread).T
             run.unit(Dependence).require_wait(thread, None, *halves)
+        for register, space in ((target, to), (source, source_space)):
+            if space == "S":
+                require_aligned(run, thread, run.bank.get(register, thread), CHUNK, None)
         sizes = np.array([chunks * CHUNK])
         is_read = source_space == "S" and chunks
         reads = [(Effect.READ, np.array([_chosen(run, thread, source)]), sizes)] if is_read else []

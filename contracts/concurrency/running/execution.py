@@ -8,6 +8,7 @@ import numpy as np
 from sass2mlir.contracts.concurrency.findings import Contract, GiveUpError
 from sass2mlir.contracts.concurrency.naming import who
 from sass2mlir.contracts.concurrency.running.barriers import Barriers
+from sass2mlir.contracts.concurrency.running.branches import Trapped
 from sass2mlir.contracts.concurrency.running.state import Run
 from sass2mlir.machine.errors import EmulationError, FaultError
 from sass2mlir.machine.threads import Threads
@@ -24,6 +25,8 @@ def execute(run: Run) -> None:
             run.program.step(run)
             while machine.scheduler.advance():
                 run.program.step(run)
+    except Trapped:
+        return
     except EmulationError as error:
         text = f"at {machine.site}, {error.cause}"
         if isinstance(error, FaultError) and error.thread is not None:

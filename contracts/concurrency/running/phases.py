@@ -1,14 +1,14 @@
 """The instructions that set, arrive on and test mbarriers.
 
 A test may come too early in some execution, so it says no unless its lanes already know better. Lanes that
-come back to the same test, with nothing done in between, spin on it, and sleep until the phase ends.
+come back to the same test in the same state spin on it, and sleep until the phase ends.
 """
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
 import numpy as np
 
-from sass2mlir.contracts.concurrency.findings import Contract, GiveUpError
+from sass2mlir.contracts.concurrency.findings import Contract, GiveUpError, index_of
 from sass2mlir.contracts.concurrency.naming import mbarrier_at, who
 from sass2mlir.contracts.concurrency.order.accesses import Access, Effect, Engine
 from sass2mlir.contracts.concurrency.order.clocks import Plane
@@ -21,13 +21,15 @@ from sass2mlir.contracts.concurrency.slices.plan import Plan
 from sass2mlir.contracts.concurrency.summary import Summary
 from sass2mlir.contracts.concurrency.symbolic.stored import UNTRACEABLE
 from sass2mlir.contracts.equivalence.meanings import read
-from sass2mlir.isa.registers import RZ, Register
+from sass2mlir.isa.registers import RZ, Register, registers_in
 from sass2mlir.launch.arrays import Array
 from sass2mlir.machine.hopper.mbarrier import SIZE, by_value, leader
 from sass2mlir.machine.hopper.syncs import arrival_of
 from sass2mlir.machine.instructions.operands import modifiers_of, register_of
 from sass2mlir.machine.site import Site
 from sass2mlir.machine.threads import WARP, Threads
+
+_MOST_TRIES = 64
 
 
 class Phases:
@@ -36,6 +38,7 @@ class Phases:
         self._barriers: dict[int, Mbarrier] = {}
         self._uses: dict[tuple[int, int, int], Access] = {}  # by instruction, thread and address
         self._refused: dict[tuple[int, int, int], int] = {}  # by test, barrier and parity: the lanes
+        self._tries: dict[tuple[int, int], tuple[Hashable, int]] = {}  # by test and lanes: state and count
 
     def initialize(self, thread: Threads, address: int, word: int) -> None:
         run = self._run
@@ -71,7 +74,6 @@ class Phases:
     def test(self, barrier: Mbarrier, lanes: Threads, parity: int, answer: Register) -> None:
         run, site = self._run, self._run.machine.site
         key, scheduler = (site.offset, barrier.offset, parity), run.machine.scheduler
-        spins = self._refused.get(key, 0) & lanes.bits == lanes.bits
 
         def succeed() -> None:
             barrier.passed(Event(site, lanes, run.clocks.now))
@@ -82,8 +84,10 @@ class Phases:
             succeed()
             scheduler.wake(fragment)
 
+        is_over = barrier.is_known_over(lanes, parity)
+        spins = not is_over and self._spins(key, lanes)
         run.bank.set(answer, lanes, 0)
-        if barrier.is_known_over(lanes, parity) or (spins and barrier.word.phase != parity):
+        if is_over or (spins and barrier.word.phase != parity):
             succeed()
         elif not spins:
             self._refused[key] = self._refused.get(key, 0) | lanes.bits
@@ -91,6 +95,10 @@ class Phases:
         elif fragment := scheduler.fragments(lanes):  # unless other lanes have put it to sleep
             barrier.sleepers.append(wake)
             scheduler.block(lanes, lambda _: barrier.state())
+
+    def invalidate(self, thread: Threads, address: int) -> None:
+        offset, self._uses = self._touch(thread, address, Effect.WRITE, in_cluster=False).low, {}
+        self._barriers.pop(offset, None)
 
     def move_on(self, threads: Threads) -> None:
         """They have done something, so their next test is no repetition."""
@@ -100,6 +108,19 @@ class Phases:
         summary.add(*sorted(self._refused.items()))
         for _, barrier in sorted(self._barriers.items()):
             barrier.summarize(summary)
+
+    def _spins(self, key: tuple[int, int, int], lanes: Threads) -> bool:
+        """A loop that counts its tries may give up, so it is no wait."""
+        run, site = self._run, self._run.machine.site
+        live = registers_in(run.plan.slice.live[index_of(site)])
+        stack = run.local and run.local.contents
+        state = stack, *(run.bank.peek(register, lanes).tobytes() for register in live)
+        is_repeated = self._refused.get(key, 0) & lanes.bits == lanes.bits
+        before, tries = self._tries.get((site.offset, lanes.bits), (None, 0)) if is_repeated else (None, 0)
+        if tries == _MOST_TRIES:
+            raise GiveUpError(f"the loop round {site} counts its tries, and may end before the phase", site)
+        self._tries[site.offset, lanes.bits] = state, tries + 1
+        return state == before
 
     def _touch(self, lanes: Threads, address: int, effect: Effect, in_cluster: bool) -> Access:
         run, site = self._run, self._run.machine.site
@@ -163,7 +184,20 @@ def _initialize(site: Site, plan: Plan) -> Act:
     return initialize
 
 
+def _invalidate(site: Site, _plan: Plan) -> Act:
+    address = half_of(site.operation, 0)
+
+    def invalidate(run: Run, threads: Threads, _when: Array | None) -> None:
+        for _, warp in threads.split(WARP):
+            for place, lanes in by_value(warp, run.path.choose(site, address(run, warp, None))):
+                run.unit(Phases).invalidate(lanes, place)
+
+    return invalidate
+
+
 def _syncs(site: Site, plan: Plan) -> Act:
+    if site.operation.modifiers[:2] == ("CCTL", "IV"):
+        return _invalidate(site, plan)
     preparers: dict[str, Preparer] = {"ARRIVE": _arrive, "PHASECHK": _test, "EXCH": _initialize}
     return preparers.get(site.operation.modifiers[0], unfollowed)(site, plan)
 

@@ -14,6 +14,7 @@ from sass2mlir.contracts.concurrency.running import (
     products,
     transfers,
 )
+from sass2mlir.contracts.concurrency.running.branches import pass_check
 from sass2mlir.contracts.concurrency.running.regions import Walk
 from sass2mlir.contracts.concurrency.running.state import Act, Preparer, Run
 from sass2mlir.contracts.concurrency.running.timing import Timing
@@ -113,6 +114,10 @@ class Program:
 
     def _jump(self, run: Run, index: int, threads: Threads) -> None:
         site, paths = self.site(index), self.plan.paths
+        if self.plan.is_check(index):
+            pass_check(run, index, threads)
+            self._go(run, threads, self._past(paths.outline.block_of[index]))
+            return
         if run.bank.is_open(site.operation.effects.reads, threads):
             taint = 0
             for register in site.operation.effects.reads:

@@ -9,27 +9,18 @@ from collections import Counter
 import numpy as np
 
 from sass2mlir.contracts.concurrency.findings import GiveUpError, Wish
+from sass2mlir.contracts.concurrency.running.branches import pass_check, taken
 from sass2mlir.contracts.concurrency.running.state import Region, Run
 from sass2mlir.contracts.concurrency.symbolic.vague import VAGUE
 from sass2mlir.contracts.equivalence.meanings import read
-from sass2mlir.isa.operation import WORD_BYTES, Operation
+from sass2mlir.isa.operation import WORD_BYTES
 from sass2mlir.isa.registers import registers_in
 from sass2mlir.kernel.transfers import Way
 from sass2mlir.launch.arrays import Array
-from sass2mlir.machine.instructions.operands import is_predicate, is_true
 from sass2mlir.machine.threads import NOBODY, Threads
 
 _UNROLLED_TRIPS = 40
 _MAX_DEPTH = 200
-
-
-def _taken(run: Run, operation: Operation, threads: Threads) -> Array:
-    """Whether the guard and the predicates of a branch hold."""
-    truths = np.ones(threads.count, np.int64)
-    for predicate in (operation.guard, *filter(is_predicate, operation.operands)):
-        if not is_true(predicate):
-            truths = run.terms.both(truths, run.bank.operand(predicate, threads))
-    return run.path.known(truths)
 
 
 class Walk:
@@ -57,6 +48,8 @@ class Walk:
             last = self._outline.last(block)
             if last in members and block in self._outline.callees:
                 threads = self._walk(self._outline.callees[block][0], self._paths.end, threads)
+            if self._plan.is_check(last):
+                pass_check(run, last, threads)
             if last not in members or not self._paths.is_branch(last):
                 block = self._paths.join[block]
             elif len(sides := self._sides(block, threads)) == 1:
@@ -125,7 +118,7 @@ class Walk:
         operation, transfer = self._plan.roles.operations[index], outline.transfers[index]
         if self._plan.only_computes(block) and run.bank.is_vague(operation.effects.reads, threads):
             return [(each, np.full(threads.count, VAGUE)) for each in self._paths.successors[block]]
-        truths = _taken(run, operation, threads) * ("DIV" not in operation.modifiers)  # lanes stay together
+        truths = taken(run, operation, threads) * ("DIV" not in operation.modifiers)  # lanes stay together
         sides = [(block + 1, run.terms.negated(truths))]
         if transfer.way is Way.TABLE and transfer.register is not None:
             targets = run.bank.get(transfer.register, threads)

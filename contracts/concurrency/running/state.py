@@ -62,6 +62,7 @@ class Run:
     def __init__(self, context: Context, reporter: Reporter) -> None:
         self.setting, self.program, self.inputs, self.spans, self.trusted, unaliased = context
         self.plan, self.reporter = self.program.plan, reporter
+        reporter.ignores_checks = bool(self.plan.paths.checks) and not self.plan.follows_checks
         self.path, self.terms = reporter.path, reporter.terms
         self.machine = machine = Machine(self.setting.grid, next(self.setting.grid.clusters()))
         self.bank = Bank(machine.registers, self.plan.roles.slot_count, self.path, self._name_vague)

@@ -9,13 +9,14 @@ import numpy as np
 from sass2mlir.contracts.concurrency.findings import GiveUpError, Rule, Wish, index_of
 from sass2mlir.contracts.concurrency.order.accesses import Access, Effect, Engine, spread
 from sass2mlir.contracts.concurrency.order.clocks import Plane
-from sass2mlir.contracts.concurrency.running.addresses import half_of, touch
+from sass2mlir.contracts.concurrency.running.addresses import half_of, require_aligned, touch
 from sass2mlir.contracts.concurrency.running.dependence import Dependence
-from sass2mlir.contracts.concurrency.running.formulas import part_of, unfollowed
+from sass2mlir.contracts.concurrency.running.formulas import unfollowed
+from sass2mlir.contracts.concurrency.running.global_memory import Versions, global_words
 from sass2mlir.contracts.concurrency.running.state import Act, Preparer, Run
 from sass2mlir.contracts.concurrency.running.tensor_maps import TensorMaps
 from sass2mlir.contracts.concurrency.slices.plan import Plan
-from sass2mlir.contracts.concurrency.slices.roles import addresses_of
+from sass2mlir.contracts.concurrency.slices.roles import GLOBAL_WRITES, addresses_of
 from sass2mlir.contracts.concurrency.symbolic.stored import UNTRACEABLE, Stored
 from sass2mlir.contracts.concurrency.symbolic.terms import Taint, is_open
 from sass2mlir.contracts.equivalence.meanings import read
@@ -49,6 +50,11 @@ class _Transfer:
             if space is Space.GLOBAL and self.is_early:
                 addresses = self.low(run, part, guard), self.high(run, part, guard)
                 run.unit(Dependence).require_wait(part, run.conditions(part, guard), *addresses)
+            if space is Space.GLOBAL and self.is_tracked and self.site.operation.opcode in GLOBAL_WRITES:
+                run.unit(Versions).write(self.high(run, part, guard))
+            if space is Space.SHARED and run.plan.polls(self.index):
+                text = f"{self.site} polls shared memory, and locks and flags there are not modelled"
+                raise GiveUpError(text, self.site)
             self.perform(run, space, part, guard)
 
     def perform(self, run: Run, space: Space, threads: Threads, when: Array | None) -> None:
@@ -63,9 +69,9 @@ class _Transfer:
         part: range,
         values: Array | None = None,
     ) -> Access | None:
-        addresses = self.low(run, threads, when)
+        addresses, conditions = self.low(run, threads, when), run.conditions(threads, when)
+        require_aligned(run, threads, addresses, self.size, conditions)
         addresses = run.terms.apply(read(0) + part.start, addresses) if part.start else addresses
-        conditions = run.conditions(threads, when)
         return touch(
             run, effect, Engine.THREAD, threads, addresses, len(part),
             in_cluster=self.is_generic, conditions=conditions, values=values,
@@ -231,6 +237,7 @@ def _tiles(site: Site, plan: Plan) -> Act:
                 address(run, threads, when)[rows],
                 None if conditions is None else conditions[rows],
             )
+            require_aligned(run, part, addresses, _ROW_BYTES, own)
             access = touch(run, effect, Engine.THREAD, part, addresses, _ROW_BYTES, conditions=own)
             remember(run, None if is_load else access, UNTRACEABLE)
         if is_load:
@@ -240,14 +247,6 @@ def _tiles(site: Site, plan: Plan) -> Act:
             run.clocks.join(threads)
 
     return move
-
-
-def global_words(run: Run, low: Array, high: Array, size: int) -> list[Array]:
-    """What `size` bytes at each address hold. They are aligned, so no word's address has a carry."""
-    if size >= WORD:
-        return [run.inputs.loaded(run.terms.apply(read(0) + at, low), high) for at in range(0, size, WORD)]
-    words = run.inputs.loaded(run.terms.apply(read(0) & -WORD, low), high)
-    return [run.terms.apply(part_of(read(0), read(1), 8 * size).zero_extended(32), words, low)]
 
 
 def remember(run: Run, write: Access | None, cause: int | None = None) -> None:

@@ -62,6 +62,11 @@ class Exploration:
             self.log.doubt(Remark(bounded, offsets))
 
     @property
+    def effort(self) -> float:
+        """About 1 for a search that came to one of its limits."""
+        return self._steps / _MAX_STEPS + self._inquiry.solver.effort + self._terms.effort
+
+    @property
     def _is_over(self) -> bool:
         """Nothing is left that other paths could prove, or the plan has to change first."""
         is_hopeless = self.anchors and len(self.log.doubts) == len(Contract)

@@ -1,6 +1,7 @@
 """The branches of a kernel, as a slice sees them: calls come back, and paths into a trap do not count."""
 
 import functools
+from collections.abc import Iterator
 
 from sass2mlir.isa.control import SCOREBOARDS
 from sass2mlir.kernel.dominance import PostDominators
@@ -15,12 +16,13 @@ _IDLE = ("EXIT", "BSYNC", "BRA", "NOP", "WARPSYNC")
 class Paths:
     """Blocks are those of the outline. The number after the last stands for the end of a routine."""
 
-    def __init__(self, kernel: Kernel, busy: set[int]) -> None:
-        """`busy`: the instructions that matter even on the way to a trap."""
+    def __init__(self, kernel: Kernel, busy: set[int], aborts: set[int]) -> None:
+        """`busy`: the instructions that matter even on the way to a trap. `aborts`: calls that are traps."""
         kernel.analysis(control_flow)  # shows that calls return where the outline assumes
         self.outline = outline = kernel.analysis(Outline)
         self.end, self.waits = len(outline.spans), [each.control.wait for each in kernel.instructions]
-        doomed = self._doomed({outline.block_of[index] for index in busy})
+        doomed = self._doomed(*({outline.block_of[index] for index in each} for each in (busy, aborts)))
+        self.checks = dict(self._checks(doomed))  # the branches into a trap, and whether that is if taken
         self.successors = [
             (*(each for each in onward if each not in doomed), *[self.end] * self._ends(block))
             for block, onward in enumerate(outline.successors)
@@ -97,10 +99,18 @@ class Paths:
     def _traps(self, block: int) -> bool:
         return self.outline.operations[self.outline.last(block)].opcode == "BPT"
 
-    def _doomed(self, busy: set[int]) -> set[int]:
+    def _checks(self, doomed: set[int]) -> Iterator[tuple[int, bool]]:
         outline = self.outline
-        doomed: set[int] = set()
+        for block in set(range(self.end)) - doomed:
+            last = outline.last(block)
+            is_plain = self.is_branch(last) and outline.transfers[last].way is not Way.TABLE
+            if is_plain and (self._traps(block) or not doomed.isdisjoint(outline.successors[block])):
+                yield last, block + 1 not in doomed
+
+    def _doomed(self, busy: set[int], aborting: set[int]) -> set[int]:
+        outline, doomed = self.outline, aborting - busy
         pending = [block for block in range(self.end) if self._traps(block)]
+        pending += (each for block in doomed for each in outline.predecessors[block])
         while pending:
             block = pending.pop()
             is_idle = block not in busy and not self._ends(block)

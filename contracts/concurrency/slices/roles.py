@@ -31,6 +31,7 @@ TENSOR_COPIES = ("UTMALDG", "UTMASTG", "UTMAREDG")
 ASYNC_PROXY = (*PRODUCTS, *TENSOR_COPIES, "UBLKCP", "UBLKRED")
 GENERIC = ("LD", "ST", "ATOM")
 GLOBAL = ("LDG", "STG", "ATOMG", "REDG", "LDGMC")
+GLOBAL_WRITES = ("STG", "ATOMG", "REDG", "ST", "ATOM")
 STORES = ("STS", "STSM", "STL", "ST", "LDGSTS")
 LOADS = ("LDS", "LDSM", "LDL", "LD", "LDG", "ATOM", "ATOMG", "ATOMS")
 _OPCODES = {
@@ -56,6 +57,7 @@ class Roles:
         self.opcodes = {operation.opcode for operation in self.operations}
         self.has_windows = any(map(_reads_a_window, self.operations))  # or every generic address is global
         self.gathered = {index for stretch in kernel.analysis(gatherings).values() for index in stretch}
+        self.flow = kernel.analysis(control_flow)
         self.early = _before_the_wait(kernel) if is_dependent else set()
         self.collective = _marked(kernel, Id.COOP_GROUP_INSTR_OFFSETS)  # where lanes have met
         named = kernel.analysis(named_reads)
@@ -145,6 +147,8 @@ class Roles:
             return addresses if is_early else addresses[:1]
         if opcode in ("UBLKCP", "UBLKRED"):
             return [at for at in (0, 1) if is_early or operation.modifiers[at] == "S"] + [2]
+        if opcode == "NANOSLEEP":  # however long
+            return everything[:1]
         if opcode == "BAR":
             return everything[:2]
         if opcode in TENSOR_COPIES:

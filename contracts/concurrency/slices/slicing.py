@@ -8,9 +8,9 @@ import operator
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
-from sass2mlir.contracts.concurrency.findings import FLOATS, index_of
+from sass2mlir.contracts.concurrency.findings import CHECKS, FLOATS, index_of
 from sass2mlir.contracts.concurrency.slices.paths import Paths
-from sass2mlir.contracts.concurrency.slices.roles import STORES, Role, Roles
+from sass2mlir.contracts.concurrency.slices.roles import GLOBAL_WRITES, STORES, Role, Roles
 from sass2mlir.isa.operation import Operation
 from sass2mlir.isa.registers import File
 from sass2mlir.kernel.moves import stack_access
@@ -48,7 +48,7 @@ class Slice:
 
     def is_tracked(self, index: int) -> bool:
         return index in self.fruitful or (
-            index in self._followed and self.roles.operations[index].opcode in STORES
+            index in self._followed and self.roles.operations[index].opcode in (*STORES, *GLOBAL_WRITES)
         )
 
     def ends_at(self, index: int) -> bool:
@@ -133,6 +133,8 @@ class Slice:
 
 def slice_of(roles: Roles, paths: Paths, followed: Collection[int]) -> Slice:
     seeds, followed = _seeds(roles, paths), set(followed)
+    seeds.update(at for at in followed if at >= 0 and roles.operations[at].opcode in GLOBAL_WRITES)
+    seeds.update(paths.checks if CHECKS.at in followed else ())
     if roles.spills:
         return Slice(roles, paths, seeds, followed)
     spills = {index for index, operation in enumerate(roles.operations) if operation.opcode == "STL"}

@@ -37,6 +37,11 @@ class Solver:
         self.is_never_true = functools.cache(self._is_never_true)
         self._spent = 0
 
+    @property
+    def effort(self) -> float:
+        """The share of its work that is spent."""
+        return self._spent / _WORK_IN_ALL
+
     def example(
         self, facts: Sequence[Fact], excluded: Sequence[Sequence[Fact]] = (), is_for_people: bool = True
     ) -> Model | None:

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from sass2mlir.contracts.concurrency.findings import Wish
-from sass2mlir.contracts.concurrency.summary import Summary
+from sass2mlir.contracts.concurrency.summary import Summary, fingerprint
 from sass2mlir.contracts.concurrency.symbolic.terms import Terms
 from sass2mlir.contracts.equivalence.meanings import read
 from sass2mlir.isa.meaning.formula import join
@@ -53,6 +53,10 @@ class Stored:
             pieces = [read(0 if is_whole else at).parts(8)[(pattern >> 3 * at & 7) - 1] for at in range(size)]
             results[rows] = self._terms.apply(join(*pieces[::-1]).zero_extended(32), *values[rows].T)
         return results
+
+    @property
+    def contents(self) -> int:
+        return fingerprint(self._values * (self._parts > 0))
 
     def summarize(self, summary: Summary) -> None:
         known = np.flatnonzero(self._parts)

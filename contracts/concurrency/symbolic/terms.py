@@ -53,6 +53,11 @@ class Terms:
         self._taints: list[int] = []
         self._known: dict[tuple[Expr | Symbol, tuple[int, ...]], int] = {}
 
+    @property
+    def effort(self) -> float:
+        """The share of its room that is taken."""
+        return len(self._heads) / MAX_TERMS
+
     def head(self, term: int) -> Expr | Symbol:
         """An expression reads the term's operands by their places."""
         return self._heads[term - TERM]

@@ -60,7 +60,9 @@ class _Meetings:
 
         def reason(waiting: Threads) -> str:
             absent = (self.machine.scheduler.live - meeting.waiting).lanes_beside(waiting)[0]
-            return f"the lanes {meeting.masks[waiting.first] & absent:#010x} of their warp"
+            if missing := meeting.masks[waiting.first] & absent:
+                return f"the lanes {missing:#010x} of their warp"
+            return "the other lanes of their warp, which wait apart from them"
 
         self.machine.scheduler.block(threads, reason, then=leave, may_time_out=isinstance(kind, Register))
         self._open(kind, threads.whole_warps)
