@@ -1,0 +1,87 @@
+"""Real kernels with one barrier, wait or fence taken out, and the tool that measures them."""
+
+import functools
+
+import pytest
+
+from sass2mlir.contracts.verdict import Outcome
+from sass2mlir.isa.operation import WORD_BYTES
+from tools.concurrency import subjects
+from tools.concurrency.proofs import proof
+from tools.concurrency.redundancy import Fate, explained
+from tools.concurrency.removals import removals, synchronizing, without
+from tools.concurrency.scaling import events, looping
+from tools.concurrency.trace import Trace
+from tools.toolchain import ROOT
+
+ATTENTION = ROOT.parent / "shared/attention"
+WORKLOADS = ("nbody", "sgemm", "conv9", "softmax")  # the others have no barrier
+# `python -m tools.concurrency removals` also takes those that are slower.
+TRITON = ("triton_matmul", "triton_attention", "triton_mapped_matmul")
+
+
+@functools.cache
+def subject(label):
+    if label.startswith("fa2"):
+        family = subjects.flash_attention(ATTENTION) if ATTENTION.exists() else ()
+    else:
+        family = subjects.triton() if label.startswith("triton") else subjects.workloads()
+    if not (by_label := {each.label: each for each in family}):
+        pytest.skip("these kernels are not installed")
+    return by_label[label]
+
+
+@functools.cache
+def removed(label):
+    return list(removals(subject(label)))
+
+
+@functools.cache
+def traced(label):
+    return Trace(subject(label), subject(label).kernel)
+
+
+@pytest.mark.parametrize("label", [*WORKLOADS, "fa2_d128"])
+def test_every_removal_is_caught(label):
+    assert {each.fate for each in removed(label)} == {Fate.CAUGHT}
+
+
+@pytest.mark.parametrize("label", TRITON)
+def test_a_removal_from_triton_is_caught_or_has_a_reason(label):
+    # `completion` only doubts a wgmma whose fence is missing, if the kernel has another.
+    left = [each for each in removed(label) if each.operation[:2] != ("WARPGROUP", ("ARRIVE",))]
+    assert [str(each) for each in left if each.fate in (Fate.UNKNOWN, Fate.UNEXPLAINED)] == []
+    assert {each.fate for each in removed(label) if each not in left} <= {Fate.CAUGHT, Fate.UNKNOWN}
+    assert {each.fate for each in left if each.operation.opcode in ("SYNCS", "DEPBAR")} == {Fate.CAUGHT}
+
+
+@pytest.mark.parametrize("label", [*WORKLOADS, *TRITON])
+def test_no_reason_would_excuse_a_removal_that_races(label):
+    """Else a hole in the checker could pass for redundancy."""
+    kernel, excused = traced(label).kernel, []
+    for each in removed(label):
+        if each.fate is Fate.CAUGHT and each.operation.opcode != "WARPGROUP":
+            index = each.offset // WORD_BYTES
+            mutant = functools.partial(Trace, subject(label), without(kernel, index))
+            excused.append(explained(traced(label), index, mutant)[0])
+    assert set(excused) == {Fate.UNEXPLAINED}
+
+
+@pytest.mark.parametrize("label", ["nbody", "sgemm", *TRITON])
+def test_a_launch_has_four_trips(label):
+    trace = traced(label)
+    runs = (trace.runs.get(index, ()) for index in synchronizing(trace.kernel))
+    assert max(sum(threads.first == 0 for threads, _ in each) for each in runs) >= subjects.TRIPS
+
+
+def test_a_proof_falls_short_if_it_fails_or_is_stopped():
+    assert proof(looping("rotation", 4)).is_met
+    assert not proof(looping("rotation", 4, careless=1)).is_met
+    assert proof(looping("rotation", 4), limit=0) == (f"{'rotation_4_-1':<24} stopped after 0 s", False)
+
+
+def test_the_last_of_a_million_events_are_still_judged():
+    """The last trip has nothing to race with."""
+    careless = looping("rotation", 250, careless=248)
+    assert events(careless) == 1024 * (4 * 250 - 1)
+    assert careless.verdicts(careless.kernel)["races"].outcome is Outcome.VIOLATED
