@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from sass2mlir.contracts.concurrency.findings import Contract, index_of
-from sass2mlir.contracts.concurrency.membership import Membership
+from sass2mlir.contracts.concurrency.findings import Contract, index_of, remark
+from sass2mlir.contracts.concurrency.membership import WITHIN, Membership
 from sass2mlir.contracts.concurrency.naming import where, who
 from sass2mlir.contracts.concurrency.order.accesses import Access, Effect, Engine
 from sass2mlir.contracts.concurrency.reporting import Reporter
@@ -16,6 +16,7 @@ from sass2mlir.machine.state import Machine
 from sass2mlir.machine.threads import Threads
 
 _NOBODY, _SEVERAL = 0, -1
+_MOST_PLACES = 1 << 12  # that one read at unknown addresses is asked about
 OUT_OF_PHASE = -1  # in place of a swizzle's span
 
 
@@ -30,6 +31,8 @@ class Ledger:
         self._swizzles = np.zeros(size // CHUNK, np.int16)  # the span of a tensor copy that wrote it last
         self._sites: dict[int, Site] = {}
         self._barriers = np.zeros(machine.registers.threads, np.int32)  # as `_stores`, that each passed last
+        self._passed_at = np.zeros(machine.registers.threads, np.int32)
+        self._written_at = np.zeros(size, np.int32)
 
     def add(self, access: Access) -> None:
         if access.effect is not Effect.WRITE and access.engine is not Engine.BARRIER:
@@ -39,8 +42,8 @@ class Ledger:
         ):
             self._write(access)
 
-    def passed(self, threads: Threads, site: Site) -> None:
-        self._barriers[threads.index] = self._number(site)
+    def passed(self, threads: Threads, site: Site, time: int) -> None:
+        self._barriers[threads.index], self._passed_at[threads.index] = self._number(site), time
 
     def holds_a_barrier(self, offset: int) -> bool:
         stores = set(self._stores[offset : offset + mbarrier.SIZE].tolist())
@@ -63,7 +66,7 @@ class Ledger:
         places = access.places
         self.membership.write(access)
         if self._unaliased is not None:
-            owners = access.owners[access.rows] + 1
+            owners, self._written_at[places] = access.owners[access.rows] + 1, access.time
             is_alone = (self._writers[places] == _NOBODY) | (self._writers[places] == owners)
             self._writers[places] = owners if access.is_certain else np.where(is_alone, owners, _SEVERAL)
             self._writers[places[self._writers[places] != owners]] = _SEVERAL
@@ -91,6 +94,11 @@ class Ledger:
     def _audit(self, access: Access, places: Array) -> None:
         """A tile without a swizzle may have been laid out beforehand, so only one with a swizzle binds."""
         spans = self._swizzles[(places := places[::CHUNK]) // CHUNK]
+        if access.swizzle and not spans.all():
+            copy = self._sites.get(int(self._stores[places[spans.argmin()]]))
+            if copy and copy.operation.opcode == "UTMALDG":
+                text = f"{access.site} reads with a swizzle what {copy} writes with none"
+                self._reporter.log.warn(Contract.FOOTPRINT, text, copy, access.site)
         if (is_other := (spans != 0) & (spans != access.swizzle)).any():
             start, span = int(places[is_other.argmax()]), access.swizzle
             copy = self._sites[int(self._stores[start])]
@@ -110,19 +118,25 @@ class Ledger:
         is_claimed = (addresses >= claimed.start) & (addresses < claimed.stop)
         foreign = np.flatnonzero(is_claimed & (writers != _NOBODY) & (writers != access.owners[rows] + 1))
         sure = foreign[(writers[foreign] != _SEVERAL) & self.membership.written[places[foreign]]]
-        if len(foreign) > len(sure) or (len(foreign) and access.scatter):
-            reporter.undecided(Contract.ALIAS, access.site)
-        if access.scatter or not (
-            witness := reporter.witness(Contract.ALIAS, access.truths(rows[sure]), access.site)
-        ):
+        if len(foreign) > len(sure) or (access.scatter and len(sure) > _MOST_PLACES):
+            text = f"data decides which thread wrote what {access.site} reads"
+            reporter.log.doubt(remark(text, access.site), Contract.ALIAS)
+        sure = sure[:_MOST_PLACES] if access.scatter else sure
+        truths = access.truths(rows[sure])
+        if access.scatter and len(sure):
+            truths = reporter.terms.both(
+                truths, reporter.terms.apply(WITHIN, places[sure], *access.extents(rows[sure]))
+            )
+        if not (witness := reporter.witness(Contract.ALIAS, truths, access.site)):
             return
         at = sure[witness.row]
         reader, store = access.owners[rows[at]], self._sites[int(self._stores[places[at]])]
-        barrier = self._sites.get(int(self._barriers[reader]))
-        run = where(machine, places[at], access.ends[rows[at]])
+        is_between = self._passed_at[reader] >= self._written_at[places[at]]
+        barrier = self._sites[int(self._barriers[reader])] if is_between else None
+        run = where(machine, places[at], access.run(rows[at], witness.model)[1])
         text = (
             f"{who(machine, writers[at] - 1)} writes {run} at {store}, "
             f"and {who(machine, reader)} reads there at {access.site}, "
-            f"{f'after the barrier at {barrier}' if barrier else 'with no barrier between'}"
+            f"{f'after the barrier at {barrier}' if barrier else 'with no block barrier between'}"
         )
         reporter.fault(Contract.ALIAS, text, store, *filter(None, [barrier]), access.site, witness=witness)

@@ -18,7 +18,7 @@ _GRADES = {
     Grade.CLAMP: "it lies outside the range of written bytes, which is CLAMP and not STRICT",
     Grade.NONE: "nothing has been written at all",
 }
-_WITHIN = (read(0) - read(1)).below(read(2))  # a place, a start and a size
+WITHIN = (read(0) - read(1)).below(read(2))  # a place, a start and a size
 _MOST_TERMS = 1 << 17  # for one read
 
 
@@ -82,7 +82,7 @@ class Membership:
             return rows, places, None
         in_a_gap = np.zeros(len(rows), np.int64)
         for start, end in zip(starts, ends, strict=True):
-            in_a_gap = terms.either(in_a_gap, terms.apply(_WITHIN, places, start, end - start))
+            in_a_gap = terms.either(in_a_gap, terms.apply(WITHIN, places, start, end - start))
         return rows, places, terms.both(access.truths(rows), in_a_gap)
 
     def _unwritten(self, access: Access, rows: Array, places: Array, truths: Array) -> Array | None:
@@ -96,7 +96,7 @@ class Membership:
                 return None
             while len(own):  # each probe once at a time
                 chosen, firsts = np.unique(others, return_index=True)
-                holds = terms.apply(_WITHIN, places[chosen], *write.extents(own[firsts]))
+                holds = terms.apply(WITHIN, places[chosen], *write.extents(own[firsts]))
                 covers = terms.both(write.truths(own[firsts]), holds)
                 truths[chosen] = terms.both(truths[chosen], terms.negated(covers))
                 own, others = np.delete(own, firsts), np.delete(others, firsts)

@@ -8,7 +8,7 @@ from sass2mlir.contracts.concurrency.coverage import Grade
 from sass2mlir.contracts.concurrency.findings import Contract, Log, Rule, Wish, remark
 from sass2mlir.contracts.concurrency.running.program import Program
 from sass2mlir.contracts.concurrency.running.state import Context
-from sass2mlir.contracts.concurrency.search.exploration import Exploration, hunt
+from sass2mlir.contracts.concurrency.search.exploration import Exploration, Loops, hunt
 from sass2mlir.contracts.concurrency.setting import Setting
 from sass2mlir.contracts.concurrency.slices.assertions import failed_assertions
 from sass2mlir.contracts.concurrency.slices.paths import Paths
@@ -107,10 +107,13 @@ def _searches(prepared: Callable[[set[Wish]], tuple[Context, Terms]]) -> Iterato
     granted: set[Wish] = set()
     for attempt in range(_MAX_PLANS):
         context, terms = prepared(granted)
-        yield context.program.plan, (search := Exploration(context, terms, by_induction=True))
-        if search.log.wishes <= granted and (search.anchors or search.is_cut_short):
-            # A doubt on some later trip may be a fault that a path from the start can show.
-            yield context.program.plan, (search := Exploration(context, terms, by_induction=False))
+        # Each way knows more than the one before. The last proves least, but what it finds is real.
+        for loops in Loops:
+            yield context.program.plan, (search := Exploration(context, terms, loops))
+            may_have_forgotten = loops is Loops.MERGED and search.anchors
+            is_final = not (search.anchors or search.is_cut_short) or not search.log.wishes <= granted
+            if is_final and not may_have_forgotten:
+                break
         if search.log.wishes <= granted:
             return
         granted |= search.log.wishes

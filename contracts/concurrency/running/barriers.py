@@ -69,7 +69,7 @@ class Barriers(Observer):
                 self._named.count(lanes, self._gathered(warp, lanes), block, number, count)
         elif signal is Signal.PASS:
             for wait in self._machine.scheduler.waits:
-                self._run.ledger.passed(threads & Threads.of(wait.threads), wait.site)
+                self._run.ledger.passed(threads & Threads.of(wait.threads), wait.site, self._clocks.now)
             self._named.open(threads, block, number, self._run.plan.roles.may_wait_for(number))
             if self._run.plan.follows_votes:
                 self.votes[threads.index] = self._run.fresh()
@@ -103,7 +103,7 @@ class Barriers(Observer):
                 self._run.reporter.fault(Contract.BARRIERS, text, site)
             rounds.arrive(warp, self._clocks.release(warp))
         elif signal is Signal.PASS:
-            self._run.ledger.passed(warp, self._machine.site)
+            self._run.ledger.passed(warp, self._machine.site, self._clocks.now)
             rounds.leave(warp, rounds.passes[warp.first // WARP] + 1, live)
             silent = (
                 lanes

@@ -80,7 +80,9 @@ class Program:
         if site.operation.guarded:
             truths = run.path.known(run.bank.operand(site.operation.guard, threads))
             if is_open(truths) and self._must_decide(run, index, truths):
-                truths = run.path.choose(site, truths)
+                if role is Role.PROTOCOL and run.path.taint(truths) & Taint.FREE:
+                    run.at_a_choice(run)
+                truths = run.path.choose(site, run.bank.operand(site.operation.guard, threads))
             threads, when = threads.where(truths), truths[truths != 0] if is_open(truths) else None
         if not threads:
             return

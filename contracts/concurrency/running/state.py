@@ -74,7 +74,7 @@ class Run:
         self.shared = self._stored(len(machine.shared.data)) if self.plan.follows_shared else None
         self.local = self._stored(len(machine.local.data)) if self.plan.follows_local else None
         self.region: Region | None = None
-        self.at_a_choice: Callable[[Run], None] = lambda _: None  # before unknown inputs decide a branch
+        self.at_a_choice: Callable[[Run], None] = lambda _: None
         self.steps = 0
         self._units: dict[object, Unit] = {}
         self._serials = itertools.count(1)

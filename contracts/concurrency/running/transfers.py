@@ -18,8 +18,9 @@ from sass2mlir.contracts.concurrency.running.tensor_maps import TensorMaps
 from sass2mlir.contracts.concurrency.slices.plan import Plan
 from sass2mlir.contracts.concurrency.slices.roles import GLOBAL_WRITES, addresses_of
 from sass2mlir.contracts.concurrency.symbolic.stored import UNTRACEABLE, Stored
-from sass2mlir.contracts.concurrency.symbolic.terms import Taint, is_open
+from sass2mlir.contracts.concurrency.symbolic.terms import TERM, Taint, is_open
 from sass2mlir.contracts.equivalence.meanings import read
+from sass2mlir.isa.meaning.formula import select
 from sass2mlir.isa.registers import RZ
 from sass2mlir.launch.arrays import Array
 from sass2mlir.machine.instructions import atomics, transfers
@@ -30,6 +31,7 @@ from sass2mlir.machine.spaces import LOCAL_WINDOW, SHARED_WINDOW, STACK_TOP
 from sass2mlir.machine.threads import WARP, Threads
 
 _SPACES = {"G": Space.GLOBAL, "S": Space.SHARED, "L": Space.LOCAL}  # by the opcode's last letter
+_IF_A_WINDOW = select(read(0).equals(SHARED_WINDOW) | read(0).equals(LOCAL_WINDOW), read(0), 0)
 _TILE_ROWS, _ROW_BYTES = 8, 16
 
 
@@ -98,7 +100,7 @@ class _Transfer:
         if is_open(highs):
             run.trusted.add(Rule.POINTERS)
             highs = np.array([_window_of(run, high) for high in highs.tolist()])
-            highs = run.path.choose(self.site, highs)
+            highs = run.path.choose(self.site, run.terms.apply(_IF_A_WINDOW, highs))
         shared, local = highs == SHARED_WINDOW, highs == LOCAL_WINDOW
         for space, rows in ((Space.SHARED, shared), (Space.LOCAL, local), (Space.GLOBAL, ~shared & ~local)):
             if rows.any():
@@ -279,16 +281,17 @@ def _keep(run: Run, stored: Stored, write: Access) -> None:
 
 def _window_of(run: Run, high: int) -> int:
     """The high word of a generic address, but for a carry. It stays a term if it may be in several spaces."""
-    if not run.terms.taint(high) & Taint.WINDOW:
+    terms = run.terms
+    if not terms.taint(high) & Taint.WINDOW:
         return 0
-    windows = {each for term in run.terms.parts([high]) for each in run.terms.operands(term)} & {
-        SHARED_WINDOW,
-        LOCAL_WINDOW,
-    }
-    is_a_sum = not any(
-        run.terms.is_choice(term) for term in run.terms.parts([high]) if run.terms.taint(term) & Taint.WINDOW
-    )
-    return windows.pop() if len(windows) == 1 and is_a_sum else high
+    tainted = [term for term in terms.parts([high]) if terms.taint(term) & Taint.WINDOW]
+    operands = {each for term in tainted for each in terms.operands(term)}
+    if len(windows := operands & {SHARED_WINDOW, LOCAL_WINDOW}) == 1 and not any(
+        map(terms.is_choice, tainted)
+    ):
+        return windows.pop()
+    pointers = (each for each in operands.difference(tainted) if each >= TERM and not terms.is_truth(each))
+    return terms.substituted([high], dict.fromkeys(pointers, 0))[0]
 
 
 def _runs_of(mask: int, size: int) -> list[range]:

@@ -3,15 +3,18 @@
 import contextlib
 import math
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 
 from sass2mlir.contracts.concurrency.findings import Contract, GiveUpError, Log
 from sass2mlir.contracts.concurrency.reporting import Reporter
 from sass2mlir.contracts.concurrency.running.execution import execute
 from sass2mlir.contracts.concurrency.running.state import Context, Run
+from sass2mlir.contracts.concurrency.search.anchors import Anchor, Arrived, Guide, Leg
 from sass2mlir.contracts.concurrency.search.blocks import MAX_CLUSTERS, Clusters
-from sass2mlir.contracts.concurrency.search.recurrence import Anchor, Arrived, Leg, Recurrence
+from sass2mlir.contracts.concurrency.search.merging import Merged, Merging
+from sass2mlir.contracts.concurrency.search.recurrence import Recurrence
 from sass2mlir.contracts.concurrency.symbolic.inquiry import Inquiry
 from sass2mlir.contracts.concurrency.symbolic.models import Model, Noise
 from sass2mlir.contracts.concurrency.symbolic.path import Path, TooLongError
@@ -20,10 +23,19 @@ from sass2mlir.contracts.concurrency.symbolic.terms import Taint, Terms
 from sass2mlir.contracts.verdict import Remark
 from sass2mlir.launch.model import Dimensions
 
-_MAX_RUNS, _MAX_STEPS = 400, 150_000  # beyond either, no other execution starts
-_SHARE_IN_DOUBT = 0.05
+_MAX_RUNS, _MAX_STEPS = 400, 150_000
+_LESSER_SHARE = 0.1
 _MAX_LEGS = 4
+_MOST_INDEPENDENT = 48
 _BOUND, _BOUND_FOR_INDUCTION, _BOUND_FOR_A_HUNT = 16, 128, 256  # choices at one instruction
+
+
+class Loops(Enum):
+    """How a search gets past a loop that unknown inputs end."""
+
+    MERGED = auto()
+    BY_INDUCTION = auto()
+    BOUNDED = auto()
 
 
 @dataclass
@@ -37,13 +49,14 @@ class _Start:
 
 
 class Exploration:
-    def __init__(self, context: Context, terms: Terms, by_induction: bool) -> None:
-        self._context, self._terms, self._by_induction = context, terms, by_induction
+    def __init__(self, context: Context, terms: Terms, loops: Loops) -> None:
+        self._context, self._terms, self._loops = context, terms, loops
         self._inquiry = Inquiry(terms)
         self.log = Log()
         self.anchors: list[Anchor] = []
+        self._merged: dict[Hashable, Merged] = {}
         self.blocks: tuple[Dimensions, ...] | None = None  # those that were covered, unless all were
-        self.is_cut_short = False
+        self.is_cut_short = False  # by a loop
         self.runs = self._steps = 0
         self._starts = deque([_Start((), context.inputs.assumptions())])
         setting = context.setting
@@ -63,21 +76,23 @@ class Exploration:
 
     @property
     def effort(self) -> float:
-        """About 1 for a search that came to one of its limits."""
+        """Beyond 1, no other execution starts."""
         return self._steps / _MAX_STEPS + self._inquiry.solver.effort + self._terms.effort
 
     @property
     def _is_over(self) -> bool:
         """Nothing is left that other paths could prove, or the plan has to change first."""
-        is_hopeless = self.anchors and len(self.log.doubts) == len(Contract)
+        doubts = len(self.log.doubts.keys() | self.log.violations.keys())
+        is_hopeless = self.anchors and doubts >= (1 if self._loops is Loops.MERGED else len(Contract))
         return Contract.BARRIERS in self.log.violations or bool(is_hopeless)
 
     def _explore(self, start: _Start) -> None:
         model = self._inquiry.solver.example(start.facts) if start.legs else Model(self._terms)
         while model and not self._is_over:
-            # With nothing left to prove, the search is only for a violation.
-            share = _SHARE_IN_DOUBT if len(self.log.doubts) == len(Contract) else 1
-            if self.runs >= _MAX_RUNS * share or self._steps > _MAX_STEPS * share:
+            # With a violation in hand, or nothing left to prove, more paths are worth less.
+            is_decided = len(self.log.doubts) == len(Contract) or self.log.violations
+            share = _LESSER_SHARE if is_decided else 1
+            if self.runs >= _MAX_RUNS * share or self.effort > share:
                 self._stop()
                 return
             facts = self._execute(start, model)
@@ -90,7 +105,6 @@ class Exploration:
 
     def _stop(self) -> None:
         if not self._clusters:
-            self.is_cut_short = True
             raise GiveUpError(
                 f"unknown inputs allow more paths than the {self.runs} followed, which show no fault"
             )
@@ -99,15 +113,11 @@ class Exploration:
     def _execute(self, start: _Start, model: Model) -> tuple[Fact, ...] | None:
         """What the path asks of the inputs, beyond its start. None if the plan has to change."""
         context = self._context
-        recurrence = (
-            Recurrence(start.legs, model, self.anchors, self._inquiry) if self._by_induction else None
-        )
-        path = Path(
-            recurrence.next_model if recurrence else model, _BOUND_FOR_INDUCTION if recurrence else _BOUND
-        )
+        guide = self._guide(start.legs, model)
+        path = Path(guide.next_model, _BOUND if self._loops is Loops.BOUNDED else _BOUND_FOR_INDUCTION)
         path.facts |= context.inputs.assumptions()
         run = Run(context, Reporter(self.log, path, self._inquiry, context.setting))
-        run.at_a_choice = recurrence or run.at_a_choice
+        run.at_a_choice = guide
         try:
             execute(run)
         except Arrived as arrival:
@@ -115,23 +125,41 @@ class Exploration:
             if arrival.leg:
                 self._add_start((*start.legs, arrival.leg))
         except TooLongError as error:
-            if self._by_induction:
+            if self._loops is not Loops.BOUNDED:
                 self.is_cut_short = True
                 raise
             self._too_long = error
         except GiveUpError as error:
             self.log.doubt(error.remark)
             self.log.wishes |= error.wishes
-            if error.wishes or (recurrence and recurrence.is_replaying):
+            if error.wishes or guide.is_replaying:
                 return None
         finally:
             self.runs, self._steps = self.runs + 1, self._steps + run.steps
         start.pins.update(path.pins)
+        if len(path.facts) > _MOST_INDEPENDENT and self._count_independent(path) > _MOST_INDEPENDENT:
+            self.log.doubt(Remark("data decides so many choices separately that no search covers them", ()))
         return tuple(path.facts.items())[len(dict(start.facts)) :]
+
+    def _count_independent(self, path: Path) -> int:
+        """The choices that bring in an input of their own. Each at least doubles the paths."""
+        seen, count = set[int](), 0
+        for term in path.facts:
+            parts = self._terms.parts([term], seen)
+            count += any(map(self._terms.is_input, parts))
+            seen.update(parts)
+        return count
+
+    def _guide(self, legs: tuple[Leg, ...], model: Model) -> Guide:
+        if self._loops is Loops.MERGED:
+            return Merging(legs, model, self._merged)
+        if self._loops is Loops.BY_INDUCTION:
+            return Recurrence(legs, model, self.anchors, self._inquiry)
+        return Guide(legs, model)
 
     def _add_start(self, legs: tuple[Leg, ...]) -> None:
         self.anchors.append(legs[-1].anchor)
-        if len(legs) > _MAX_LEGS:
+        if len(legs) > _MAX_LEGS and self._loops is Loops.BY_INDUCTION:
             raise GiveUpError("its state does not recur")
         self._starts.append(_Start(legs, legs[-1].anchor.facts))
 

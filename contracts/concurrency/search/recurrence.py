@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sass2mlir.contracts.concurrency.running.state import Run
+from sass2mlir.contracts.concurrency.search.anchors import Anchor, Arrived, Guide, Leg
 from sass2mlir.contracts.concurrency.symbolic.inquiry import Inquiry
 from sass2mlir.contracts.concurrency.symbolic.models import Model, Noise
 from sass2mlir.contracts.concurrency.symbolic.solver import Fact
@@ -25,59 +26,23 @@ _SAMPLES = 4
 _ADVANCED = read(0) + read(1) * read(2)
 
 
-class Anchor(NamedTuple):
-    digest: Hashable
-    values: Array
-    facts: tuple[Fact, ...]
-
-
-class Leg(NamedTuple):
-    """A stretch of a path, from its start or from an anchor to the next anchor."""
-
-    model: Model
-    changes: dict[int, tuple[Array, list[int]]]  # by choice, the new values and their new symbols
-    last_choice: int
-    anchor: Anchor
-
-
 class _Visit(NamedTuple):
     choice: int
     values: Array
     facts: dict[int, int]
 
 
-class Arrived(Exception):
-    """A path with these facts has come to a new anchor, or with no leg to an instance of an old one."""
-
-    def __init__(self, facts: dict[int, int], leg: Leg | None = None) -> None:
-        self.facts, self.leg = facts, leg
-
-
-class Recurrence:
-    """Of one execution. It replays the legs, and goes on under the model."""
-
+class Recurrence(Guide):
     def __init__(self, legs: tuple[Leg, ...], model: Model, anchors: list[Anchor], inquiry: Inquiry) -> None:
-        self._legs, self._model, self._anchors, self._inquiry = list(legs), model, anchors, inquiry
-        self._terms, self._depth, self._choices = model.terms, len(legs), 0
+        super().__init__(legs, model)
+        self._anchors, self._inquiry, self._depth = anchors, inquiry, len(legs)
         self._visits: dict[Hashable, _Visit] = {}
         self._periods: Counter[Hashable] = Counter()  # of the states that have been generalized
         self._repeats: Counter[Hashable] = Counter()  # of other states, since then
         self._old_inputs: set[int] = set()
         self._changes: dict[int, tuple[Array, list[int]]] = {}
 
-    @property
-    def next_model(self) -> Model:
-        return self._legs[0].model if self._legs else self._model
-
-    @property
-    def is_replaying(self) -> bool:
-        return bool(self._legs)
-
-    def __call__(self, run: Run) -> None:
-        self._choices += 1
-        if self._legs:
-            self._replay(run, self._legs[0])
-            return
+    def _visit(self, run: Run) -> None:
         summary = run.summary()
         digest, visit = summary.digest(), _Visit(self._choices, summary.values, dict(run.path.facts))
         anchors = (anchor for anchor in self._anchors if anchor.digest == digest)
@@ -112,16 +77,6 @@ class Recurrence:
             return False
         self._repeats[digest] += 1
         return self._repeats[digest] < _PERIODS
-
-    def _replay(self, run: Run, leg: Leg) -> None:
-        if self._choices in leg.changes:
-            values, symbols = leg.changes[self._choices]
-            run.summary().replace(values)
-            run.path.pins += symbols
-        if self._choices == leg.last_choice:
-            run.summary().replace(leg.anchor.values)
-            self._legs.pop(0)
-            run.path.leap(self.next_model, leg.anchor.facts)
 
     def _generalized(self, old: Array, new: Array) -> tuple[Array, list[int]]:
         """Values that advance in proportion share a symbol."""
@@ -165,9 +120,7 @@ class Recurrence:
                 for each in terms.inputs([rest]) - self._old_inputs - {*replacements.values()}
             ):
                 symbol = self._symbol(("data", len(replacements)), Taint.FREE | Taint.LOOSE)
-                head = terms.head(value)
-                is_truth = not isinstance(head, Symbol) and head.width == 1
-                replacements[value] = int(terms.lowest_bits(np.array([symbol]))[0]) if is_truth else symbol
+                replacements[value] = terms.as_wide_as(symbol, value)
         kept = terms.substituted(distinct.tolist(), replacements)
         present = terms.inputs(kept)
         renamed = zip(terms.substituted([*facts], replacements), facts.values(), strict=True)

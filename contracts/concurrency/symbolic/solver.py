@@ -1,4 +1,4 @@
-"""Questions about terms, put to z3. Its limits are counts of work, so every machine gets the same answers."""
+"""Questions about terms, put to z3. Its limits are counts of work, so that machines agree."""
 
 import functools
 from collections.abc import Hashable, Sequence
@@ -16,7 +16,8 @@ from sass2mlir.machine.smt import Vector, translate
 Fact: TypeAlias = tuple[int, int]  # two values that are equal
 Shape: TypeAlias = tuple[tuple[Any, ...], ...]  # a term as a list of its parts, with no names for its inputs
 
-_WORK_A_QUESTION, _WORK_IN_ALL = 6_000_000, 60_000_000
+_WORK_A_QUESTION, _WORK_IN_ALL = 6_000_000, 30_000_000
+_PATIENCE = 30_000  # milliseconds, for the work that z3 does not count
 _MAX_VECTORS = 60_000
 _SMALL = 64  # a witness reads better with numbers below this
 _SHAPE_DEPTH = 12
@@ -33,7 +34,7 @@ class Solver:
         self._vectors: dict[int, Vector] = {}
         self._memory = z3.Function("memory", *(z3.BitVecSort(width, self._context) for width in (64, 32)))
         self._fact = functools.cache(lambda fact: self._vector(fact[0]) == self._vector(fact[1]))
-        self._template = functools.cache(self._template_of)
+        self._template, self._denial = functools.cache(self._template_of), functools.cache(self._denial_of)
         self.is_never_true = functools.cache(self._is_never_true)
         self._spent = 0
 
@@ -48,7 +49,7 @@ class Solver:
         """Numbers for which the facts hold, and no excluded group of them does. Raises UndecidedError."""
         inputs = sorted(self._terms.inputs(v for group in (facts, *excluded) for fact in group for v in fact))
         symbols = {term: head for term in inputs if isinstance(head := self._terms.head(term), Symbol)}
-        claims = [*map(self._fact, facts), *(z3.Not(self._all(group)) for group in excluded)]
+        claims = [*map(self._fact, facts), *(self._denial(tuple(group)) for group in excluded)]
         claims += (_within(self._vector(term), symbol.least, symbol.most) for term, symbol in symbols.items())
         if (found := self._solved(claims)) is None:
             return None
@@ -120,6 +121,7 @@ class Solver:
             raise UndecidedError
         solver = z3.Solver(ctx=self._context)
         solver.set("rlimit", _WORK_A_QUESTION)
+        solver.set("timeout", _PATIENCE)
         solver.add(*claims)
         outcome = solver.check()
         self._spent = solver.statistics().get_key_value("rlimit count")  # of the whole context
@@ -127,8 +129,8 @@ class Solver:
             raise UndecidedError
         return solver.model() if outcome == z3.sat else None
 
-    def _all(self, facts: Sequence[Fact]) -> Any:
-        return z3.And(*map(self._fact, facts), self._context)
+    def _denial_of(self, facts: tuple[Fact, ...]) -> Any:
+        return z3.Not(z3.And(*map(self._fact, facts), self._context))
 
     def _vector(self, value: int) -> Vector:
         if value < TERM:

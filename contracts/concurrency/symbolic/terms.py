@@ -111,6 +111,15 @@ class Terms:
     def lowest_bits(self, values: Array) -> Array:
         return self.apply(read(0)[0], values)
 
+    def is_truth(self, value: int) -> bool:
+        """Whether it can only be 0 or 1."""
+        return value <= 1 or (
+            value >= TERM and isinstance(head := self.head(value), Expr) and head.width == 1
+        )
+
+    def as_wide_as(self, symbol: int, *values: int) -> int:
+        return self.one(read(0)[0], symbol) if all(map(self.is_truth, values)) else symbol
+
     def is_choice(self, term: int) -> bool:
         head = self.head(term)
         return isinstance(head, Expr) and any(node.primitive is Primitive.SELECT for node in nodes([head]))
@@ -143,9 +152,12 @@ class Terms:
     def symbols(self, values: Iterable[int]) -> dict[int, Symbol]:
         return {term: head for term in self.parts(values) if isinstance(head := self.head(term), Symbol)}
 
+    def is_input(self, term: int) -> bool:
+        """A symbol or a load."""
+        return not self.operands(term) or self.head(term) is LOAD
+
     def inputs(self, values: Iterable[int]) -> set[int]:
-        """The symbols and the loads that they are made from."""
-        return {term for term in self.parts(values) if not self.operands(term) or self.head(term) is LOAD}
+        return set(filter(self.is_input, self.parts(values)))
 
     def substituted(self, values: list[int], replacements: Mapping[int, int]) -> list[int]:
         new = dict(replacements)
