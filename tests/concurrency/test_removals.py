@@ -16,12 +16,15 @@ from tools.toolchain import ROOT
 
 ATTENTION = ROOT.parent / "shared/attention"
 WORKLOADS = ("nbody", "sgemm", "conv9", "softmax")  # the others have no barrier
+PIPELINES = ("handoff_ok", "mbar_pipeline_ok")  # their warps have roles, as in the vendors' kernels
 # `python -m tools.concurrency removals` also takes those that are slower.
 TRITON = ("triton_matmul", "triton_attention", "triton_mapped_matmul")
 
 
 @functools.cache
 def subject(label):
+    if label in PIPELINES:
+        return looping(label, 5)
     if label.startswith("fa2"):
         family = subjects.flash_attention(ATTENTION) if ATTENTION.exists() else ()
     else:
@@ -55,8 +58,8 @@ def test_a_removal_from_triton_is_caught_or_has_a_reason(label):
     assert {each.fate for each in left if each.operation.opcode in ("SYNCS", "DEPBAR")} == {Fate.CAUGHT}
 
 
-@pytest.mark.parametrize("label", [*WORKLOADS, *TRITON])
-def test_no_reason_would_excuse_a_removal_that_races(label):
+@pytest.mark.parametrize("label", [*WORKLOADS, *PIPELINES, *TRITON])
+def test_no_reason_would_excuse_a_removal_that_is_caught(label):
     """Else a hole in the checker could pass for redundancy."""
     kernel, excused = traced(label).kernel, []
     for each in removed(label):

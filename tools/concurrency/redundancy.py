@@ -5,7 +5,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from enum import StrEnum
 
-from sass2mlir.contracts.concurrency.slices.roles import ASYNC_PROXY, PRODUCTS
+from sass2mlir.contracts.concurrency.slices.roles import ASYNC_PROXY, PRODUCTS, is_test
+from sass2mlir.kernel.flow import control_flow
+from sass2mlir.kernel.outline import reach
 from sass2mlir.machine.hopper.wgmma import WARPGROUP
 from sass2mlir.machine.threads import WARP, Threads
 from tools.concurrency.trace import Access, Divider, Trace
@@ -24,21 +26,63 @@ class Fate(StrEnum):
 
 def explained(trace: Trace, index: int, trace_without: Callable[[], Trace]) -> tuple[Fate, str]:
     """Of a removal that is still proved."""
+    operation = trace.kernel.instructions[index].operation
     if index not in trace.runs:
+        if is_test(operation) and _only_retries(trace, index):
+            return Fate.REDUNDANT, "it only repeats a test that cannot fail"
         return Fate.UNEXPLAINED, "the first block never executes it: choose another launch"
-    if trace.dividers.get(index) is Divider.BARRIER and _count(trace, index) != trace.takers(index).count:
-        return Fate.UNEXPLAINED, "it counts other threads than those that wait at it"
-    if index in trace.dividers:
+    if is_test(operation):
+        if index in trace.news.bringers:
+            return Fate.UNEXPLAINED, "nothing else tells its threads of an arrival"
+        reason = "named barriers have already told its threads of every arrival"
+    elif trace.dividers.get(index) is Divider.BARRIER and _count(trace, index) != trace.takers(index).count:
+        if not _is_a_farewell(trace, index):
+            return Fate.UNEXPLAINED, "it counts other threads than those that wait at it"
+        reason = "only its own threads wait at this barrier, and they neither touch nor signal anything later"
+    elif index in trace.dividers:
         if pairs := list(_kept_apart(trace, index)):
             return _assumed(trace, index, pairs)
         reason = "no conflicting shared accesses have only this between them"
-    elif trace.kernel.instructions[index].operation.opcode not in _WAITS_AND_COMMITS:
+    elif operation.opcode not in _WAITS_AND_COMMITS:
         return Fate.UNEXPLAINED, "no argument is known for this kind"
     elif trace_without().landings == trace.landings:
         reason = "without it, all asynchronous work ends at the same waits"
     else:
         return Fate.UNEXPLAINED, "without it, some asynchronous work ends later"
     return Fate.GLOBAL if index in trace.after_global_writes else Fate.REDUNDANT, reason
+
+
+def _only_retries(trace: Trace, index: int) -> bool:
+    """Whether every way to it leaves the trace at a branch on a test that brings no news."""
+    flow, instructions = trace.kernel.analysis(control_flow), trace.kernel.instructions
+    visited = {flow.block_of[each] for each in trace.runs}
+    ways = reach([flow.block_of[index]], lambda at: () if at in visited else flow.blocks[at].predecessors)
+
+    def is_sure(number: int) -> bool:
+        block = flow.blocks[number]
+        guard = set(instructions[block.end - 1].operation.guard.registers)
+        writers = [
+            i for i in range(block.start, block.end) if guard & {*instructions[i].operation.effects.writes}
+        ]
+        return any(is_test(instructions[i].operation) and i not in trace.news.bringers for i in writers[-1:])
+
+    return all(map(is_sure, ways & visited))
+
+
+def _is_a_farewell(trace: Trace, index: int) -> bool:
+    operations = {each: trace.kernel.instructions[each].operation for each in trace.runs}
+    barriers = {each: operation for each, operation in operations.items() if operation.opcode == "BAR"}
+    others_wait = any(
+        "ARV" not in operation.modifiers
+        and operation.operands[0] == barriers[index].operands[0]
+        and trace.takers(each) - trace.takers(index)
+        for each, operation in barriers.items()
+    )
+    deeds = [(each.threads, each.begun) for each in trace.accesses]
+    deeds += (run for each in barriers for run in trace.runs[each])
+    return not others_wait and not any(
+        passes[trace.rows[index], threads.index].any() for threads, passes in deeds
+    )
 
 
 def _assumed(trace: Trace, index: int, pairs: list[tuple[Access, Access]]) -> tuple[Fate, str]:

@@ -2,17 +2,17 @@
 
 import functools
 from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sass2mlir.binary.attributes import Id, entries
 from sass2mlir.binary.cubin import read_cubin
 from sass2mlir.contracts.concurrency.findings import index_of
-from sass2mlir.contracts.concurrency.slices.roles import ASYNC_PROXY
+from sass2mlir.contracts.concurrency.slices.roles import ASYNC_PROXY, is_test
 from sass2mlir.isa.meaning.formula import Formula
 from sass2mlir.isa.operation import WORD_BYTES, Kind
 from sass2mlir.kernel.model import Kernel
@@ -21,10 +21,10 @@ from sass2mlir.machine.emulate import emulate
 from sass2mlir.machine.hopper.mbarrier import SIZE
 from sass2mlir.machine.instructions.operands import address_reader
 from sass2mlir.machine.memory import WORD, Cells
-from sass2mlir.machine.observer import Observer, Product
+from sass2mlir.machine.observer import Observer, Product, Signal
 from sass2mlir.machine.site import Site
 from sass2mlir.machine.state import Machine
-from sass2mlir.machine.threads import NOBODY, Threads
+from sass2mlir.machine.threads import NOBODY, WARP, Threads
 from tools.concurrency.subjects import Launched
 
 
@@ -62,6 +62,29 @@ def dividers(kernel: Kernel) -> dict[int, Divider]:
     return found
 
 
+class _News:
+    """Which tests of mbarriers tell a warp of an arrival that no named barrier has told it of."""
+
+    def __init__(self) -> None:
+        self.bringers: set[int] = set()
+        self.tests: dict[int, int] = {}  # by warp, its latest
+        self._known = defaultdict[Hashable, int](int)  # by warp, named barrier or phase: a mask of arrivals
+        self._arrivals = 0
+
+    def hear(self, warp: int, signal: Signal, barrier: Any, is_async: bool) -> None:
+        known, kind = self._known, barrier[0]
+        if (kind, signal) == ("mbarrier", Signal.ARRIVE):
+            self._arrivals += 1
+            known[barrier] |= 1 << self._arrivals
+            known[warp] |= 0 if is_async else 1 << self._arrivals
+        elif (kind, signal) == ("mbarrier", Signal.PASS) and known[barrier] & ~known[warp]:
+            self.bringers.add(self.tests[warp])
+        elif (kind, signal) == ("named", Signal.ARRIVE):
+            known[barrier] |= known[warp]
+        elif (kind, signal) == ("named", Signal.PASS):
+            known[warp] |= known[barrier]
+
+
 class Trace(Observer):
     def __init__(self, subject: Launched, kernel: Kernel) -> None:
         self.kernel, self.dividers = kernel, dividers(kernel)
@@ -70,6 +93,7 @@ class Trace(Observer):
         self.runs: dict[int, list[tuple[Threads, Array]]] = {}  # by instruction, with the passes before it
         self.landings: list[tuple[int, int, int, Threads]] = []  # a wait, its turn, and whose work it ends
         self.after_global_writes: set[int] = set()  # instructions, with no barrier in between
+        self.news = _News()
         self._issues = defaultdict[tuple[int, int], deque[Array]](deque)  # by instruction and thread
         self._latest, self._has_written = 0, False
         cubin = read_cubin(subject.cubin)
@@ -95,6 +119,8 @@ class Trace(Observer):
             self.after_global_writes.add(index)
         if index in self.dividers:
             self._divide(index, threads)
+        elif is_test(operation):
+            self.news.tests |= {warp: index for warp, _ in threads.split(WARP)}
         elif operation.opcode in (*ASYNC_PROXY, "LDGSTS"):
             for thread in threads.ids.tolist():
                 self._issues[index, thread].append(self._passes)
@@ -108,6 +134,10 @@ class Trace(Observer):
         self.landings.append((self._latest, len(self.runs.get(self._latest, ())), index, threads))
         issues = [queue.popleft() for each in threads.ids.tolist() if (queue := self._issues[index, each])]
         self._issued = (site, issues[0]) if issues else None
+
+    def synchronize(self, threads: Threads, signal: Signal, barrier: Hashable) -> None:
+        for warp, _ in threads.split(WARP):
+            self.news.hear(warp, signal, barrier, self._machine.site.operation.opcode != "SYNCS")
 
     def steer(self, threads: Threads, cells: Cells) -> None:
         self._touch(threads, cells, False)
