@@ -63,7 +63,8 @@ class Ledger:
         return index_of(site) + 1
 
     def _write(self, access: Access) -> None:
-        places = access.places
+        is_by_row = self._unaliased is not None or not access.scatter  # scattered rows overlap widely
+        places = access.places if is_by_row else access.distinct_places
         self.membership.write(access)
         if self._unaliased is not None:
             owners, self._written_at[places] = access.owners[access.rows] + 1, access.time

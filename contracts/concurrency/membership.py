@@ -1,5 +1,7 @@
 """Each shared byte that is read must be a member of the written set, not just lie within its bounds."""
 
+from collections.abc import Hashable
+
 import numpy as np
 
 from sass2mlir.contracts.concurrency.coverage import Grade, grade_of, is_strict
@@ -26,7 +28,7 @@ class Membership:
     def __init__(self, machine: Machine, reporter: Reporter) -> None:
         self._machine, self._reporter, self._terms = machine, reporter, reporter.terms
         self.written = np.zeros(len(machine.shared.data), bool)  # whatever the inputs
-        self._possible: list[Access] = []  # the writes that may have added to that
+        self._possible: dict[Hashable, Access] = {}  # the writes that may have added to that
 
     def write(self, access: Access) -> None:
         if access.is_certain:
@@ -35,15 +37,15 @@ class Membership:
         if not access.scatter:
             self.written[access.places[access.truths(access.rows) == 1]] = True
         if not self.holds(access.distinct_places):
-            self._possible.append(access)
+            self._possible.setdefault(access.key, access)  # a loop that repeats it adds nothing
 
     def holds(self, places: Array) -> bool:
         return bool(is_strict(np.True_, self.written[places]))
 
     def read(self, access: Access) -> None:
         """Of some places that it does not hold for sure."""
-        self._prune()
         if not self._reporter.is_settled(Contract.FOOTPRINT):
+            self._prune()
             self._examine(access)
         if not access.scatter:  # on this path they are written, or a finding is on record
             self.written[access.places[access.truths(access.rows) == 1]] = True
@@ -58,11 +60,11 @@ class Membership:
     def summarize(self, summary: Summary) -> None:
         self._prune()
         summary.add(fingerprint(self.written), len(self._possible))
-        for access in self._possible:
+        for access in self._possible.values():
             access.summarize(summary)
 
     def _prune(self) -> None:
-        self._possible = [access for access in self._possible if not self.holds(access.distinct_places)]
+        self._possible = {key: each for key, each in self._possible.items() if not self.holds(each.distinct_places)}
 
     def _probes(self, access: Access) -> tuple[Array, Array, Array | None]:
         """The row and the place of each byte that may not have been written, and when that matters."""
@@ -90,7 +92,7 @@ class Membership:
         terms, spent = self._terms, 0
         bounds = (access.starts[rows], access.ends[rows]) if access.scatter else (places, places + 1)
         probes = Access(access.site, access.effect, access.engine, access.threads, rows, *bounds)
-        for write in self._possible:
+        for write in self._possible.values():
             own, others = write.overlaps(probes)
             if (spent := spent + len(own)) > _MOST_TERMS:
                 return None
@@ -104,7 +106,7 @@ class Membership:
 
     def _report(self, access: Access, row: int, start: int, witness: Witness) -> None:
         machine, written = self._machine, self.written.copy()
-        for write in self._possible:
+        for write in self._possible.values():
             for each in np.flatnonzero(
                 witness.model.values(write.truths(np.arange(len(write.starts))).tolist())
             ):

@@ -36,6 +36,11 @@ def test_a_refutation_names_the_writer_the_reader_and_the_barrier(sass2mlir):
     assert [each[:3] for each in finding["instructions"]] == ["STS", "BAR", "LDS"]
 
 
+def test_a_barrier_before_the_write_is_not_named(sass2mlir):
+    body = "__syncthreads(); s[1][t] = n; __syncwarp(); p[t] = s[1][t ^ 1];"
+    assert "with no block barrier between" in findings(sass2mlir, built(body), *CLAIM)["alias"]["reason"]
+
+
 @pytest.mark.parametrize(
     "body",
     [
@@ -44,8 +49,9 @@ def test_a_refutation_names_the_writer_the_reader_and_the_barrier(sass2mlir):
         "__syncthreads(); if (t == 0) ((volatile char *)s)[7] = 1; __syncthreads(); p[t] = s[0][t];",
         "__syncthreads(); if (t == 0) atomicAdd((int *)&s[0][1], n);",
         "for (int k = 0; k < 12; k++) { __syncthreads(); p[t] += s[0][t ^ (k == 9)]; }",
+        "__syncthreads(); p[t] = s[0][t ^ (p[64] == 5)];",
     ],
-    ids=["for one argument", "for one datum", "in one byte", "by an atomic", "on a late trip"],
+    ids=["for one argument", "for one datum", "in one byte", "by an atomic", "on a late trip", "by its address"],
 )
 def test_a_claim_that_is_seldom_false_is_refuted(sass2mlir, body):
     assert violated(findings(sass2mlir, built(body), *CLAIM)) == {"alias"}

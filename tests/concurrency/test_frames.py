@@ -66,6 +66,14 @@ def test_a_box_and_a_descriptor_that_agree_are_proved(one_box, swizzle):
     assert not failures(one_box(swizzle=swizzle))
 
 
+def test_a_swizzled_read_of_a_plain_copy_is_only_a_warning(one_box):
+    """Its source may have been laid out beforehand."""
+    found = one_box(swizzle=0, read_as=128)
+    assert not failures(found)
+    (warning,) = found["footprint"]["warnings"]
+    assert "writes with none" in warning["reason"]
+
+
 @pytest.mark.parametrize(
     ("change", "contract", "words"),
     [

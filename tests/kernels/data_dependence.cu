@@ -225,6 +225,32 @@ template <bool Syncs> __device__ void generic(int *p, int n) {
 KERNEL(generic_ok) { generic<true>(p, n); }
 KERNEL(generic_bad_races) { generic<false>(p, n); }
 
+// An argument decides which space a pointer is in.
+template <bool Syncs> __device__ void either_space(int *p, int n) {
+  __shared__ int s[64];
+  volatile int *cells = n > 3 ? s : p + 64;
+  cells[T] = p[T];
+  if (Syncs) __syncthreads();
+  p[T] = cells[63 - T];
+}
+KERNEL(either_space_ok) { either_space<true>(p, n); }
+KERNEL(either_space_bad_races) { either_space<false>(p, n); }
+
+// The compiler makes a chain of loops of this one.
+template <bool Syncs> __device__ void unrolled(int *p, int n) {
+  __shared__ volatile int s[64];
+  int value = p[T];
+  for (int i = 0; i < n; i++) {
+    s[T] = value;
+    __syncthreads();
+    value += s[63 - T];
+    if (Syncs) __syncthreads();
+  }
+  p[T] = value;
+}
+KERNEL(unrolled_ok) { unrolled<true>(p, n); }
+KERNEL(unrolled_bad_races) { unrolled<false>(p, n); }
+
 KERNEL(underrun_bad_footprint) {
   __shared__ volatile int s[64];
   s[(int)T - (n > -5)] = p[T];

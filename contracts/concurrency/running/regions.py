@@ -67,14 +67,14 @@ class Walk:
         join, live = self._paths.join[block], self._plan.slice.live
         written = self._written(block)
         needed = live[self._outline.spans[join][0]] if join != self._paths.end else self._plan.slice.returned
-        is_unrolled, is_any_trip = Wish(branch, True) in self._plan.granted, outer.is_any_trip
+        is_unrolled, is_any_trip = Wish(branch, unrolls=True) in self._plan.granted, outer.is_any_trip
         sides = self._sides(block, threads)
         is_undecided = any((truths >> 32).any() for _, truths in sides)
         trips, allowed = self._forks[block], _UNROLLED_TRIPS if is_unrolled else 1
         if is_undecided and trips > allowed:
             return NOBODY
         if is_undecided and trips == allowed:
-            is_any_trip, remedy = True, outer.remedy if is_unrolled else Wish(branch, True)
+            is_any_trip, remedy = True, outer.remedy if is_unrolled else Wish(branch, unrolls=True)
             for register in registers_in(written & live[branch]):
                 run.bank.set(register, threads, run.unfollowed(register, threads, remedy))
             sides = self._sides(block, threads)
