@@ -21,6 +21,7 @@ from sass2mlir.isa.timing.links import Link
 from sass2mlir.kernel.load import decode_kernel
 from sass2mlir.kernel.model import Kernel
 from tools import dependent_kernels
+from tools.concurrency import subjects
 from tools.corpus import cubins
 from tools.toolchain import KERNELS, compile_cubin
 
@@ -151,17 +152,20 @@ def chains(seeds: Iterable[int], kernels: int = CHAINS_PER_CUBIN) -> Iterator[Ke
 
 
 def _corpus() -> Iterator[Kernel]:
+    yield from _own()
     for library, limits in SAMPLES.items():
         print(f"mining {library}", file=sys.stderr)
         yield from sample(library, *limits)
     yield from chains(CHAIN_SEEDS)
-    yield from _own()
 
 
 def _own() -> Iterator[Kernel]:
     for (name, *options), abi in itertools.product(OWN_KERNELS, (7, 8)):
         cubin = compile_cubin(KERNELS / f"{name}.cu", *options, abi=abi)
         yield from map(decode_kernel, read_cubin(cubin).functions)
+    if not (built := list(subjects.triton())):
+        raise SystemExit("install Triton: no library invalidates an mbarrier, as its kernels do")
+    yield from (each.kernel for each in built)
 
 
 if __name__ == "__main__":

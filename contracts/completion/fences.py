@@ -1,41 +1,63 @@
 """WARPGROUP.ARRIVE comes between a wgmma and any earlier write of its registers by another instruction.
 
-ptxas sometimes sinks a copy below the fence. Whether that is safe is not known, so only a kernel that has no
-fence at all is called wrong.
+ptxas sometimes sinks a copy below the fence. Whether that is safe is not known, so a write is called wrong
+only if some path has no fence before it either, since the start or the last drain.
 """
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
 
 from sass2mlir.contracts.completion.code import Code, merge_forward, names
 from sass2mlir.contracts.verdict import Verdict, unknown, violated
 from sass2mlir.isa.registers import File
+from sass2mlir.isa.timing.counters import counted_wait
 from sass2mlir.isa.timing.profile import Profile
 from sass2mlir.isa.timing.units import WGMMA
 from sass2mlir.kernel.flow import Block
+
+_FENCE = "WARPGROUP.ARRIVE"
 
 
 def findings(code: Code) -> Iterator[Verdict]:
     if not any(profile.unit is WGMMA for profile in code.profiles):
         return
-    judge = unknown if any(profile.name == "WARPGROUP.ARRIVE" for profile in code.profiles) else violated
+    unfenced = _before_each(code, lambda index, mask: _after(code.profiles[index], mask))
+    bare = _before_each(code, functools.partial(_is_bare, code))
 
-    def through(block: Block, unfenced: int) -> int:
-        for profile in code.profiles[block.start : block.end]:
-            unfenced = _after(profile, unfenced)
-        return unfenced
+    def surely(index: int, mask: int) -> int:
+        return _after(code.profiles[index], mask) if _is_bare(code, index, bare[index]) else 0
 
-    for number, unfenced in merge_forward(code, through).items():
-        block = code.flow.blocks[number]
+    wrong = _before_each(code, surely)
+    for index, mask in unfenced.items():
+        profile = code.profiles[index]
+        if profile.unit is WGMMA and (early := mask & profile.reads & File.R.mask):
+            judge, early = (violated, early & wrong[index]) if early & wrong[index] else (unknown, early)
+            reason = f"{profile.name} reads {names(early)} with no {_FENCE} since the write"
+            yield judge(reason, _writer(code, index, early), index)
+
+
+def _before_each(code: Code, step: Callable[[int, int], int]) -> dict[int, int]:
+    """The mask that comes to each instruction, on any path."""
+    masks = {}
+
+    def through(block: Block, mask: int) -> int:
         for index in range(block.start, block.end):
-            profile = code.profiles[index]
-            if profile.unit is WGMMA and (early := unfenced & profile.reads & File.R.mask):
-                reason = f"{profile.name} reads {names(early)} with no WARPGROUP.ARRIVE since the write"
-                yield judge(reason, _writer(code, index, early), index)
-            unfenced = _after(profile, unfenced)
+            masks[index], mask = mask, step(index, mask)
+        return mask
+
+    merge_forward(code, through)
+    return masks
+
+
+def _is_bare(code: Code, index: int, was_bare: int) -> int:
+    """Whether some path has had no fence since the start or the last drain, once past this instruction."""
+    profile = code.profiles[index]
+    wait = profile.name == "WARPGROUP.DEPBAR" and not profile.guarded and counted_wait(code.operations[index])
+    return profile.name != _FENCE and bool(was_bare or index == 0 or (wait and wait.allowed == 0))
 
 
 def _after(profile: Profile, unfenced: int) -> int:
-    if profile.name == "WARPGROUP.ARRIVE" and not profile.guarded:
+    if profile.name == _FENCE and not profile.guarded:
         return 0
     return unfenced if profile.unit is WGMMA else unfenced | profile.writes
 

@@ -138,6 +138,14 @@ def test_a_uniform_register_in_flight_is_held_against_the_other_side():
     assert "another side" in verdict.reason
 
 
+@pytest.mark.parametrize(("allowed", "outcome"), [("0x0", "violated"), ("0x1", "unknown")])
+def test_a_write_below_a_fence_is_wrong_once_a_drain_has_passed(allowed, outcome):
+    listing = f"""6 y | WARPGROUP.ARRIVE\n 4 y | WARPGROUP.DEPBAR.LE gsb0, {allowed}
+        15 y | MOV R28, RZ\n 4 | {WGMMA}\n 4 y | WARPGROUP.DEPBAR.LE gsb0, 0x0"""
+    verdict = judge(assemble(listing))
+    assert (verdict.outcome, verdict.offsets) == (outcome, (32, 48)), verdict.reason
+
+
 def test_a_guarded_wgmma_may_not_commit_its_group():
     listing = "4 | WARPGROUP.ARRIVE\n 4 | @P0 HGMMA.64x8x16.F16 R8, gdesc[UR4], RZ, !UPT, gsb0"
     verdict = judge(assemble(listing))
