@@ -64,7 +64,9 @@ class Membership:
             access.summarize(summary)
 
     def _prune(self) -> None:
-        self._possible = {key: each for key, each in self._possible.items() if not self.holds(each.distinct_places)}
+        self._possible = {
+            key: each for key, each in self._possible.items() if not self.holds(each.distinct_places)
+        }
 
     def _probes(self, access: Access) -> tuple[Array, Array, Array | None]:
         """The row and the place of each byte that may not have been written, and when that matters."""

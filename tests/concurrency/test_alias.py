@@ -51,7 +51,14 @@ def test_a_barrier_before_the_write_is_not_named(sass2mlir):
         "for (int k = 0; k < 12; k++) { __syncthreads(); p[t] += s[0][t ^ (k == 9)]; }",
         "__syncthreads(); p[t] = s[0][t ^ (p[64] == 5)];",
     ],
-    ids=["for one argument", "for one datum", "in one byte", "by an atomic", "on a late trip", "by its address"],
+    ids=[
+        "for one argument",
+        "for one datum",
+        "in one byte",
+        "by an atomic",
+        "on a late trip",
+        "by its address",
+    ],
 )
 def test_a_claim_that_is_seldom_false_is_refuted(sass2mlir, body):
     assert violated(findings(sass2mlir, built(body), *CLAIM)) == {"alias"}

@@ -12,7 +12,8 @@ from tools.concurrency.redundancy import Fate, explained
 from tools.concurrency.removals import removals, synchronizing, without
 from tools.concurrency.scaling import events, looping
 from tools.concurrency.trace import Trace
-from tools.toolchain import ROOT
+from tools.replay.hopper.arguments import launch, output
+from tools.toolchain import ROOT, compile_cubin
 
 ATTENTION = ROOT.parent / "shared/attention"
 WORKLOADS = ("nbody", "sgemm", "conv9", "softmax")  # the others have no barrier
@@ -51,11 +52,32 @@ def test_every_removal_is_caught(label):
 
 @pytest.mark.parametrize("label", TRITON)
 def test_a_removal_from_triton_is_caught_or_has_a_reason(label):
-    # `completion` only doubts a wgmma whose fence is missing, if the kernel has another.
-    left = [each for each in removed(label) if each.operation[:2] != ("WARPGROUP", ("ARRIVE",))]
-    assert [str(each) for each in left if each.fate in (Fate.UNKNOWN, Fate.UNEXPLAINED)] == []
-    assert {each.fate for each in removed(label) if each not in left} <= {Fate.CAUGHT, Fate.UNKNOWN}
-    assert {each.fate for each in left if each.operation.opcode in ("SYNCS", "DEPBAR")} == {Fate.CAUGHT}
+    found = removed(label)
+    assert [str(each) for each in found if each.fate in (Fate.UNKNOWN, Fate.UNEXPLAINED)] == []
+    waits = ("SYNCS", "DEPBAR", "WARPGROUP")
+    assert {each.fate for each in found if each.operation.opcode in waits} == {Fate.CAUGHT}
+
+
+@pytest.mark.parametrize("label", TRITON)
+def test_triton_keeps_its_distances(label):
+    assert (
+        subject(label).verdicts(subject(label).kernel, ("completion",))["completion"].outcome
+        is Outcome.PROVED
+    )
+
+
+def test_an_mbarrier_in_used_memory_needs_the_fence_that_ptxas_adds():
+    source = """extern "C" __global__ void k(int *out) {
+      __shared__ __align__(8) volatile int s[64];
+      s[threadIdx.x] = 1;
+      __syncthreads();
+      unsigned bar = __cvta_generic_to_shared((void *)s);
+      if (threadIdx.x == 0) asm volatile("mbarrier.init.shared.b64 [%0], 1;" ::"r"(bar) : "memory");
+    }"""
+    reused = subjects.written("reused", compile_cubin(source), launch("k", 64, output("out", 64)))
+    (fence,) = (each for each in removals(reused) if each.operation.opcode == "FENCE")
+    assert fence.fate is Fate.CAUGHT
+    assert "no proxy fence" in fence.reason
 
 
 @pytest.mark.parametrize("label", [*WORKLOADS, *PIPELINES, *TRITON])

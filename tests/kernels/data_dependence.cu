@@ -251,6 +251,19 @@ template <bool Syncs> __device__ void unrolled(int *p, int n) {
 KERNEL(unrolled_ok) { unrolled<true>(p, n); }
 KERNEL(unrolled_bad_races) { unrolled<false>(p, n); }
 
+// Each trip may write the same unknown place again.
+KERNEL(repeated_ok) {
+  __shared__ volatile int s[4][64];
+  unsigned row = p[0] & 3;
+#pragma unroll 1
+  for (int i = 0; i < n; i++) {
+    s[row][T] = i;
+    __syncthreads();
+    p[T + 1] += s[row][63 - T];
+    __syncthreads();
+  }
+}
+
 KERNEL(underrun_bad_footprint) {
   __shared__ volatile int s[64];
   s[(int)T - (n > -5)] = p[T];

@@ -59,7 +59,9 @@ def _removals(chosen: list[subjects.Launched]) -> None:
                 print(f"  {subject.label} {removal}", flush=True)
         print(f"{subject.label}: {_tally(fates) if found else 'not proved as it stands'}", flush=True)
         total += fates
-    _report([Figure(f"all: {_tally(total)}", are_proved and not total[Fate.UNEXPLAINED])])
+    _report(
+        [Figure(f"all: {_tally(total)}", are_proved and not total[Fate.UNEXPLAINED] + total[Fate.UNKNOWN])]
+    )
 
 
 @main.command("scaling")

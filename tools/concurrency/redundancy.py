@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from enum import StrEnum
 
-from sass2mlir.contracts.concurrency.slices.roles import ASYNC_PROXY, PRODUCTS, is_test
+from sass2mlir.contracts.concurrency.slices.roles import ASYNC_PROXY, PRODUCTS, is_init, is_test
 from sass2mlir.kernel.flow import control_flow
 from sass2mlir.kernel.outline import reach
 from sass2mlir.machine.hopper.wgmma import WARPGROUP
@@ -132,7 +132,7 @@ def _count(trace: Trace, barrier: int) -> int:
 
 
 def _changes_proxy(first: Access, second: Access) -> bool:
-    """ptxas also fences before it initializes an mbarrier. A cp.async needs no fence once it has landed."""
+    """A cp.async needs no fence once it has landed."""
     old, new = first.site.operation, second.site.operation
-    is_async = new.opcode in ASYNC_PROXY or (new.opcode == "SYNCS" and "EXCH" in new.modifiers)
+    is_async = new.opcode in ASYNC_PROXY or is_init(new)
     return is_async and old.opcode not in (*ASYNC_PROXY, "SYNCS", "LDGSTS")

@@ -8,6 +8,7 @@ from sass2mlir.contracts.concurrency.order.accesses import Access, Effect, Engin
 from sass2mlir.contracts.concurrency.order.clocks import Clocks, Plane
 from sass2mlir.contracts.concurrency.order.conflicts import Conflict
 from sass2mlir.contracts.concurrency.reporting import Reporter
+from sass2mlir.contracts.concurrency.slices.roles import is_init
 from sass2mlir.contracts.concurrency.summary import Summary
 from sass2mlir.launch.arrays import Array
 from sass2mlir.machine.state import Machine
@@ -43,7 +44,7 @@ class History:
         self.keep(new)  # even so, since a replay must come to the same state
 
     def _search(self, new: Access) -> None:
-        is_over = self._known_over(new.threads, new.engine.is_async_proxy)
+        is_over = self._known_over(new.threads, new.engine.is_async_proxy or is_init(new.site.operation))
         is_plain = new.engine is Engine.THREAD and not self._has_peers
         met = self._clocks.last_met(new.threads) if is_plain else 0
         for effect in _CONFLICTS[new.effect]:
@@ -134,8 +135,11 @@ class History:
             self._report(old, new, rows[~ordered], others[~ordered], lack)
             return
         are_peers = owners // self._machine.block_threads != observers // self._machine.block_threads
+        by_async_proxy = new.engine.is_async_proxy or (
+            is_init(new.site.operation) and old.effect is not Effect.READ
+        )
         for by_a_peer, chosen in ((False, ~are_peers), (True, are_peers)):
-            for plane in self._further(old, new.engine.is_async_proxy, by_a_peer):
+            for plane in self._further(old, by_async_proxy, by_a_peer):
                 if (
                     lacking := chosen & ~clocks.knows(observers, plane * clocks.threads + owners, old.time)
                 ).any():

@@ -7,7 +7,7 @@ from collections.abc import Set
 from sass2mlir.contracts.concurrency.findings import CHECKS, Wish
 from sass2mlir.contracts.concurrency.slices.exposure import stores_before
 from sass2mlir.contracts.concurrency.slices.paths import Paths
-from sass2mlir.contracts.concurrency.slices.roles import ASYNC_PROXY, STORES, Role, Roles
+from sass2mlir.contracts.concurrency.slices.roles import ASYNC_PROXY, STORES, Role, Roles, is_init
 from sass2mlir.contracts.concurrency.slices.slicing import slice_of
 from sass2mlir.kernel.transfers import Way
 
@@ -25,7 +25,9 @@ class Plan:
         generic = {"LD"} if roles.has_windows else set()
         self.follows_shared, self.follows_local = (bool(needed & {each, *generic}) for each in ("LDS", "LDL"))
         self.follows_votes = "B2R" in needed
-        self.has_async_proxy = not roles.opcodes.isdisjoint(ASYNC_PROXY)
+        self.has_async_proxy = not roles.opcodes.isdisjoint(ASYNC_PROXY) or any(
+            map(is_init, roles.operations)
+        )
         self.follows_checks = decides_all or CHECKS in granted
         self.stores_before = functools.cache(functools.partial(stores_before, roles))
         self.polls = functools.cache(self._polls)

@@ -181,6 +181,11 @@ def addresses_of(operation: Operation) -> list[int]:
     return [index for index, operand in enumerate(operation.operands) if operand.kind in _ADDRESSES]
 
 
+def is_init(operation: Operation) -> bool:
+    """Of an mbarrier. ptxas puts a proxy fence before it wherever a thread may have written there."""
+    return operation.opcode == "SYNCS" and "EXCH" in operation.modifiers
+
+
 def is_test(operation: Operation) -> bool:
     return operation.opcode == "SYNCS" and operation.modifiers[0] == "PHASECHK"
 
