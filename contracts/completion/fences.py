@@ -1,6 +1,6 @@
-"""WARPGROUP.ARRIVE comes between a wgmma and any earlier write of its registers by another instruction.
+"""WARPGROUP.ARRIVE comes between a wgmma and any earlier use of its registers by another instruction.
 
-ptxas sometimes sinks a copy below the fence. Whether that is safe is not known, so a write is called wrong
+ptxas sometimes sinks a copy below the fence. Whether that is safe is not known, so a use is called wrong
 only if some path has no fence before it either, since the start or the last drain.
 """
 
@@ -24,14 +24,25 @@ def findings(code: Code) -> Iterator[Verdict]:
     unfenced = _before_each(code, lambda index, mask: _after(code.profiles[index], mask))
     bare = _before_each(code, functools.partial(_is_bare, code))
 
-    def surely(index: int, mask: int) -> int:
-        return _after(code.profiles[index], mask) if _is_bare(code, index, bare[index]) else 0
+    def used_while_bare(index: int, mask: int) -> int:
+        profile = code.profiles[index]
+        if not _is_bare(code, index, bare[index]):
+            return 0
+        if index == 0:
+            return File.R.mask  # the first wgmma needs a fence in any case
+        return mask if profile.unit is WGMMA else mask | profile.reads | profile.writes
 
-    wrong = _before_each(code, surely)
+    used = _before_each(code, used_while_bare)
     for index, mask in unfenced.items():
         profile = code.profiles[index]
-        if profile.unit is WGMMA and (early := mask & profile.reads & File.R.mask):
-            judge, early = (violated, early & wrong[index]) if early & wrong[index] else (unknown, early)
+        if profile.unit is not WGMMA:
+            continue
+        early, wrong = mask & profile.reads & File.R.mask, used[index] & File.R.mask
+        if wrong & profile.writes and not wrong & early:
+            held = names(wrong & profile.writes)
+            yield violated(f"{profile.name} writes {held} with no {_FENCE} since the start or a use", index)
+        elif early:
+            judge, early = (violated, early & wrong) if early & wrong else (unknown, early)
             reason = f"{profile.name} reads {names(early)} with no {_FENCE} since the write"
             yield judge(reason, _writer(code, index, early), index)
 

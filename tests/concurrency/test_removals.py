@@ -19,7 +19,7 @@ ATTENTION = ROOT.parent / "shared/attention"
 WORKLOADS = ("nbody", "sgemm", "conv9", "softmax")  # the others have no barrier
 PIPELINES = ("handoff_ok", "mbar_pipeline_ok")  # their warps have roles, as in the vendors' kernels
 # `python -m tools.concurrency removals` also takes those that are slower.
-TRITON = ("triton_matmul", "triton_attention", "triton_mapped_matmul")
+TRITON = ("triton_matmul", "triton_attention", "triton_mapped_matmul", "triton_mapped_attention")
 
 
 @functools.cache

@@ -146,6 +146,17 @@ def test_a_write_below_a_fence_is_wrong_once_a_drain_has_passed(allowed, outcome
     assert (verdict.outcome, verdict.offsets) == (outcome, (32, 48)), verdict.reason
 
 
+@pytest.mark.parametrize(
+    ("between", "outcome"),
+    [("MOV R0, R8", "violated"), ("MOV R9, RZ", "violated"), ("MOV R0, R1", "proved")],
+)
+def test_a_wgmma_that_starts_from_zero_needs_a_fence_after_any_use(between, outcome):
+    group = "4 | HGMMA.64x8x16.F16 R8, gdesc[UR4], RZ, !UPT, gsb0\n 15 y | WARPGROUP.DEPBAR.LE gsb0, 0x0"
+    verdict = judge(assemble(f"15 y | WARPGROUP.ARRIVE\n {group}\n 15 y | {between}\n {group}"))
+    assert verdict.outcome == outcome, verdict.reason
+    assert "no WARPGROUP.ARRIVE since the start" in judge(assemble(f"15 y | NOP\n {group}")).reason
+
+
 def test_a_guarded_wgmma_may_not_commit_its_group():
     listing = "4 | WARPGROUP.ARRIVE\n 4 | @P0 HGMMA.64x8x16.F16 R8, gdesc[UR4], RZ, !UPT, gsb0"
     verdict = judge(assemble(listing))
