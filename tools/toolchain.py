@@ -1,10 +1,9 @@
 """NVIDIA's compilers and oracles, taken from their wheels so that no toolkit is needed."""
 
-import ctypes
-import functools
 import hashlib
 import os
 import subprocess
+import sys
 import sysconfig
 import tempfile
 from pathlib import Path
@@ -36,8 +35,7 @@ def compile_cubin(source: str | Path, *options: str, abi: int = 8) -> Path:
     if not cubin.exists():
         cubin.parent.mkdir(parents=True, exist_ok=True)
         partial = cubin.with_suffix(f".{os.getpid()}")
-        includes = (f"-I{_WHEELS / folder}" for folder in _INCLUDES_BY_ABI[abi])
-        partial.write_bytes(_compile(_nvrtc(abi), name, text, ("-arch=sm_90a", *includes, *options)))
+        partial.write_bytes(_compile(abi, name, text, *options))
         partial.replace(cubin)
     return cubin
 
@@ -61,29 +59,11 @@ def compile_host(source: str | Path, *options: str) -> Path:
     return built
 
 
-@functools.cache
-def _nvrtc(abi: int) -> ctypes.CDLL:
-    # cuda-bindings binds one major version, and each ABI needs its own.
-    library = _NVRTC_BY_ABI[abi]
-    ctypes.CDLL(str(next(library.parent.glob("libnvrtc-builtins.so.*"))))
-    return ctypes.CDLL(str(library))
-
-
-def _compile(nvrtc: ctypes.CDLL, name: str, text: str, options: tuple[str, ...]) -> bytes:
-    flags = [option.encode() for option in options]
-    program = ctypes.c_void_p()
-    nvrtc.nvrtcCreateProgram(ctypes.byref(program), text.encode(), name.encode(), 0, None, None)
-
-    def fetch(what: str) -> bytes:
-        size = ctypes.c_size_t()
-        getattr(nvrtc, f"nvrtcGet{what}Size")(program, ctypes.byref(size))
-        buffer = ctypes.create_string_buffer(size.value)
-        getattr(nvrtc, f"nvrtcGet{what}")(program, buffer)
-        return buffer.raw
-
-    try:
-        if nvrtc.nvrtcCompileProgram(program, len(flags), (ctypes.c_char_p * len(flags))(*flags)):
-            raise RuntimeError(fetch("ProgramLog").decode())
-        return fetch("CUBIN")
-    finally:
-        nvrtc.nvrtcDestroyProgram(ctypes.byref(program))
+def _compile(abi: int, name: str, text: str, *options: str) -> bytes:
+    includes = (f"-I{_WHEELS / folder}" for folder in _INCLUDES_BY_ABI[abi])
+    nvrtc = (sys.executable, "-I", "-S", ROOT / "tools/nvrtc.py", _NVRTC_BY_ABI[abi])
+    command = (*nvrtc, name, "-arch=sm_90a", *includes, *options)
+    result = subprocess.run(command, input=text.encode(), capture_output=True, check=False)
+    if result.returncode:
+        raise RuntimeError(result.stderr.decode() or f"NVRTC ended with status {result.returncode}")
+    return result.stdout
