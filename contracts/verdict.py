@@ -126,7 +126,7 @@ def combine(verdicts: Sequence[Verdict]) -> Verdict:
         reason="; ".join(dict.fromkeys(each.reason for each in verdicts))
         if gravest.scopes
         else gravest.reason,
-        scopes=tuple(scope for verdict in verdicts for scope in verdict.scopes),
+        scopes=tuple(dict.fromkeys(scope for verdict in verdicts for scope in verdict.scopes)),
         coverage=gravest.coverage if all(verdict.coverage for verdict in verdicts) else None,
         trusted=tuple(dict.fromkeys(rule for verdict in verdicts for rule in verdict.trusted)),
         blocks=tuple(dict.fromkeys(block for verdict in verdicts for block in verdict.blocks)),

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.support.checked import findings
+from tests.support.checked import findings, launch_file
 from tools.toolchain import compile_cubin
 
 SOURCE = """#define KERNEL(name) extern "C" __global__ void name(int *p)
@@ -123,3 +123,11 @@ def test_without_line_tables_sarif_points_into_the_binary(sass2mlir, sarif, tmp_
 
 def test_sarif_of_a_sound_kernel_has_no_results(sarif):
     assert sarif(compile_cubin(SOURCE), "--kernel", "sound") == (0, [])
+
+
+def test_launches_that_are_proved_alike_are_named_once(sass2mlir, tmp_path):
+    path = launch_file(tmp_path, "sound", 64)
+    document = json.loads(path.read_text())
+    path.write_text(json.dumps(document | {"launches": document["launches"] * 2}))
+    found = findings(sass2mlir, compile_cubin(SOURCE), "--kernel", "sound", "--launch", path)
+    assert len(found["races"]["holds_for"]) == 1

@@ -54,9 +54,11 @@ KERNEL tile_tma(u32 *out, const __grid_constant__ TensorMap map) {
                  " [%0], [%1, {0, 0}], [%2];" ::"r"(target), "l"(&map), "r"(bar) : "memory");
   __syncthreads();
 #pragma unroll 1
-  for (int tries = 0; !done && tries < 1000; ++tries)
+  for (int tries = 0; !done; ++tries) {
+    if (tries == 1000) __trap();
     asm volatile("{.reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [%1], 0; selp.u32 %0, 1, 0, p;}"
                  : "=r"(done) : "r"(bar) : "memory");
+  }
   out[threadIdx.x] = box[threadIdx.x];
 }
 KERNEL fused(u32 *z, u32 *y, const u32 *x) { z[threadIdx.x] = (y[threadIdx.x] = 2 * x[threadIdx.x]) + 1; }
