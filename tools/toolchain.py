@@ -61,7 +61,7 @@ def compile_host(source: str | Path, *options: str) -> Path:
 
 def _compile(abi: int, name: str, text: str, *options: str) -> bytes:
     includes = (f"-I{_WHEELS / folder}" for folder in _INCLUDES_BY_ABI[abi])
-    nvrtc = (sys.executable, "-I", "-S", ROOT / "tools/nvrtc.py", _NVRTC_BY_ABI[abi])
+    nvrtc = (sys.executable, "-I", "-S", str(ROOT / "tools/nvrtc.py"), str(_NVRTC_BY_ABI[abi]))
     command = (*nvrtc, name, "-arch=sm_90a", *includes, *options)
     result = subprocess.run(command, input=text.encode(), capture_output=True, check=False)
     if result.returncode:
