@@ -28,6 +28,7 @@ class Rule(StrEnum):
     PEEKS = "peek-then-wait"
     WARPGROUP = "warpgroup-acts-as-one"
     COPIES = "waited-copies-need-no-fence"
+    SPLIT_WARPS = "split-warps-do-the-same"
     TRAPS = "a-trap-ends-the-kernel"
 
 

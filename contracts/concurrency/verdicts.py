@@ -13,7 +13,7 @@ from sass2mlir.contracts.concurrency.setting import Setting
 from sass2mlir.contracts.concurrency.slices.assertions import failed_assertions
 from sass2mlir.contracts.concurrency.slices.paths import Paths
 from sass2mlir.contracts.concurrency.slices.plan import Plan
-from sass2mlir.contracts.concurrency.slices.roles import Role, Roles, is_test
+from sass2mlir.contracts.concurrency.slices.roles import Role, Roles, asks_if_split, is_test
 from sass2mlir.contracts.concurrency.symbolic.inputs import Inputs
 from sass2mlir.contracts.concurrency.symbolic.spans import Spans
 from sass2mlir.contracts.concurrency.symbolic.terms import Terms
@@ -50,7 +50,8 @@ class Analysis:
         data = self.premises.data or ModuleData()
         setting = Setting.of(kernel.function, data, self.launch, self.premises.varied)
         paths = Paths(kernel, busy, failed_assertions(kernel, data))
-        trusted = {Rule.PEEKS} if any(map(is_test, roles.operations)) else set()
+        causes = {Rule.PEEKS: is_test, Rule.SPLIT_WARPS: asks_if_split}
+        trusted = {rule for rule, is_cause in causes.items() if any(map(is_cause, roles.operations))}
 
         def prepared(granted: set[Wish], decides_all: bool = False) -> tuple[Context, Terms]:
             program = Program(Plan(roles, paths, frozenset(granted), decides_all), setting.grid)

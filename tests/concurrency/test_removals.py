@@ -80,6 +80,25 @@ def test_an_mbarrier_in_used_memory_needs_the_fence_that_ptxas_adds():
     assert "no proxy fence" in fence.reason
 
 
+def test_the_copy_for_a_split_warp_is_named_as_trusted():
+    source = """extern "C" __global__ void k(int *out) {
+      __shared__ volatile int s[64];
+      int v = out[threadIdx.x];
+      if (threadIdx.x < 32) {
+        #pragma unroll 1
+        for (int i = 0; i < 4; i++)
+          v += __shfl_xor_sync(~0u, v, 1) + __shfl_xor_sync(~0u, v * 3, 2) + __shfl_xor_sync(~0u, v * 5, 4);
+      }
+      s[threadIdx.x] = v;
+      out[threadIdx.x] = s[threadIdx.x];
+    }"""
+    split = subjects.written("split", compile_cubin(source), launch("k", 64, output("out", 64)))
+    assert "split-warps-do-the-same" in split.verdicts(split.kernel)["races"].trusted
+    assert {each.fate for each in removals(split) if "COLLECTIVE" in each.operation.modifiers} == {
+        Fate.ASSUMED
+    }
+
+
 @pytest.mark.parametrize("label", [*WORKLOADS, *PIPELINES, *TRITON])
 def test_no_reason_would_excuse_a_removal_that_is_caught(label):
     """Else a hole in the checker could pass for redundancy."""

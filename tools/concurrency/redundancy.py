@@ -30,6 +30,8 @@ def explained(trace: Trace, index: int, trace_without: Callable[[], Trace]) -> t
     if index not in trace.runs:
         if is_test(operation) and _only_retries(trace, index):
             return Fate.REDUNDANT, "it only repeats a test that cannot fail"
+        if _is_for_split_warps(trace, index):
+            return Fate.ASSUMED, "only a warp that arrives in parts comes here (split-warps-do-the-same)"
         return Fate.UNEXPLAINED, "the first block never executes it: choose another launch"
     if is_test(operation):
         if index in trace.news.bringers:
@@ -52,11 +54,23 @@ def explained(trace: Trace, index: int, trace_without: Callable[[], Trace]) -> t
     return Fate.GLOBAL if index in trace.after_global_writes else Fate.REDUNDANT, reason
 
 
+def _turnings(trace: Trace, index: int) -> set[int]:
+    """The blocks at which the ways to an instruction leave the trace."""
+    flow = trace.kernel.analysis(control_flow)
+    visited = {flow.block_of[each] for each in trace.runs}
+    ways = reach([flow.block_of[index]], lambda at: () if at in visited else flow.blocks[at].predecessors)
+    return ways & visited
+
+
+def _is_for_split_warps(trace: Trace, index: int) -> bool:
+    blocks, instructions = trace.kernel.analysis(control_flow).blocks, trace.kernel.instructions
+    ends = (blocks[number].end for number in _turnings(trace, index))
+    return all("DIV" in instructions[end - 1].operation.modifiers and end in trace.runs for end in ends)
+
+
 def _only_retries(trace: Trace, index: int) -> bool:
     """Whether every way to it leaves the trace at a branch on a test that brings no news."""
     flow, instructions = trace.kernel.analysis(control_flow), trace.kernel.instructions
-    visited = {flow.block_of[each] for each in trace.runs}
-    ways = reach([flow.block_of[index]], lambda at: () if at in visited else flow.blocks[at].predecessors)
 
     def is_sure(number: int) -> bool:
         block = flow.blocks[number]
@@ -66,7 +80,7 @@ def _only_retries(trace: Trace, index: int) -> bool:
         ]
         return any(is_test(instructions[i].operation) and i not in trace.news.bringers for i in writers[-1:])
 
-    return all(map(is_sure, ways & visited))
+    return all(map(is_sure, _turnings(trace, index)))
 
 
 def _is_a_farewell(trace: Trace, index: int) -> bool:
@@ -113,7 +127,8 @@ def _kept_apart(trace: Trace, index: int) -> Iterator[tuple[Access, Access]]:
             for first, second in itertools.product(ending[stretch], beginning[stretch + 1]):
                 if first.words & second.words and (first.writes or second.writes):
                     is_alone = ((first.threads | second.threads) & group).count == 1
-                    if _changes_proxy(first, second) if is_fence else not is_alone:
+                    has_waited = divider is Divider.WARP_BARRIER and not second.threads - first.waiters
+                    if _changes_proxy(first, second) if is_fence else not (is_alone or has_waited):
                         yield first, second
 
 

@@ -44,6 +44,7 @@ class Access(NamedTuple):
     writes: bool
     begun: Array  # how often each divider had been passed, by thread
     ended: Array
+    waiters: Threads  # of asynchronous work: those whose wait has ended it
 
 
 def dividers(kernel: Kernel) -> dict[int, Divider]:
@@ -95,7 +96,7 @@ class Trace(Observer):
         self.after_global_writes: set[int] = set()  # instructions, with no barrier in between
         self.news = _News()
         self._issues = defaultdict[tuple[int, int], deque[Array]](deque)  # by instruction and thread
-        self._latest, self._has_written = 0, False
+        self._latest, self._waiting, self._has_written = 0, NOBODY, False
         cubin = read_cubin(subject.cubin)
         functions = tuple(kernel.function if each.name == kernel.name else each for each in cubin.functions)
         emulate(replace(cubin, functions=functions), subject.launches, observer=self, blocks=[(0, 0, 0)])
@@ -111,6 +112,7 @@ class Trace(Observer):
 
     def step(self, site: Site, reached: Threads, threads: Threads) -> None:
         self._latest, self._issued = index_of(site), None
+        self._waiting = threads if site.operation.opcode == "DEPBAR" else NOBODY
         if not threads:
             return
         index, operation = self._latest, site.operation
@@ -169,6 +171,8 @@ class Trace(Observer):
         self._has_written |= writes and cells.memory is machine.memory
         if cells.memory is machine.shared and cells.offsets.size:
             flags = np.packbits(np.bincount(cells.offsets.ravel() // WORD) > 0, bitorder="little")
-            begun = self._issued[1] if self._issued and self._issued[0] is machine.site else self._passes
+            begun, waiters = self._passes, NOBODY
+            if self._issued and self._issued[0] is machine.site:
+                begun, waiters = self._issued[1], self._waiting
             words = int.from_bytes(flags.tobytes(), "little")
-            self.accesses.append(Access(machine.site, threads, words, writes, begun, self._passes))
+            self.accesses.append(Access(machine.site, threads, words, writes, begun, self._passes, waiters))

@@ -186,6 +186,11 @@ def is_init(operation: Operation) -> bool:
     return operation.opcode == "SYNCS" and "EXCH" in operation.modifiers
 
 
+def asks_if_split(operation: Operation) -> bool:
+    """A branch between a collective and ptxas's copy of it for a warp that arrives in parts."""
+    return operation.opcode == "BRA" and not {"DIV", "CONV"}.isdisjoint(operation.modifiers)
+
+
 def is_test(operation: Operation) -> bool:
     return operation.opcode == "SYNCS" and operation.modifiers[0] == "PHASECHK"
 
