@@ -4,7 +4,6 @@ ptxas sometimes sinks a copy below the fence. Whether that is safe is not known,
 only if some path has no fence before it either, since the start or the last drain.
 """
 
-import functools
 from collections.abc import Callable, Iterator
 
 from sass2mlir.contracts.completion.code import Code, merge_forward, names
@@ -16,23 +15,13 @@ from sass2mlir.isa.timing.units import WGMMA
 from sass2mlir.kernel.flow import Block
 
 _FENCE = "WARPGROUP.ARRIVE"
+_BARE = 1 << File.R.mask.bit_length()  # in a mask: some path has had no fence since the start or a drain
 
 
 def findings(code: Code) -> Iterator[Verdict]:
     if not any(profile.unit is WGMMA for profile in code.profiles):
         return
-    unfenced = _before_each(code, lambda index, mask: _after(code.profiles[index], mask))
-    bare = _before_each(code, functools.partial(_is_bare, code))
-
-    def used_while_bare(index: int, mask: int) -> int:
-        profile = code.profiles[index]
-        if not _is_bare(code, index, bare[index]):
-            return 0
-        if index == 0:
-            return File.R.mask  # the first wgmma needs a fence in any case
-        return mask if profile.unit is WGMMA else mask | profile.reads | profile.writes
-
-    used = _before_each(code, used_while_bare)
+    unfenced, used = _before_each(code, _unfenced), _before_each(code, _used_while_bare)
     for index, mask in unfenced.items():
         profile = code.profiles[index]
         if profile.unit is not WGMMA:
@@ -47,24 +36,33 @@ def findings(code: Code) -> Iterator[Verdict]:
             yield judge(reason, _writer(code, index, early), index)
 
 
-def _before_each(code: Code, step: Callable[[int, int], int]) -> dict[int, int]:
+def _before_each(code: Code, step: Callable[[Code, int, int], int]) -> dict[int, int]:
     """The mask that comes to each instruction, on any path."""
     masks = {}
 
     def through(block: Block, mask: int) -> int:
         for index in range(block.start, block.end):
-            masks[index], mask = mask, step(index, mask)
+            masks[index], mask = mask, step(code, index, mask)
         return mask
 
     merge_forward(code, through)
     return masks
 
 
-def _is_bare(code: Code, index: int, was_bare: int) -> int:
-    """Whether some path has had no fence since the start or the last drain, once past this instruction."""
+def _unfenced(code: Code, index: int, mask: int) -> int:
+    return _after(code.profiles[index], mask)
+
+
+def _used_while_bare(code: Code, index: int, mask: int) -> int:
     profile = code.profiles[index]
+    if profile.name == _FENCE:
+        return 0
+    if index == 0:
+        return _BARE | File.R.mask  # the first wgmma needs a fence in any case
     wait = profile.name == "WARPGROUP.DEPBAR" and not profile.guarded and counted_wait(code.operations[index])
-    return profile.name != _FENCE and bool(was_bare or index == 0 or (wait and wait.allowed == 0))
+    if wait and wait.allowed == 0:
+        mask |= _BARE
+    return mask | profile.reads | profile.writes if mask and profile.unit is not WGMMA else mask
 
 
 def _after(profile: Profile, unfenced: int) -> int:
