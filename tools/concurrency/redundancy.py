@@ -63,8 +63,11 @@ def _turnings(trace: Trace, index: int) -> set[int]:
 
 
 def _is_for_split_warps(trace: Trace, index: int) -> bool:
-    blocks, instructions = trace.kernel.analysis(control_flow).blocks, trace.kernel.instructions
-    ends = (blocks[number].end for number in _turnings(trace, index))
+    flow, instructions = trace.kernel.analysis(control_flow), trace.kernel.instructions
+    turnings = _turnings(trace, index)
+    if not turnings or flow.block_of[index] in turnings:  # no way leads there, or only its guard is false
+        return False
+    ends = (flow.blocks[number].end for number in turnings)
     return all("DIV" in instructions[end - 1].operation.modifiers and end in trace.runs for end in ends)
 
 
