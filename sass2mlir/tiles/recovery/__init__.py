@@ -1,0 +1,1 @@
+"""Recovery of a tile program from a kernel's instructions, by symbolic execution."""
