@@ -28,7 +28,7 @@ def output_of(*command: str | Path, cwd: Path | None = None) -> str:
 
 
 def compile_cubin(source: str | Path, *options: str, abi: int = 8) -> Path:
-    """Compile CUDA C++ (text, or a file) for sm_90a into a cached cubin of the given ELF ABI."""
+    """Compile CUDA C++ (text, or a file) into a cached cubin of this ELF ABI, by default for sm_90a."""
     name, text = (source.name, source.read_text()) if isinstance(source, Path) else ("snippet.cu", source)
     digest = hashlib.sha256(repr((text, options, abi)).encode()).hexdigest()[:12]
     cubin = CACHE / "compiled" / f"{Path(name).stem}-{digest}.cubin"
@@ -62,7 +62,8 @@ def compile_host(source: str | Path, *options: str) -> Path:
 def _compile(abi: int, name: str, text: str, *options: str) -> bytes:
     includes = (f"-I{_WHEELS / folder}" for folder in _INCLUDES_BY_ABI[abi])
     nvrtc = (sys.executable, "-I", "-S", str(ROOT / "tools/nvrtc.py"), str(_NVRTC_BY_ABI[abi]))
-    command = (*nvrtc, name, "-arch=sm_90a", *includes, *options)
+    target = () if any(option.startswith("-arch") for option in options) else ("-arch=sm_90a",)
+    command = (*nvrtc, name, *target, *includes, *options)
     result = subprocess.run(command, input=text.encode(), capture_output=True, check=False)
     if result.returncode:
         raise RuntimeError(result.stderr.decode() or f"NVRTC ended with status {result.returncode}")

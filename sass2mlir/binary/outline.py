@@ -20,7 +20,7 @@ from sass2mlir.binary.function import Attribute
 from sass2mlir.binary.identify import abi_of, architecture_number, is_cubin
 
 ENTRY = 0x10  # in a symbol's st_other
-_ACCELERATED_FLAG = {7: 0x800, 8: 0x8}  # the `a` of sm_90a, in the header's flags
+ACCELERATED_FLAG = {7: 0x800, 8: 0x8}  # the `a` of sm_90a, in the header's flags
 _ACCELERATED_ATTRIBUTE = 9  # in .nv.compat, which took over from the flag
 
 
@@ -41,7 +41,7 @@ class Outline:
         return () if section is None else parse_attributes(self.contents(section), name)
 
     def architecture(self) -> str:
-        is_accelerated = self._header.flags & _ACCELERATED_FLAG[abi_of(self._head)] or any(
+        is_accelerated = self._header.flags & ACCELERATED_FLAG[abi_of(self._head)] or any(
             id == _ACCELERATED_ATTRIBUTE and any(payload) for _, id, payload in self._compatibility()
         )
         return f"sm_{architecture_number(self._head)}{'a' if is_accelerated else ''}"
