@@ -1,0 +1,159 @@
+"""The math warpgroups. Each has 64 rows of the tile.
+
+A step starts its own scores and the totals of the step before, and does its softmax while the latter run.
+The warpgroups take turns to start products, so that one's softmax also meets another's products. Both
+overlaps are FlashAttention-3's (Shah et al., 2024).
+"""
+
+import math
+
+from sass2mlir.tiles.generation import arguments, wgmma
+from sass2mlir.tiles.generation.epilogue import Row, store_rows
+from sass2mlir.tiles.generation.pipeline import WARP, WARPGROUP, Reader
+from sass2mlir.tiles.generation.ptx import Register
+from sass2mlir.tiles.generation.scalars import Translation
+from sass2mlir.tiles.generation.softmax import Softmax
+from sass2mlir.tiles.generation.tiling import Design
+from sass2mlir.tiles.program import PRODUCT
+
+_FIRST_TURN = 1  # among the named barriers
+
+
+class Consumer:
+    def __init__(self, design: Design, shared: Register, warpgroup: Register) -> None:
+        self._design, self._code, self._warpgroup = design, shared.code, warpgroup
+        code = self._code
+        self._tricks = design.tiling.tricks
+        self._schedule = arguments.read_schedule(code, design)
+        is_leader = (code.copy("%tid.x") & WARP - 1).equals(0)
+        self._q, self._k, self._v = (Reader(ring, shared, is_leader) for ring in design.rings)
+        queries, self._keys, self._values = (wgmma.Factor.first_of(ring, shared) for ring in design.rings)
+        self._queries = queries.from_row(warpgroup * wgmma.ROWS)
+        self._scores = code.registers(design.tiling.keys // 2)
+        self._weights = code.registers(design.tiling.keys // 4)
+        self._totals = code.registers(design.padded_width // 2)
+        self._softmax = Softmax(code, design.rate, self._tricks)
+
+    def run(self) -> None:
+        code = self._code
+        if self._takes_turns:
+            with code.only_if(self._warpgroup.equals(self._design.warpgroups - 1)):
+                self._pass_turn()
+        if not self._design.is_persistent:
+            self._q.wait()
+            self._tile(code.copy("%ctaid.x"))
+            return
+        with code.loop() as end:
+            self._q.wait()
+            tile, exists = self._q.ticket()
+            code.jump(end, exists.equals(0))
+            self._tile(tile)
+            self._q.advance()
+
+    def _tile(self, tile: Register) -> None:
+        code, totals = self._code, wgmma.rows_of(self._totals)
+        first_row, problem = self._schedule.place(tile)
+        first_row += self._warpgroup * wgmma.ROWS
+        self._k.wait()
+        step, is_last = self._start_scores()
+        for total in self._totals:
+            total.assign(0.0)
+        wgmma.finish(code)
+        self._weigh(first_row, step, is_last, is_first=True)
+        if "latesum" in self._tricks:
+            self._softmax.add(wgmma.rows_of(self._scores), True)
+        self._round_weights()
+        early = "between" in self._tricks
+        if early:
+            self._softmax.reset()
+        with code.loop() as end:
+            code.jump(end, is_last)
+            self._k.wait()
+            if "earlyv" in self._tricks:
+                self._v.wait()
+            self._await_turn()
+            step, ends = self._start_scores()
+            if early:
+                self._softmax.rescale(totals)
+            if "earlyv" not in self._tricks:
+                self._v.wait()
+            self._start_totals()
+            if "lateturn" not in self._tricks:
+                self._pass_turn()
+            wgmma.finish(code, but=1)
+            if "lateturn" in self._tricks:
+                self._pass_turn()
+            self._weigh(first_row, step, ends, is_first=False)
+            self._finish_totals()
+            if "latesum" in self._tricks:
+                self._softmax.add(wgmma.rows_of(self._scores), False)
+            self._round_weights()
+            if not early:
+                self._softmax.rescale(totals)
+            is_last.assign(ends)
+        if early:
+            self._softmax.rescale(totals)
+        self._v.wait()
+        self._start_totals()
+        masses = self._softmax.masses()
+        self._finish_totals()
+        rows = map(Row, self._own_rows(first_row), self._softmax.tops, masses, totals)
+        store_rows(self._design, self._schedule, problem, list(rows))
+
+    def _start_scores(self) -> tuple[Register, Register]:
+        """The step, and whether it is the last of its tile."""
+        step, has_next = self._k.ticket()
+        keys = self._keys.at_stage(self._k.stage)
+        wgmma.start_transposed(self._scores, self._queries, keys, self._design.score_element)
+        return step, has_next.equals(0)
+
+    def _start_totals(self) -> None:
+        values = self._values.at_stage(self._v.stage)
+        wgmma.start_adding(self._totals, self._weights, values, self._design.value_element)
+
+    def _finish_totals(self) -> None:
+        wgmma.finish(self._code)
+        self._v.release()
+        self._v.advance()
+
+    def _weigh(self, first_row: Register, step: Register, is_last: Register, is_first: bool) -> None:
+        self._k.release()
+        self._k.advance()
+        if self._design.is_persistent:
+            self._q.release(when=is_last)
+        if self._design.score is not PRODUCT:
+            for score in self._scores:
+                score.assign(Translation(self._code, {PRODUCT: score})(self._design.score))
+        if self._schedule.may_mask(is_first):
+            with self._code.only_if(self._schedule.needs_mask(first_row, step)):
+                self._mask(first_row, step)
+        self._softmax.weigh(wgmma.rows_of(self._scores), is_first)
+
+    def _mask(self, first_row: Register, step: Register) -> None:
+        first_key = step + (self._code.copy("%tid.x") & 3) * 2
+        for row, scores in zip(self._own_rows(first_row), wgmma.rows_of(self._scores), strict=True):
+            reach = self._schedule.reach(row, first_key)
+            for index, score in enumerate(scores):
+                score.assign(self._schedule.is_masked(reach, wgmma.column_of(index)).select(-math.inf, score))
+
+    def _round_weights(self) -> None:
+        for weight, low, high in zip(self._weights, self._scores[::2], self._scores[1::2], strict=True):
+            weight.assign(wgmma.packed(low, high, self._design.value_element))
+
+    def _own_rows(self, first_row: Register) -> tuple[Register, Register]:
+        thread = self._code.copy("%tid.x")
+        upper = first_row + (thread // WARP & 3) * 16 + (thread // 4 & 7)
+        return upper, upper + 8
+
+    @property
+    def _takes_turns(self) -> bool:
+        return self._design.warpgroups > 1 and "noturns" not in self._tricks
+
+    def _await_turn(self) -> None:
+        if self._takes_turns:
+            self._code.emit("bar.sync", self._warpgroup + _FIRST_TURN, 2 * WARPGROUP)
+
+    def _pass_turn(self) -> None:
+        if self._takes_turns:
+            following = self._warpgroup.equals(self._design.warpgroups - 1).select(0, self._warpgroup + 1)
+            self._code.emit("bar.arrive", following + _FIRST_TURN, 2 * WARPGROUP)

@@ -1,0 +1,120 @@
+"""The options of a generated kernel, and all that its code depends on."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+
+from sass2mlir.isa.meaning.formula import Expr
+from sass2mlir.launch.file import MAX_SHARED
+from sass2mlir.launch.model import Element
+from sass2mlir.tiles.generation import wgmma
+from sass2mlir.tiles.generation.pipeline import CONTROL_BYTES, PANEL_COLUMNS, WARP, WARPGROUP, Ring, Tile
+from sass2mlir.tiles.program import Attention
+
+ROWS = (64, 128, 192)
+KEYS = range(32, 257, 16)
+# For each number of math warpgroups, the registers of their threads and of the producer's.
+_REGISTERS = {1: (200, 200), 2: (240, 24), 3: (160, 32)}
+_SPARE_REGISTERS = 24  # for addresses, the rows' statistics and what the softmax has in flight
+
+
+class Scheduler(StrEnum):
+    SINGLE = "single"  # a block for each tile
+    STATIC = "static"  # a block for each multiprocessor, with its tiles in a fixed order
+    DYNAMIC = "dynamic"  # likewise, but each draws its next tile from a counter, which needs a reset
+
+
+@dataclass(frozen=True, slots=True)
+class Tiling:
+    rows: int  # of a tile: 64 for each math warpgroup
+    keys: int  # of a step
+    scheduler: Scheduler = Scheduler.STATIC
+    stages: int = 2  # of K, and of V
+    tricks: frozenset[str] = frozenset()
+
+    def __str__(self) -> str:
+        return f"{self.rows} rows by {self.keys} keys, {self.stages} stages, {self.scheduler} scheduler"
+
+
+@dataclass(frozen=True, slots=True)
+class Store:
+    element: Element
+    is_wide: bool
+    function: Expr
+
+
+@dataclass(frozen=True)
+class Design:
+    """A program without its lengths, its batch and its strides."""
+
+    tiling: Tiling
+    depth: int
+    width: int
+    score_element: Element  # of Q and K
+    value_element: Element
+    score: Expr
+    rate: float
+    is_causal: bool
+    stores: tuple[Store, ...]
+
+    @staticmethod
+    def of(program: Attention, tiling: Tiling) -> "Design":
+        q, v, is_causal = program.q, program.v, program.diagonal is not None
+        stores = tuple(Store(o.view.element, o.view.columns > 1, o.function) for o in program.outputs)
+        return Design(
+            tiling, q.columns, v.columns, q.element, v.element, program.score, program.rate, is_causal, stores
+        )
+
+    @property
+    def warpgroups(self) -> int:
+        """Those that do the math. The producer comes after them."""
+        return self.tiling.rows // wgmma.ROWS
+
+    @property
+    def trades_registers(self) -> bool:
+        """With one math warpgroup there are enough for all, and the producer is a single warp."""
+        return self.warpgroups > 1
+
+    @property
+    def threads(self) -> int:
+        return self.warpgroups * WARPGROUP + (WARPGROUP if self.trades_registers else WARP)
+
+    @property
+    def registers(self) -> tuple[int, int]:
+        """Of a math thread, and of the producer."""
+        return _REGISTERS[self.warpgroups]
+
+    @property
+    def is_persistent(self) -> bool:
+        return self.tiling.scheduler is not Scheduler.SINGLE
+
+    @property
+    def padded_width(self) -> int:
+        return self.rings[2].tile.panels * PANEL_COLUMNS
+
+    @cached_property
+    def rings(self) -> tuple[Ring, Ring, Ring]:
+        """Of Q, K and V."""
+        rows, keys, stages = self.tiling.rows, self.tiling.keys, self.tiling.stages
+        q, k, v = Tile(rows, self.depth), Tile(keys, self.depth), Tile(keys, self.width)
+        control = q.size + stages * (k.size + v.size)
+        return (
+            Ring(q, 1, 0, control),
+            Ring(k, stages, q.size, control + CONTROL_BYTES),
+            Ring(v, stages, q.size + stages * k.size, control + (1 + stages) * CONTROL_BYTES),
+        )
+
+    @property
+    def shared_bytes(self) -> int:
+        last = self.rings[-1]
+        return last.control + last.stages * CONTROL_BYTES
+
+    @property
+    def misfit(self) -> str | None:
+        # A thread holds its part of the scores, of the weights of the step before, and of the totals.
+        needed = self.tiling.keys // 2 + self.tiling.keys // 4 + self.padded_width // 2 + _SPARE_REGISTERS
+        if needed > self.registers[0]:
+            return f"a thread would need {needed} registers, and has {self.registers[0]}"
+        if self.shared_bytes > MAX_SHARED:
+            return f"a block would need {self.shared_bytes} bytes of shared memory, and has {MAX_SHARED}"
+        return None
