@@ -62,7 +62,7 @@ def _obstacles(program: Attention) -> Iterator[str]:
     if len(program.batch) > BATCH_RANK:
         yield f"its batch has {len(program.batch)} dimensions, and a tensor map has room for {BATCH_RANK}"
     if q.element is not k.element or q.element not in _FACTORS or v.element not in _FACTORS:
-        yield f"Q, K and V are {q.element}, {k.element} and {v.element}: each must be f16 or bf16, Q and K alike"
+        yield f"Q, K and V are {q.element}, {k.element} and {v.element}, not f16 or bf16 with Q like K"
     if max(q.columns, v.columns) > _MAX_COLUMNS:
         yield f"its rows have {max(q.columns, v.columns)} elements, and at most {_MAX_COLUMNS} fit"
     tiles = math.prod(program.batch) * -(-program.queries // ROWS[0])

@@ -1,44 +1,28 @@
 """NVIDIA's PTX back end, from its wheel. It needs neither a driver nor a toolkit."""
 
-import ctypes
-import functools
+import subprocess
+import tempfile
 from importlib import metadata
+from pathlib import Path
 
 from sass2mlir.errors import RefusalError
 
-_WHEEL, _LIBRARY = "nvidia-nvjitlink", "nvidia/cu13/lib/libnvJitLink.so.13"
-_PTX = 2  # a kind of input
-_OPTIONS = (b"-arch=sm_90a", b"-no-cache")
+# nvJitLink and NVRTC compile PTX for linking, and then ignore `setmaxnreg`.
+_WHEEL, _PTXAS = "nvidia-cuda-nvcc", "nvidia/cu13/bin/ptxas"
 
 
 def assemble(ptx: str) -> bytes:
-    """A cubin for sm_90a."""
-    library, linker, text = _library(), ctypes.c_void_p(), ptx.encode() + b"\0"
-    options = (ctypes.c_char_p * len(_OPTIONS))(*_OPTIONS)
-    if status := library.nvJitLinkCreate(ctypes.byref(linker), len(options), options):
-        raise RefusalError(f"the PTX back end does not start: status {status}")
-    try:
-        size = ctypes.c_size_t(len(text))
-        if library.nvJitLinkAddData(linker, _PTX, text, size, b"kernel") or library.nvJitLinkComplete(linker):
-            log = _fetched(linker, "ErrorLog").decode().strip("\0\n")
-            raise RefusalError(f"the PTX back end fails: {log.partition(chr(10))[0]}")
-        return _fetched(linker, "LinkedCubin")
-    finally:
-        library.nvJitLinkDestroy(ctypes.byref(linker))
-
-
-@functools.cache
-def _library() -> ctypes.CDLL:
-    """By its path, since another release on the search path would give other code."""
-    try:
-        return ctypes.CDLL(str(metadata.distribution(_WHEEL).locate_file(_LIBRARY)))
-    except (metadata.PackageNotFoundError, OSError):
-        raise RefusalError(f"the PTX back end is missing: install {_WHEEL}") from None
-
-
-def _fetched(linker: ctypes.c_void_p, what: str) -> bytes:
-    size = ctypes.c_size_t()
-    getattr(_library(), f"nvJitLinkGet{what}Size")(linker, ctypes.byref(size))
-    buffer = ctypes.create_string_buffer(size.value)
-    getattr(_library(), f"nvJitLinkGet{what}")(linker, buffer)
-    return buffer.raw
+    """A cubin for sm_90a. Any remark is a refusal: ptxas makes one where it serializes wgmma, for example."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "kernel.ptx").write_text(ptx)
+        try:
+            ptxas = str(metadata.distribution(_WHEEL).locate_file(_PTXAS))
+            command = (ptxas, "-arch=sm_90a", "kernel.ptx", "-o", "kernel.cubin")
+            result = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+        except (metadata.PackageNotFoundError, OSError):
+            raise RefusalError(f"ptxas is missing: install {_WHEEL}") from None
+        if remarks := (result.stdout + result.stderr).splitlines():
+            raise RefusalError(f"ptxas objects to the new kernel: {remarks[0]}")
+        if result.returncode:
+            raise RefusalError(f"ptxas ended with status {result.returncode}")
+        return Path(folder, "kernel.cubin").read_bytes()

@@ -33,11 +33,8 @@ class Number:
     def __mul__(self, other: "Number | int") -> "Number":
         return self._with(other, lambda a, b: a * b)
 
-    def __floordiv__(self, other: int) -> "Number":
-        return self._with(other, lambda a, b: a / b, self.term >= 0)
-
-    def __rshift__(self, count: "Number") -> "Number":
-        return self // (1 << count.term.as_long())
+    def __rshift__(self, count: "Number | int") -> "Number":
+        return self._with(count, lambda a, b: a / (1 << b.as_long()), self.term >= 0)
 
     def __lt__(self, other: "Number | int") -> "Number":
         return self._with(other, lambda a, b: a < b)
@@ -51,8 +48,9 @@ class Number:
     def minimum(self, other: "Number") -> "Number":
         return self._with(other, lambda a, b: z3.If(a < b, a, b))
 
-    def high_product(self, other: "Number") -> "Number":
-        return self._with(other, lambda a, b: a * b / (1 << 32), self.term >= 0, _below(other.term, 1 << 32))
+    def high_product(self, other: "Number | int") -> "Number":
+        is_word = _below(other if isinstance(other, int) else other.term, 1 << 32)
+        return self._with(other, lambda a, b: a * b / (1 << 32), self.term >= 0, is_word)
 
     def equals(self, term: Term) -> Term:
         """That the kernel gets this value."""

@@ -35,7 +35,9 @@ class Register:
         return self._with(f"mul.lo.s{self.width}", other)
 
     def __floordiv__(self, other: int) -> "Register":
-        return self._with(f"div.u{self.width}", other)
+        """By a power of two."""
+        assert other.bit_count() == 1
+        return self >> other.bit_length() - 1
 
     def __lshift__(self, count: "Register | int") -> "Register":
         return self._with(f"shl.{self.type}", count)
@@ -67,7 +69,7 @@ class Register:
     def minimum(self, other: "Register | int") -> "Register":
         return self._with(f"min.s{self.width}", other)
 
-    def high_product(self, other: "Register") -> "Register":
+    def high_product(self, other: "Register | int") -> "Register":
         """The upper half of the unsigned product."""
         return self._with(f"mul.hi.u{self.width}", other)
 
