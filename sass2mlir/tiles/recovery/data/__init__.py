@@ -1,0 +1,1 @@
+"""Values that come from the operands, as formulas over the quantities of attention."""

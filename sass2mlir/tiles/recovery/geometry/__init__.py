@@ -1,0 +1,1 @@
+"""From what the blocks have stored to the matrices, the batch and the mask."""

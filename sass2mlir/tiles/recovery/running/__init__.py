@@ -1,0 +1,1 @@
+"""The symbolic execution: one block on the emulator's scheduler stands for many."""
