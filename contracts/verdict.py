@@ -14,8 +14,12 @@ from sass2mlir.kernel.numerics import EXACT, Numerics
 from sass2mlir.launch.model import Dimensions, Launch
 
 if TYPE_CHECKING:
+    from sass2mlir.binary.cubin import Cubin
     from sass2mlir.binary.data import ModuleData
     from sass2mlir.launch.fit import Sizes
+    from sass2mlir.launch.sidecar.model import Binding
+    from sass2mlir.tiles.generation import Tiling
+    from sass2mlir.tiles.program import Attention
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +30,19 @@ class Edit:
     intent: Intent
     numerics: Numerics = EXACT
     by_hand: bool = False  # a person's edit may change meaning, but not break the machine's rules
+
+
+@dataclass(frozen=True, slots=True)
+class Replacement:
+    """What a new kernel stands in for. The program and its tiling are the pass's certificate."""
+
+    original: Kernel
+    launch: Launch  # of the original
+    output: "Cubin"  # the finished file, which holds the new kernel
+    binding: "Binding"
+    numerics: Numerics
+    program: "Attention"
+    tiling: "Tiling"
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +61,7 @@ class Subject:
     block: Dimensions | None = None
     launch: "Launch | Sizes | None" = None  # only for the contracts that read more than the block
     premises: Premises = Premises()
+    replacement: Replacement | None = None  # it inherits nothing, so it has no `edit`
 
 
 class Outcome(StrEnum):
@@ -78,6 +96,13 @@ class Scope(NamedTuple):
         return f"only in the blocks {shown}{f' and {more} more' * (more > 0)} of {launch}"
 
 
+class Sides(NamedTuple):
+    """How each binary is held to the program of a replacement: "proved" or "tested"."""
+
+    source: str
+    output: str
+
+
 @dataclass(frozen=True, slots=True)
 class Verdict:
     outcome: Outcome
@@ -88,6 +113,7 @@ class Verdict:
     scopes: tuple[Scope, ...] = ()
     warnings: tuple[Remark, ...] = ()
     coverage: str | None = None  # of `footprint`. Only STRICT authorizes a rewrite
+    sides: Sides | None = None  # of `equivalence`, on a replacement
 
 
 def proved(reason: str, trusted: tuple[str, ...] = ()) -> Verdict:

@@ -24,6 +24,10 @@ from sass2mlir.kernel.warp import parked_uniforms
 
 def check(subject: Subject) -> Verdict:
     edit, candidate = subject.edit, subject.kernel
+    if subject.replacement:
+        from sass2mlir.contracts.equivalence.replacement import verdict_on  # it loads NumPy and z3
+
+        return verdict_on(candidate, subject.replacement)
     if edit is None:
         return unknown("there is no original to compare with")
     return compare(edit.original, candidate, edit.intent.block_starts, for_edit(edit, candidate))

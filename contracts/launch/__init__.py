@@ -4,7 +4,16 @@ from dataclasses import replace
 from typing import Any
 
 from sass2mlir.contracts.launch.descriptors import descriptor_faults, maps_of
-from sass2mlir.contracts.verdict import Subject, Verdict, conclude, proved, unknown, violated
+from sass2mlir.contracts.verdict import (
+    Outcome,
+    Subject,
+    Verdict,
+    combine,
+    conclude,
+    proved,
+    unknown,
+    violated,
+)
 from sass2mlir.kernel.model import Kernel
 from sass2mlir.launch.fit import Demands, Sizes, losses, misfits
 from sass2mlir.launch.model import Launch
@@ -16,6 +25,12 @@ def check(subject: Subject) -> Verdict:
         lost = losses(Demands.of(subject.edit.original.function), demands)
         claim = proved("it takes every launch that its source takes, with as many blocks resident")
         return conclude(claim, (violated(f"the kernel {loss}") for loss in lost))
+    if subject.replacement:
+        from sass2mlir.contracts.launch.sidecars import judge_replacement
+
+        if (bound := judge_replacement(subject.kernel, subject.replacement)).outcome is not Outcome.PROVED:
+            return bound
+        return combine([bound, check(replace(subject, replacement=None))])
     if launch is None:
         return unknown("no launch is known: give --launch")
     faults = [violated(f"the kernel {cause}") for cause in misfits(demands, _in_blocks(demands, launch))]

@@ -1,17 +1,17 @@
 """`launch`, of a sidecar: its bindings agree with both images, and with the output's code."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
 from sass2mlir.binary.cubin import Cubin
 from sass2mlir.contracts.launch.descriptors import Ranks, descriptor_faults
 from sass2mlir.contracts.launch.resets import garbage_faults, uses_of
-from sass2mlir.contracts.verdict import Verdict, combine, conclude, proved, unknown, violated
+from sass2mlir.contracts.verdict import Replacement, Verdict, combine, conclude, proved, unknown, violated
 from sass2mlir.errors import BadInputError, RefusalError
 from sass2mlir.kernel.load import decode_kernel
 from sass2mlir.kernel.model import Kernel
-from sass2mlir.launch.fit import kernels_of
+from sass2mlir.launch.fit import Demands, kernels_of
 from sass2mlir.launch.model import Launch
 from sass2mlir.launch.sidecar.agreement import disagreements, staleness
 from sass2mlir.launch.sidecar.mapping import map_launches
@@ -24,6 +24,7 @@ _WORKSPACE_RULE = "a kernel reads only those bytes of its workspace that were re
 class Judgement(NamedTuple):
     verdicts: dict[str, Verdict]  # by kernel of the output; one that no binding launches may have none
     launches: tuple[Launch, ...] = ()  # as the output receives them
+    varied: Mapping[str, tuple[str, ...]] = {}  # by kernel, the arguments that proofs leave open
 
 
 def judge_sidecar(
@@ -54,7 +55,21 @@ def judge_sidecar(
     except BadInputError as error:
         for name in outputs:
             found.setdefault(name, []).append(violated(str(error)))
-    return Judgement({name: combine(verdicts) for name, verdicts in found.items()}, received)
+    varied = {name: sidecar.varied(name) for name in {launch.kernel for launch in received}}
+    return Judgement({name: combine(verdicts) for name, verdicts in found.items()}, received, varied)
+
+
+def judge_replacement(kernel: Kernel, replacement: Replacement) -> Verdict:
+    """Its one binding, against the two kernels."""
+    binding, original = replacement.binding, replacement.original
+    outputs, sources = ({each.name: Demands.of(each.function)} for each in (kernel, original))
+    if cause := next(disagreements(binding, outputs, sources), None):
+        return violated(cause)
+    claim = proved(
+        "the binding agrees with both kernels, and its launch suits the new one",
+        (_WORKSPACE_RULE,) * bool(binding.workspace),
+    )
+    return _code_verdicts(binding, lambda _: kernel, claim)[kernel.name]
 
 
 def _code_verdicts(binding: Binding, decoded: Callable[[str], Kernel], claim: Verdict) -> dict[str, Verdict]:

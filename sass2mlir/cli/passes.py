@@ -12,12 +12,12 @@ def passes() -> None:
 
     Example: sass2mlir passes
     """
-    from sass2mlir.pipeline.registry import DEFAULT_PIPELINE, FOLLOW_UPS, PASSES
+    from sass2mlir.pipeline.registry import DEFAULT_PIPELINE, FOLLOW_UPS, every_pass
 
-    for name, kind in PASSES.items():
+    for name, kind in every_pass().items():
         print(f"{name:<10}{' '.join((inspect.getdoc(kind) or '').split())}")
-        if kind.needs:
-            print(f"{'':<10}needs --numerics {kind.needs}")
+        if needs := kind.needs:
+            print(f"{'':<10}needs --numerics {needs if isinstance(needs, str) else ','.join(sorted(needs))}")
         for field in dataclasses.fields(kind):
             print(f"{'':<10}{field.name}={field.default}: {field.metadata['doc']}")
     print(f"\ndefault: {','.join(step.name for step in DEFAULT_PIPELINE)}, so far as --numerics allows")

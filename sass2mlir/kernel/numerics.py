@@ -12,3 +12,4 @@ class Grant(StrEnum):
 
 Numerics: TypeAlias = frozenset[Grant]
 EXACT: Numerics = frozenset()
+ANY_ROUNDING: Numerics = frozenset(Grant)  # what a new program for the same function needs

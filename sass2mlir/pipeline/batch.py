@@ -37,6 +37,7 @@ class RewriteResult:
     stopped: bool  # by a refusal under `strict`, so that there is no output
     image: bytes | None = field(repr=False)  # the output, unless it went to a file
     report: dict[str, Any] = field(repr=False)  # as `rewrite --report` writes it
+    sidecar: bytes | None = field(default=None, repr=False)  # of `image`, if that needs one
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -67,19 +68,22 @@ def rewrite(
 ) -> RewriteResult:
     """Rewrite a cubin or a container, as `sass2mlir rewrite` does, whose options these are.
 
-    Without `output`, the new file is the result's `image`. Bad input raises `BadInputError`.
+    Without `output`, the new file is the result's `image`, and its `sidecar` belongs beside that.
+    Bad input raises `BadInputError`.
     """
     from sass2mlir.pipeline.registry import plan_for
     from sass2mlir.pipeline.rewriting import Work, rewrite_file, rewrite_in_memory
 
-    plan, image = plan_for(passes, numerics), None
+    plan, image, sidecar = plan_for(passes, numerics), None, None
     with _chosen(source, kernel, in_memory=output is None) as selection:
         work = Work(selection, plan, executor)
         if output is None:
             result, image = rewrite_in_memory(work, launch=_path(launch), strict=strict)
+            if image and (result.bindings or result.blocks):
+                sidecar = _sidecar(selection.parts[0].cubin().data, image, result)
         else:
             result = rewrite_file(work, Path(output), launch=_path(launch), strict=strict)
-    return _rewrite_result(result, image)
+    return _rewrite_result(result, image, sidecar)
 
 
 def check(
@@ -136,10 +140,19 @@ def _path(path: _Path | None) -> Path | None:
     return None if path is None else Path(path)
 
 
-def _rewrite_result(result: Rewritten, image: bytes | None) -> RewriteResult:
+def _sidecar(source: bytes, image: bytes, result: Rewritten) -> bytes:
+    from sass2mlir.launch.sidecar.keeping import keeping, replacing
+    from sass2mlir.launch.sidecar.writing import sidecar_bytes
+
+    return sidecar_bytes(replacing(keeping(source, image, result.numerics, result.blocks), result.bindings))
+
+
+def _rewrite_result(result: Rewritten, image: bytes | None, sidecar: bytes | None) -> RewriteResult:
     kernels = tuple(map(_rewritten_kernel, result.reports))
     stopped = image is None and not result.written
-    return RewriteResult(kernels=kernels, stopped=stopped, image=image, report=rewrite_document(result))
+    return RewriteResult(
+        kernels=kernels, stopped=stopped, image=image, report=rewrite_document(result), sidecar=sidecar
+    )
 
 
 def _rewritten_kernel(report: KernelReport) -> RewrittenKernel:

@@ -112,7 +112,8 @@ def check_selection(
     data_of = functools.lru_cache(1)(lambda part: _module_data(part) if executes else None)
 
     def given(part: Part, name: str) -> Given:
-        return Given(known.get((part, name)), replace(premises, data=data_of(part)))
+        varied = premises.varied + (bound.varied.get(name, ()) if bound else ())
+        return Given(known.get((part, name)), replace(premises, varied=varied, data=data_of(part)))
 
     work = functools.partial(check_kernel, contracts)
     done: dict[Part, list[CheckReport]] = {}

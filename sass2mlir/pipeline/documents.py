@@ -87,7 +87,14 @@ def _pass(report: PassReport) -> Document:
         **refusal,
         "contracts": list(map(_finding, report.findings)),
         "declined": [{"offset": offset, "reason": reason} for offset, reason in report.declined],
+        **(_replacement(report) if report.launch else {}),
     }
+
+
+def _replacement(report: PassReport) -> Document:
+    from sass2mlir.pipeline.accounts import replacement_document  # an edit's report is spared the sidecar
+
+    return replacement_document(report)
 
 
 def _finding(finding: Finding) -> Document:
@@ -98,6 +105,7 @@ def _finding(finding: Finding) -> Document:
         "holds_for": list(map(_scope, verdict.scopes)),
         "warnings": warnings,
         "coverage": verdict.coverage,
+        "sides": verdict.sides and verdict.sides._asdict(),
     }
     body = {**_places(finding.places), "trusted": list(verdict.trusted)}
     return head | body | {key: value for key, value in extras.items() if value}

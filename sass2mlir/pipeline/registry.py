@@ -2,9 +2,11 @@
 
 import dataclasses
 import re
+from collections.abc import Mapping
 
 from sass2mlir.errors import BadInputError
 from sass2mlir.ir.passes import Pass
+from sass2mlir.ir.replacers import Replacer
 from sass2mlir.kernel.numerics import Grant, Numerics
 from sass2mlir.passes.copies import Copies
 from sass2mlir.passes.dce import Dce
@@ -16,6 +18,7 @@ from sass2mlir.passes.reencode import Reencode
 from sass2mlir.passes.regalloc import Regalloc
 from sass2mlir.passes.rename import Rename
 from sass2mlir.passes.resched import Resched
+from sass2mlir.passes.retile import Retile
 from sass2mlir.passes.schedule import Schedule
 from sass2mlir.passes.serialize import Serialize
 from sass2mlir.passes.shuffle import Shuffle
@@ -39,6 +42,8 @@ PASSES: dict[str, type[Pass]] = {
         Rename,
     )
 }
+# These change how the output must be launched, so `rewrite` applies one only when it is named.
+REPLACERS: dict[str, type[Replacer]] = {Retile.name: Retile}
 
 # What `rewrite` applies unless told otherwise, so far as the policy allows.
 DEFAULT_PIPELINE: tuple[Pass, ...] = (
@@ -55,19 +60,27 @@ FOLLOW_UPS: tuple[Pass, ...] = (
 _PASS = re.compile(r"\s*([\w-]+)\s*(?:\{([^{}]*)\})?\s*")
 
 
-def parse_passes(text: str) -> tuple[Pass, ...]:
+def every_pass() -> Mapping[str, type[Pass] | type[Replacer]]:
+    return {**REPLACERS, **PASSES}
+
+
+def parse_passes(text: str) -> tuple[Pass | Replacer, ...]:
     """Read `pad{seed=3 every=5},dce`."""
-    return tuple(_parse_pass(item) for item in re.split(r",(?![^{}]*\})", text))
+    steps = tuple(_parse_pass(item) for item in re.split(r",(?![^{}]*\})", text))
+    for name in REPLACERS:
+        if sum(step.name == name for step in steps) > 1:
+            raise BadInputError(f"pass {name} is named twice, and a launch can be replaced only once")
+    return steps
 
 
-def _parse_pass(text: str) -> Pass:
+def _parse_pass(text: str) -> Pass | Replacer:
     match = _PASS.fullmatch(text)
     if not match:
         raise BadInputError(f"cannot read the pass '{text}': write NAME or NAME{{OPTION=VALUE ...}}")
     name, settings = match[1], (match[2] or "").replace(",", " ").split()
-    if name not in PASSES:
-        raise BadInputError(f"unknown pass '{name}': choose from {', '.join(PASSES)}")
-    known = [field.name for field in dataclasses.fields(PASSES[name])]
+    if name not in (kinds := every_pass()):
+        raise BadInputError(f"unknown pass '{name}': choose from {', '.join(kinds)}")
+    known = [field.name for field in dataclasses.fields(kinds[name])]
     options: dict[str, int] = {}
     for key, _, value in (setting.partition("=") for setting in settings):
         if key not in known:
@@ -78,7 +91,7 @@ def _parse_pass(text: str) -> Pass:
             options[key] = int(value, 0)
         except ValueError:
             raise BadInputError(f"option '{key}' of pass {name} takes an integer, not '{value}'") from None
-    return PASSES[name](**options)
+    return kinds[name](**options)
 
 
 def parse_numerics(text: str) -> Numerics:

@@ -1,6 +1,6 @@
 """What became of each kernel, as plain data that can cross between processes."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
@@ -9,15 +9,18 @@ from typing import TYPE_CHECKING, NamedTuple
 from sass2mlir.binary.function import Function
 from sass2mlir.contracts.registry import STANDALONE
 from sass2mlir.contracts.verdict import GRAVEST_FIRST, Outcome, Verdict, relied_blocks
+from sass2mlir.errors import BadInputError, RefusalError
 from sass2mlir.isa.operation import WORD_BYTES
 from sass2mlir.isa.render import render
 from sass2mlir.kernel.model import Kernel
 from sass2mlir.kernel.numerics import Grant, Numerics
-from sass2mlir.launch.model import Dimensions
+from sass2mlir.launch.model import Dimensions, Launch
 from sass2mlir.pipeline.launches import Launches
 
 if TYPE_CHECKING:
     from sass2mlir.binary.sources import Source
+    from sass2mlir.ir.replacers import Proposal
+    from sass2mlir.launch.sidecar.model import Binding, Condition
     from sass2mlir.pipeline.holdings import Holdings
 
 
@@ -52,6 +55,16 @@ class Refusal(NamedTuple):
     places: tuple[Place, ...] = ()
 
 
+class Proposed(NamedTuple):
+    source: Function  # as the pass was given it
+    proposal: "Proposal"
+
+    @property
+    def domain(self) -> "tuple[Condition, ...]":
+        substitute = self.proposal.substitute
+        return substitute.binding.domain if substitute else self.proposal.account.domain
+
+
 @dataclass(frozen=True, slots=True)
 class PassReport:
     name: str
@@ -60,6 +73,8 @@ class PassReport:
     findings: tuple[Finding, ...] = ()
     refusal: Refusal | None = None
     declined: tuple[tuple[int, str], ...] = ()  # edits that the pass saw and left, by offset
+    launch: Launch | None = None  # a replacing pass has a report for each
+    proposed: Proposed | None = None
 
 
 class Unlock(NamedTuple):
@@ -86,7 +101,7 @@ class KernelReport:
 
     @property
     def status(self) -> Status:
-        if not self.is_changed and self.has_refusal:
+        if not (self.is_changed or self.bindings) and self.has_refusal:
             return Status.REFUSED
         was_edited = any(report.status is Status.REWRITTEN for report in self.passes)
         return Status.REWRITTEN if was_edited else Status.UNCHANGED
@@ -95,7 +110,16 @@ class KernelReport:
     def blocks(self) -> tuple[Dimensions, ...]:
         """The block sizes that the proofs of its new code rely on. With none, they hold for all."""
         accepted = (step for step in self.passes if step.status is Status.REWRITTEN and self.is_changed)
-        return relied_blocks(finding.verdict for step in accepted for finding in step.findings)
+        edits = (step for step in accepted if not step.proposed)
+        return relied_blocks(finding.verdict for step in edits for finding in step.findings)
+
+    @property
+    def bindings(self) -> "tuple[Binding, ...]":
+        """Of the launches that were replaced."""
+        accepted = (step.proposed for step in self.passes if step.status is Status.REWRITTEN)
+        return tuple(
+            each.proposal.substitute.binding for each in accepted if each and each.proposal.substitute
+        )
 
     def withdrawn(self, stage: str, reason: str) -> "KernelReport":
         """Its new code was proved, and yet cannot be published."""
@@ -116,6 +140,10 @@ class Rewritten(NamedTuple):
     @property
     def blocks(self) -> dict[str, tuple[Dimensions, ...]]:
         return {report.name: report.blocks for report in self.reports if report.blocks}
+
+    @property
+    def bindings(self) -> "tuple[Binding, ...]":
+        return tuple(binding for report in self.reports for binding in report.bindings)
 
 
 class CheckReport(NamedTuple):
@@ -179,3 +207,31 @@ def gravest(findings: "tuple[Finding, ...]") -> Finding | None:
         f for outcome in (Outcome.VIOLATED, Outcome.UNKNOWN) for f in findings if f.verdict.outcome is outcome
     )
     return next(ranked, None)
+
+
+def refusal_by(findings: tuple[Finding, ...]) -> Refusal | None:
+    failed = gravest(findings)
+    return failed and Refusal(
+        f"{failed.contract} is {failed.verdict.outcome}: {failed.verdict.reason}", failed.places
+    )
+
+
+def attempt(
+    name: str, kernel: Kernel | None, work: Callable[..., PassReport], *arguments: object
+) -> PassReport:
+    """What the work reports, or else its refusal, whose offsets are the kernel's."""
+    try:
+        return work(*arguments)
+    except BadInputError:
+        raise
+    except Exception as error:
+        return refused(name, kernel, error)
+
+
+def refused(name: str, kernel: Kernel | None, error: Exception) -> PassReport:
+    """A fault in one pass must cost neither this kernel nor the others, so that is a refusal too."""
+    if isinstance(error, RefusalError):
+        refusal = Refusal(error.reason, places_in(kernel, error.offsets) if kernel else ())
+    else:
+        refusal = Refusal(f"internal error: {error!r}")
+    return PassReport(name, Status.REFUSED, refusal=refusal)

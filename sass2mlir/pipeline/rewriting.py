@@ -5,15 +5,16 @@ import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from sass2mlir.binary.function import Function
 from sass2mlir.binary.publish import require_writable
 from sass2mlir.errors import BadInputError
-from sass2mlir.launch.model import Blocks, Launch
+from sass2mlir.launch.model import Blocks, Dimensions, Launch
 from sass2mlir.pipeline.files import assemble, for_each
 from sass2mlir.pipeline.launches import from_file
 from sass2mlir.pipeline.names import spell_blocks
+from sass2mlir.pipeline.proposing import NO_LAUNCH, Offer
 from sass2mlir.pipeline.results import KernelReport, Rewritten
 from sass2mlir.pipeline.selection import Part, Selection
 from sass2mlir.pipeline.spreading import Batch, Progress, Task, spread
@@ -25,6 +26,12 @@ if TYPE_CHECKING:
     from sass2mlir.binary.containers.container import Container
     from sass2mlir.binary.containers.member import Member, Packed
 
+_Mapping: TypeAlias = Callable[[tuple[Launch, ...]], tuple[Launch, ...]]
+_IN_A_CONTAINER = Offer(
+    obstacle="a replacement is launched through a sidecar, which a container has none of: "
+    "take the cubin out with `sass2mlir list --extract FOLDER`"
+)
+
 
 class Work(NamedTuple):
     selection: Selection
@@ -32,15 +39,22 @@ class Work(NamedTuple):
     executor: "Executor | None" = None
     progress: Progress | None = None
 
-    def reports(self, blocks: Blocks) -> Iterator[tuple[Part, Part, list[KernelReport]]]:
-        work = functools.partial(rewrite_kernel, self.plan)
-        return for_each(
-            work, self.selection, lambda _, name: blocks.get(name, ()), self.executor, self.progress
-        )
+    def reports(self, blocks: Blocks, offer: Offer) -> Iterator[tuple[Part, Part, list[KernelReport]]]:
+        def known(_: Part, name: str) -> tuple[tuple[Dimensions, ...], Offer]:
+            own = tuple(launch for launch in offer.launches if launch.kernel == name)
+            return blocks.get(name, ()), offer._replace(launches=own)
 
-    def blocks_in(
-        self, launch: Path | None, mapped: Callable[[tuple[Launch, ...]], tuple[Launch, ...]] = tuple
-    ) -> Blocks:
+        work = functools.partial(_rewrite, self.plan)
+        return for_each(work, self.selection, known, self.executor, self.progress)
+
+    def offer_in(self, launch: Path | None, kept: _Mapping = tuple) -> Offer:
+        if launch is None or not self.plan.replaces:
+            return NO_LAUNCH
+        from sass2mlir.launch.file import read_launches
+
+        return Offer(kept(read_launches(launch)))
+
+    def blocks_in(self, launch: Path | None, mapped: _Mapping = tuple) -> Blocks:
         """Sizes from host code are never used here: they would narrow a proof unasked."""
         if launch is None:
             return {}
@@ -50,9 +64,17 @@ class Work(NamedTuple):
         return {name: each.blocks for name, each in known.items()}
 
 
-def rewrite_cubin(work: Work, blocks: Blocks) -> tuple[Rewritten, bytes]:
-    ((part, _, reports),) = work.reports(blocks)
+def _rewrite(plan: Plan, function: Function, known: tuple[tuple[Dimensions, ...], Offer]) -> KernelReport:
+    return rewrite_kernel(plan, function, *known)
+
+
+def rewrite_cubin(work: Work, blocks: Blocks, offer: Offer = NO_LAUNCH) -> tuple[Rewritten, bytes]:
+    ((part, _, reports),) = work.reports(blocks, offer)
     image = assemble(part.cubin(), (report.function for report in reports))
+    if any(step.proposed for report in reports for step in report.passes):
+        from sass2mlir.pipeline.replacing import settle
+
+        reports, image = settle(image, reports, work.plan.numerics, work.executor)
     return Rewritten(tuple(reports), work.plan.numerics), image
 
 
@@ -61,7 +83,7 @@ def rewrite_in_memory(work: Work, *, launch: Path | None, strict: bool) -> tuple
         with tempfile.TemporaryDirectory() as folder:  # a container is verified as a file
             result = rewrite_file(work, Path(folder, "output"), launch=launch, strict=strict)
             return result._replace(written=()), result.written[0].read_bytes() if result.written else None
-    result, image = rewrite_cubin(work, work.blocks_in(launch))
+    result, image = rewrite_cubin(work, work.blocks_in(launch), work.offer_in(launch))
     return result, None if strict and result.has_refusal else image
 
 
@@ -79,10 +101,14 @@ def rewrite_file(
 
     assert path
     publication = Publication(path, work.selection.parts[0].cubin().data, output, requested=sidecar)
-    result, image = rewrite_cubin(work, work.blocks_in(launch, publication.launches))
+    blocks, offer = (
+        work.blocks_in(launch, publication.launches),
+        work.offer_in(launch, publication.replaceable),
+    )
+    result, image = rewrite_cubin(work, blocks, offer)
     if strict and result.has_refusal:
         return result
-    beside = publication.finish(image, work.plan.numerics, result.blocks)
+    beside = publication.finish(image, work.plan.numerics, result.blocks, result.bindings)
     return result._replace(written=(output, beside) if beside else (output,))
 
 
@@ -93,7 +119,7 @@ def _rewrite_container(
 
     reports: dict[str, list[KernelReport]] = {}
     replacements: dict[str, Packed] = {}
-    batches = (_packing(*each) for each in work.reports(blocks))
+    batches = (_packing(*each) for each in work.reports(blocks, _IN_A_CONTAINER))
     for (label, first, made), packed in spread(batches, work.executor):
         reports[label] = reports.get(first, made)
         if new := next(iter(packed), replacements.get(first)):

@@ -1,5 +1,6 @@
 """Reports as text for a person."""
 
+import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -70,8 +71,10 @@ def _origin(launches: Launches) -> Iterable[str]:
 
 
 def rewrite_table(reports: Sequence[KernelReport]) -> Iterator[str]:
-    rows = [r for r in reports if r.status is not Status.UNCHANGED or len(reports) <= _MOST_QUIET_ROWS]
-    edits = [", ".join(f"{p.name} {p.edits}" for p in report.passes if p.edits) or "-" for report in rows]
+    # A replacement is about the kernels that are launched, and a cubin's other variants would bury them.
+    is_brief = len(reports) > _MOST_QUIET_ROWS or any(map(_has_launches, reports))
+    rows = [r for r in reports if r.status is not Status.UNCHANGED or _has_launches(r) or not is_brief]
+    edits = [spell_edits(report) or "-" for report in rows]
     width = max(map(len, ["edits", *edits]))
     if rows:
         yield f"{'status':<9}  {'instructions':^16}  {'edits':<{width}}  kernel"
@@ -82,6 +85,10 @@ def rewrite_table(reports: Sequence[KernelReport]) -> Iterator[str]:
         if report.blocks:
             yield f"    proved only for the block {spell_blocks(report.blocks)}"
         for step in report.passes:
+            if step.launch:
+                from sass2mlir.pipeline.accounts import replacement_lines
+
+                yield from (f"    {printable(line)}" for line in replacement_lines(step))
             if step.refusal:
                 yield from _explanation(
                     f"{step.name} was refused: {step.refusal.reason}", step.refusal.places
@@ -89,6 +96,20 @@ def rewrite_table(reports: Sequence[KernelReport]) -> Iterator[str]:
     yield _tally([report.status for report in reports])
     yield from _evidence(reports)
     yield from _left_undone(reports)
+
+
+def spell_edits(report: KernelReport) -> str:
+    """A replacement counts its launches."""
+    steps = (
+        list(own)
+        for _, own in itertools.groupby(report.passes, lambda step: step.name if step.launch else id(step))
+    )
+    counts = ((own[0].name, sum(step.edits for step in own)) for own in steps)
+    return ", ".join(f"{name} {count}" for name, count in counts if count)
+
+
+def _has_launches(report: KernelReport) -> bool:
+    return any(step.launch for step in report.passes)
 
 
 def _explanation(reason: str, places: tuple[Place, ...]) -> Iterator[str]:
@@ -105,7 +126,7 @@ def _tally(states: Sequence[str]) -> str:
 def _evidence(reports: Sequence[KernelReport]) -> Iterator[str]:
     accepted = [step for report in reports for step in report.passes if step.status is Status.REWRITTEN]
     findings = [finding for step in accepted for finding in step.findings]
-    counts = Counter(finding.contract for finding in findings)
+    counts = Counter(finding.contract for finding in findings if not finding.verdict.sides)  # one is a test
     if everywhere := [contract for contract, count in counts.items() if count == len(accepted)]:
         yield f"proved for every rewrite: {', '.join(everywhere)}"
     yield from _trusted(rule for finding in findings for rule in finding.verdict.trusted)

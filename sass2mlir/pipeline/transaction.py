@@ -12,21 +12,22 @@ from sass2mlir.errors import BadInputError, RefusalError
 from sass2mlir.ir.lift import lift
 from sass2mlir.ir.lower import lower
 from sass2mlir.ir.passes import Pass
+from sass2mlir.ir.replacers import Replacer
 from sass2mlir.ir.routine import Routine
 from sass2mlir.kernel.intent import Intent
 from sass2mlir.kernel.load import decode_kernel
 from sass2mlir.kernel.model import Kernel
 from sass2mlir.kernel.numerics import EXACT, Numerics
 from sass2mlir.launch.model import Dimensions
+from sass2mlir.pipeline.proposing import NO_LAUNCH, Offer, proposals
 from sass2mlir.pipeline.results import (
     KernelReport,
     PassReport,
-    Refusal,
     Status,
     Unlock,
     findings_in,
-    gravest,
-    places_in,
+    refusal_by,
+    refused,
 )
 
 _THINNED = 0.03
@@ -34,20 +35,29 @@ _THINNED = 0.03
 
 @dataclass(frozen=True, slots=True)
 class Plan:
-    passes: tuple[Pass, ...]
+    passes: tuple[Pass | Replacer, ...]
     numerics: Numerics = EXACT
     withheld: tuple[Pass, ...] = ()  # not allowed by the policy: only tried, to say what they would do
     follow_ups: tuple[Pass, ...] = ()  # applied only if the passes have removed enough instructions
 
+    @property
+    def replaces(self) -> bool:
+        return any(isinstance(step, Replacer) for step in self.passes)
 
-def rewrite_kernel(plan: Plan, function: Function, blocks: tuple[Dimensions, ...] = ()) -> KernelReport:
+
+def rewrite_kernel(
+    plan: Plan, function: Function, blocks: tuple[Dimensions, ...] = (), offer: Offer = NO_LAUNCH
+) -> KernelReport:
     """A refused pass changes nothing, and the next goes on from what the earlier ones left."""
     original = accepted = decode_kernel(function)
-    reports = []
+    reports: list[PassReport] = []
     for steps in (plan.passes, plan.follow_ups):
         for step in steps:
-            accepted, report = _attempt(step.name, accepted, _apply, step, plan.numerics, blocks)
-            reports.append(report)
+            if isinstance(step, Replacer):
+                reports += proposals(step, accepted, plan.numerics, offer)
+            else:
+                accepted, report = _attempt(step.name, accepted, _apply, step, plan.numerics, blocks)
+                reports.append(report)
         if _length(accepted) > (1 - _THINNED) * _length(original):
             break
     unlocks = tuple(unlock for step in plan.withheld if (unlock := _preview(step, accepted)))
@@ -66,13 +76,10 @@ def _attempt(
 ) -> tuple[Kernel, PassReport]:
     try:
         return work(kernel, *arguments)
-    except RefusalError as error:
-        refusal = Refusal(error.reason, places_in(kernel, error.offsets))
     except BadInputError:
         raise
-    except Exception as error:  # a fault in one pass must cost neither this kernel nor the others
-        refusal = Refusal(f"internal error: {error!r}")
-    return kernel, PassReport(name, Status.REFUSED, refusal=refusal)
+    except Exception as error:
+        return kernel, refused(name, kernel, error)
 
 
 def _apply(
@@ -118,10 +125,7 @@ def _settle(
         Subject(candidate, edit, premises=premises), contracts if is_new else READ_THE_INTENT, blocks
     )
     report = replace(report, findings=findings_in(candidate, verdicts))
-    if failed := gravest(report.findings):
-        refusal = Refusal(
-            f"{failed.contract} is {failed.verdict.outcome}: {failed.verdict.reason}", failed.places
-        )
+    if refusal := refusal_by(report.findings):
         return source, replace(report, status=Status.REFUSED, edits=0, refusal=refusal)
     return candidate, replace(report, status=Status.REWRITTEN) if is_new or report.edits else report
 

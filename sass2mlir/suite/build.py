@@ -13,14 +13,14 @@ from sass2mlir.binary.cubin import Cubin, read_cubin
 from sass2mlir.errors import BadInputError
 from sass2mlir.launch.contents import check_source
 from sass2mlir.launch.model import Buffer, Fill, Launch, buffers_of
-from sass2mlir.launch.sidecar.keeping import keeping
+from sass2mlir.launch.sidecar.keeping import keeping, replacing
 from sass2mlir.launch.sidecar.mapping import map_launches
 from sass2mlir.launch.sidecar.model import Sidecar
 from sass2mlir.launch.sidecar.publishing import beside
 from sass2mlir.launch.sidecar.writing import sidecar_bytes
 from sass2mlir.launch.writing import with_buffers, write_launches
 from sass2mlir.pipeline.images import rewrite_image
-from sass2mlir.pipeline.registry import PASSES, parse_numerics, plan_for
+from sass2mlir.pipeline.registry import every_pass, parse_numerics, plan_for
 from sass2mlir.pipeline.results import Status
 from sass2mlir.runtime.program import Program, make_program
 from sass2mlir.suite.archive import store, store_file
@@ -103,14 +103,15 @@ def _made(request: Request, original: Program, source: Cubin, executor: Executor
         numerics=numerics,
         kernels=callees | blocks.keys(),
         blocks=blocks,
+        launches=original.launches,
         executor=executor,
     )
     steps = [(report.name, step) for report in made.reports for step in report.passes]
     return _Rewrite(
         made.image,
-        keeping(source.data, made.image, parse_numerics(numerics), blocks),
+        replacing(keeping(source.data, made.image, parse_numerics(numerics), blocks), made.bindings),
         # A grant that no pass used excuses nothing.
-        not any(PASSES[step.name].needs for _, step in steps if step.status is Status.REWRITTEN),
+        not any(every_pass()[step.name].needs for _, step in steps if step.status is Status.REWRITTEN),
         tuple(
             legible(f"{step.name} was refused on {kernel}: {step.refusal.reason}")
             for kernel, step in steps

@@ -216,7 +216,7 @@ def test_a_cubin_without_kernels_passes_through(sass2mlir, tmp_path):
 def test_passes_lists_each_pass_with_its_options(sass2mlir):
     listing = sass2mlir("passes").out
     assert re.findall(r"^(\w+) ", listing, re.MULTILINE) == [
-        *("fma", "ftz", "copies", "dce", "none", "schedule", "regalloc", "resched", "serialize"),
+        *("retile", "fma", "ftz", "copies", "dce", "none", "schedule", "regalloc", "resched", "serialize"),
         *("reencode", "pad", "shuffle", "rename"),
     ]
     assert "every=16" in listing

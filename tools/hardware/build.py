@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from sass2mlir.binary.cubin import read_cubin
 from sass2mlir.errors import BadInputError
+from sass2mlir.ir.passes import Pass
 from sass2mlir.isa.operation import WORD_BYTES
 from sass2mlir.launch.file import read_launches
 from sass2mlir.pipeline.candidates import Search, pursue
@@ -161,10 +162,14 @@ def _make_variants(case: Case, most: int) -> None:
     streams = {}
     for kernel, blocks in program.blocks.items():
         count = min(most, most * _SMALL * WORD_BYTES // len(functions[kernel].text))
-        streams[Search(functions[kernel], blocks, max(count, len(_FIRST)))] = map(parse_passes, _recipes())
+        streams[Search(functions[kernel], blocks, max(count, len(_FIRST)))] = map(_edits, _recipes())
     for _ in pursue(streams):
         pass
     write_catalogue(case.catalogue, Catalogue((), tuple(search.entry() for search in streams)), program.image)
+
+
+def _edits(recipe: str) -> tuple[Pass, ...]:
+    return tuple(step for step in parse_passes(recipe) if isinstance(step, Pass))
 
 
 def _recipes() -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""The ops and their verifiers. IRDL checks the counts and kinds, and the methods here shapes and data flow."""
+"""The ops and their verifiers. IRDL checks the counts and kinds, and these methods shapes and data flow."""
 
 # The bindings have no type stubs, and make these base classes at run time.
 # mypy: disable-error-code="call-arg, misc, name-defined"

@@ -21,7 +21,7 @@ _KEEP_THE_TYPE = (Primitive.SELECT, Primitive.AND, Primitive.OR, Primitive.XOR) 
 def print_program(
     symbol: str, program: Attention, witnesses: Mapping[Step, Sequence[int]], suffix: str = ""
 ) -> str:
-    """The long lists of witnesses stand first, as aliases. A `suffix` tells those of one file's programs apart."""
+    """The long lists of witnesses stand first, as aliases, which a `suffix` keeps apart within a file."""
     return "".join(line + "\n" for line in _Printer(program, witnesses, suffix).lines(symbol))
 
 

@@ -108,6 +108,8 @@ def _new_launch_flaws(binding: Binding, new: NewLaunch) -> Iterator[str]:
     for value in new.sizes.values():
         if isinstance(value, Same):
             yield from _launch_flaws(binding, value.launch)
+    if any(index >= len(new.parameters) for index in new.varied):
+        yield f"{new.kernel} has no parameter {max(new.varied)} to vary"
     for reset in new.resets:
         yield from _region_flaws(binding, reset.region)
     for piece in (piece for parameter in new.parameters for piece in parameter.pieces):

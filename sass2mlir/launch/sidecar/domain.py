@@ -1,11 +1,19 @@
 """Whether source launches meet a condition."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import assert_never
 
+from sass2mlir.errors import BadInputError
 from sass2mlir.launch.model import Argument, Dimensions, Launch
 from sass2mlir.launch.sidecar.model import Aligned, Condition, Disjoint, Equal, Holds, OneOf, Place, Region
 from sass2mlir.launch.sidecar.values import Address, address_at, describe, excerpt
+
+
+def meets(domain: Iterable[Condition], launches: Sequence[Launch]) -> bool:
+    try:
+        return not any(breach(condition, launches) for condition in domain)
+    except (BadInputError, IndexError):  # it names part of an address, or an argument that is missing
+        return False
 
 
 def breach(condition: Condition, launches: Sequence[Launch]) -> str | None:

@@ -1,6 +1,6 @@
-"""The sidecar of an edit, which keeps every launch."""
+"""The sidecar of a rewrite: an edit keeps every launch, and a replacement takes some of them over."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from sass2mlir.binary.cubin import Cubin
@@ -24,6 +24,18 @@ def carried(sidecar: Sidecar, edited: bytes, numerics: Iterable[str], blocks: Bl
     grants = tuple(sorted({*sidecar.numerics, *map(str, numerics)}))
     bindings = tuple(_narrowed(binding, blocks) for binding in sidecar.bindings)
     return Sidecar(sidecar.source, digest(edited), grants, bindings)
+
+
+def replacing(sidecar: Sidecar, replacements: Sequence[Binding]) -> Sidecar:
+    """Each stands just before the binding that keeps its kernel's launches, which becomes the fall-back."""
+
+    def preceded(old: Binding) -> Iterator[Binding]:
+        for new in replacements:
+            if old.launches is None and old.sources == new.sources:
+                yield replace(new, domain=tuple(dict.fromkeys((*old.domain, *new.domain))))
+        yield old
+
+    return replace(sidecar, bindings=tuple(each for old in sidecar.bindings for each in preceded(old)))
 
 
 def _narrowed(binding: Binding, blocks: Blocks) -> Binding:

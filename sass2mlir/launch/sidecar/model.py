@@ -103,6 +103,7 @@ class NewLaunch:
     cluster: Dimensions | Same | None = None
     cooperative: bool | Same = False  # all its blocks are resident together
     resets: tuple[Reset, ...] = ()  # on its stream, just before it
+    varied: tuple[int, ...] = ()  # the parameters that proofs leave open, so as not to run every trip
 
     @property
     def sizes(self) -> dict[str, Any]:
@@ -190,6 +191,13 @@ class Sidecar:
     def is_needed(self) -> bool:
         """Whether a host could go wrong by launching the output as it did the source."""
         return any(binding.domain or binding.launches for binding in self.bindings)
+
+    def varied(self, kernel: str) -> tuple[str, ...]:
+        """The arguments that its new launches leave open, by the names that mapping gives them."""
+        launches = (
+            new for binding in self.bindings for new in binding.launches or () if new.kernel == kernel
+        )
+        return tuple(map(str, sorted({index for new in launches for index in new.varied})))
 
     @functools.cached_property
     def by_first_kernel(self) -> dict[str, list[int]]:

@@ -1,16 +1,16 @@
 """An image and its sidecar on disk."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from sass2mlir.binary.publish import require_writable, write_atomically
 from sass2mlir.errors import BadInputError
 from sass2mlir.launch.model import Blocks, Launch
 from sass2mlir.launch.sidecar.agreement import require_fresh
-from sass2mlir.launch.sidecar.keeping import carried, keeping
+from sass2mlir.launch.sidecar.keeping import carried, keeping, replacing
 from sass2mlir.launch.sidecar.mapping import map_launches
-from sass2mlir.launch.sidecar.model import Sidecar
+from sass2mlir.launch.sidecar.model import Binding, Sidecar
 from sass2mlir.launch.sidecar.reading import is_launch_file, read_sidecar
 from sass2mlir.launch.sidecar.writing import sidecar_bytes
 
@@ -51,9 +51,20 @@ class Publication:
             return launches
         return tuple(step.launch for each in map_launches(self._inherited, launches) for step in each.steps)
 
-    def finish(self, image: bytes, numerics: Iterable[str], blocks: Blocks) -> Path | None:
+    def replaceable(self, launches: tuple[Launch, ...]) -> tuple[Launch, ...]:
+        """Those that the input's own sidecar keeps, each by itself."""
+        self._require_room()
+        if not self._inherited:
+            return launches
+        groups = map_launches(self._inherited, launches)
+        return tuple(group.sources[0] for group in groups if group.is_kept and len(group.sources) == 1)
+
+    def finish(
+        self, image: bytes, numerics: Iterable[str], blocks: Blocks, replacements: Sequence[Binding] = ()
+    ) -> Path | None:
         """Gives the sidecar's path, if one was written."""
-        if not (self._is_wanted or any(blocks.values()) or (self._inherited and self._inherited.is_needed)):
+        is_needed = replacements or any(blocks.values()) or (self._inherited and self._inherited.is_needed)
+        if not (self._is_wanted or is_needed):
             write_atomically(self._output, image)
             return None
         self._require_room()
@@ -62,7 +73,7 @@ class Publication:
             if self._inherited
             else keeping(self._image, image, numerics, blocks)
         )
-        publish(self._output, image, sidecar)
+        publish(self._output, image, replacing(sidecar, replacements))
         return self._path
 
     def _require_room(self) -> None:

@@ -178,7 +178,7 @@ def _condition(node: Node, areas: _Areas) -> model.Condition:
 
 
 def _launch(node: Node, areas: _Areas) -> model.NewLaunch:
-    optional = ("dynamic_shared", "cluster", "cooperative", "resets")
+    optional = ("dynamic_shared", "cluster", "cooperative", "resets", "varied")
     fields = node.fields(("kernel", "grid", "block", "parameters"), optional)
 
     def size(key: str, read: Callable[[Node], _T]) -> _T | Same:
@@ -198,6 +198,7 @@ def _launch(node: Node, areas: _Areas) -> model.NewLaunch:
         size("cluster", _cluster) if "cluster" in fields else None,
         size("cooperative", Node.flag) if "cooperative" in fields else False,
         tuple(map(reset, fields["resets"].items())) if "resets" in fields else (),
+        tuple(map(_offset, fields["varied"].items())) if "varied" in fields else (),
     )
 
 

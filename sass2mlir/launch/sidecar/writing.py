@@ -18,7 +18,7 @@ def sidecar_bytes(sidecar: model.Sidecar) -> bytes:
         "source": {"sha256": sidecar.source},
         "output": {"sha256": sidecar.output},
         "numerics": sidecar.numerics,
-        "bindings": list(map(_binding, sidecar.bindings)),
+        "bindings": list(map(describe_binding, sidecar.bindings)),
     }
     return f"{_folded(document)}\n".encode()
 
@@ -35,13 +35,13 @@ def _folded(value: object, indent: str = "") -> str:
     return f"{line[0]}\n{inner}" + f",\n{inner}".join(members) + f"\n{indent}{line[-1]}"
 
 
-def _binding(binding: model.Binding) -> _Object:
+def describe_binding(binding: model.Binding) -> _Object:
     return {
         "sources": [
             {"kernel": each.kernel, "parameters": [parameter._asdict() for parameter in each.parameters]}
             for each in binding.sources
         ],
-        "domain": list(map(_condition, binding.domain)),
+        "domain": list(map(describe_condition, binding.domain)),
         **({"workspace": list(map(asdict, binding.workspace))} if binding.workspace else {}),
         "launches": KEPT if binding.launches is None else list(map(_launch, binding.launches)),
     }
@@ -57,7 +57,7 @@ def _region(region: model.Region) -> _Object:
     return {"base": _base(region.base), "start": region.start, "size": region.size}
 
 
-def _condition(condition: model.Condition) -> _Object:
+def describe_condition(condition: model.Condition) -> _Object:
     match condition:
         case model.OneOf(measure, values, launch):
             return {measure: values, "launch": launch}
@@ -83,6 +83,7 @@ def _launch(new: model.NewLaunch) -> _Object:
         },
         "resets": [_region(reset.region) | {"byte": reset.byte} for reset in new.resets],
         "parameters": [{"offset": p.offset, "pieces": list(map(_piece, p.pieces))} for p in new.parameters],
+        **({"varied": new.varied} if new.varied else {}),
     }
 
 

@@ -1,0 +1,17 @@
+"""A launch without what no analysis of its kernel can depend on: the names and contents of its buffers."""
+
+from dataclasses import replace
+
+from sass2mlir.launch.model import Buffer, Element, Fill, Launch, buffers_of
+from sass2mlir.launch.writing import with_buffers
+
+
+def anonymous(launch: Launch) -> Launch:
+    """The buffers keep their sizes, and pointers into one buffer stay so."""
+    numbers = {buffer.name: number for number, buffer in enumerate(buffers_of([launch]))}
+
+    def numbered(buffer: Buffer) -> Buffer:
+        name = f"buffer{numbers[buffer.name]}"
+        return replace(buffer, name=name, element=Element.U8, count=buffer.size, source=Fill.ZERO)
+
+    return with_buffers(launch, numbered)
