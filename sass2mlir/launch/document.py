@@ -105,6 +105,11 @@ def read_document(path: Path, kind: str = "launch file") -> Node:
         nowhere.fail(f"cannot read the {kind}: {error.strerror}")
     if len(data) > MAX_FILE_SIZE:
         nowhere.fail(f"a {kind} may hold {MAX_FILE_SIZE >> 20} MiB at most")
+    return parse_document(data, path, kind)
+
+
+def parse_document(data: bytes, path: Path, kind: str) -> Node:
+    nowhere = Node(None, path)
     try:
         # Given bytes, json tells UTF-8, UTF-16 and UTF-32 apart, with or without a byte order mark.
         return Node(json.loads(data, object_pairs_hook=Pairs, parse_float=_finite, parse_int=_short), path)

@@ -1,17 +1,19 @@
 """Making a graph's kernel node launch a rewritten kernel. It is edited in place, so its edges stay."""
 
+import contextlib
 import ctypes
-from dataclasses import replace
 
 from cuda.bindings import driver as cuda
 
 from sass2mlir.errors import BadInputError, RefusalError
 from sass2mlir.launch.model import Argument, Launch
-from sass2mlir.launch.sidecar.keeping import keeping
-from sass2mlir.live.rewriter import Request
+from sass2mlir.launch.sidecar.domain import meets
+from sass2mlir.launch.sidecar.model import Sidecar
 from sass2mlir.runtime.adapter import Adapter
 from sass2mlir.runtime.capturing.kernel import CapturedKernel
+from sass2mlir.runtime.capturing.result import Capture
 from sass2mlir.runtime.driver import DriverError, Handle, call
+from sass2mlir.runtime.module import Filling
 
 _DYNAMIC_SHARED = "MAX_DYNAMIC_SHARED_SIZE_BYTES"
 _SET_BY_THE_HOST = (
@@ -25,32 +27,61 @@ _VALUE_BYTES = 64  # of a CUlaunchAttributeValue
 _adapters: dict[tuple[object, ...], Adapter] = {}
 
 
-def replace_node(kernel: CapturedKernel, request: Request, image: bytes) -> None:
-    """Raises RefusalError, with the node as it was, unless all its attributes can be kept."""
-    arguments = tuple(Argument(str(index), data) for index, data in enumerate(kernel.parameters))
-    shape = kernel.grid, kernel.block, kernel.dynamic_shared
-    launch = Launch(kernel.name, *shape, arguments, kernel.cluster, kernel.cooperative)
+def is_kept(kernel: CapturedKernel, sidecar: Sidecar) -> bool:
+    """Whether its launch, at its real addresses, is outside the domain of every replacement."""
+    launches = [_launch(kernel)]
+    return not any(binding.launches and meets(binding.domain, launches) for binding in sidecar.bindings)
+
+
+def replace_node(
+    capture: Capture, kernel: CapturedKernel, source: bytes, image: bytes, sidecar: Sidecar
+) -> None:
+    """Raises RefusalError, with the graph as it was, unless all the node's attributes can be kept."""
+    launch = _launch(kernel)
     try:
-        (new,) = _adapter(kernel, request, image).prepare([launch])  # an edit keeps its one launch
-        _copy_function_attributes(kernel.function, new.function)
+        new, *more = _adapter(kernel, source, image, sidecar).prepare([launch])
+        if more or (new.launch.cluster, new.launch.cooperative) != (launch.cluster, launch.cooperative):
+            raise RefusalError("its replacement is not one launch of the same kind")
+        if new.launch.kernel == kernel.name:
+            _copy_function_attributes(kernel.function, new.function)
     except BadInputError as error:
         raise RefusalError(f"the new code cannot stand in: {error}") from error
     attributes = _node_attributes(kernel.node)
     try:
-        _set_launch(kernel.node, new.function, new.launch, new.values, attributes)
+        with contextlib.ExitStack() as undo:
+            for fill in new.fills:
+                undo.callback(call, cuda.cuGraphDestroyNode, reset := _add_reset(capture, kernel, fill))
+                edges = [reset], [kernel.node], [cuda.CUgraphEdgeData()]
+                call(cuda.cuGraphAddDependencies, capture.graph, *edges, 1)
+            undo.callback(_set_launch, kernel.node, kernel.function, launch, kernel.parameters, attributes)
+            _set_launch(kernel.node, new.function, new.launch, new.values, attributes)
+            undo.pop_all()
     except DriverError as error:
-        _set_launch(kernel.node, kernel.function, launch, kernel.parameters, attributes)
         raise RefusalError(f"its node cannot be changed: {error}") from error
 
 
-def _adapter(kernel: CapturedKernel, request: Request, image: bytes) -> Adapter:
+def _launch(kernel: CapturedKernel) -> Launch:
+    arguments = tuple(Argument(str(index), data) for index, data in enumerate(kernel.parameters))
+    shape = kernel.grid, kernel.block, kernel.dynamic_shared
+    return Launch(kernel.name, *shape, arguments, kernel.cluster, kernel.cooperative)
+
+
+def _adapter(kernel: CapturedKernel, source: bytes, image: bytes, sidecar: Sidecar) -> Adapter:
     """One for each original function, since it takes on that one's attributes."""
-    key = int(call(cuda.cuCtxGetId, call(cuda.cuCtxGetCurrent))), int(kernel.function), request, image
+    key = int(call(cuda.cuCtxGetId, call(cuda.cuCtxGetCurrent))), int(kernel.function), sidecar
     if key not in _adapters:
-        sidecar = keeping(request.cubin, image, blocks={kernel.name: request.blocks})
-        bindings = tuple(binding for binding in sidecar.bindings if binding.name == kernel.name)
-        _adapters[key] = Adapter(request.cubin, image, replace(sidecar, bindings=bindings))  # loads no others
+        _adapters[key] = Adapter(source, image, sidecar)
     return _adapters[key]
+
+
+def _add_reset(capture: Capture, kernel: CapturedKernel, fill: Filling) -> Handle:
+    """A memset node that waits for all that the kernel's node waits for."""
+    after = next(node.after for node in capture.nodes if node.node is kernel.node)
+    before = [capture.nodes[place].node for place in after]
+    memset = cuda.CUDA_MEMSET_NODE_PARAMS()
+    memset.dst, memset.value, memset.width = fill
+    memset.elementSize = memset.height = 1
+    return call(cuda.cuGraphAddMemsetNode, capture.graph, before, len(before), memset, capture.context)
 
 
 def _copy_function_attributes(old: Handle, new: Handle) -> None:

@@ -1,14 +1,17 @@
 """Rewritten kernels under one policy: from the cache, or else from child processes."""
 
 import dataclasses
+import functools
 import json
 import os
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sass2mlir.errors import BadInputError
-from sass2mlir.launch.model import Dimensions
-from sass2mlir.launch.sidecar.model import digest
+from sass2mlir.launch.model import Dimensions, Launch
+from sass2mlir.launch.sidecar.model import Sidecar, digest
+from sass2mlir.launch.sidecar.reading import parse_sidecar
+from sass2mlir.launch.sidecar.writing import sidecar_bytes
 from sass2mlir.live.cache import Cache, key_of
 from sass2mlir.live.children import ChildError, Children
 from sass2mlir.live.report import Outcome
@@ -20,19 +23,26 @@ class Request(NamedTuple):
     cubin: bytes
     kernel: str
     blocks: tuple[Dimensions, ...]  # every size that it is launched with
+    launches: tuple[Launch, ...] = ()  # those that may be replaced, if `may_replace` says that any may
 
 
 class Rewrite(NamedTuple):
-    outcome: Outcome
-    image: bytes = b""  # the whole new cubin, if the kernel was rewritten
+    outcome: Outcome  # of the launches that are kept
+    image: bytes = b""  # the whole new cubin, if the kernel was edited or a launch replaced
+    sidecar: Sidecar | None = None  # of that image, with this kernel's bindings alone
+    replacer: str = ""  # the pass that made any new launches
 
     def packed(self) -> bytes:
-        return json.dumps(dataclasses.asdict(self.outcome)).encode() + b"\n" + self.image
+        sidecar = self.sidecar and sidecar_bytes(self.sidecar).decode()
+        head = dataclasses.asdict(self.outcome), sidecar, self.replacer
+        return json.dumps(head).encode() + b"\n" + self.image
 
     @staticmethod
     def unpacked(data: bytes) -> "Rewrite":
-        outcome, _, image = data.partition(b"\n")
-        return Rewrite(Outcome(**json.loads(outcome) | {"cached": True}), image)
+        head, _, image = data.partition(b"\n")
+        fields, sidecar, replacer = json.loads(head)
+        outcome = Outcome(**fields | {"cached": True})
+        return Rewrite(outcome, image, sidecar and parse_sidecar(sidecar.encode()), replacer)
 
 
 class Rewriter:
@@ -47,10 +57,18 @@ class Rewriter:
         self._policy = passes, numerics
         self._cache, self._children = Cache(), Children("sass2mlir.live.worker")
         try:
-            self._plan = self._spell_out_plan()
+            # Reading the policy takes the passes, and so MLIR. Hence that is cached too.
+            self._plan: str = self._ask("spell_out")
         except BaseException:
             self.close()
             raise
+
+    def may_replace(self, request: Request) -> bool:
+        """Whether the kernel's launches could matter. They cost time to read, and make the cache miss."""
+        try:
+            return bool(self._has_replacers and self._ask("may_replace", request))
+        except ChildError:
+            return False
 
     def submit(self, request: Request) -> Future[Rewrite]:
         """It never fails: whatever stands in the way is a refusal."""
@@ -62,7 +80,7 @@ class Rewriter:
         self._children.close()
 
     def _rewrite(self, request: Request) -> Rewrite:
-        key = key_of("kernel", self._plan, digest(request.cubin), request.kernel, sorted(request.blocks))
+        key = key_of("kernel", self._plan, *_facts(request))
         if entry := self._cache.read(key):
             return Rewrite.unpacked(entry)
         try:
@@ -73,11 +91,18 @@ class Rewriter:
             self._cache.write(key, rewrite.packed())
         return rewrite
 
-    def _spell_out_plan(self) -> str:
-        """Reading the policy takes the passes, and so MLIR. Hence that is cached too."""
-        key = key_of("plan", *self._policy)
+    @functools.cached_property
+    def _has_replacers(self) -> bool:
+        return bool(self._ask("has_replacers"))
+
+    def _ask(self, question: str, *requests: Request) -> Any:
+        key = key_of(question, *self._policy, *map(_facts, requests))
         if entry := self._cache.read(key):
-            return entry.decode()
-        plan: str = self._children.call("spell_out", *self._policy)
-        self._cache.write(key, plan.encode())
-        return plan
+            return json.loads(entry)
+        answer = self._children.call(question, *requests, *self._policy)
+        self._cache.write(key, json.dumps(answer).encode())
+        return answer
+
+
+def _facts(request: Request) -> tuple[object, ...]:
+    return digest(request.cubin), request.kernel, sorted(request.blocks), sorted(map(repr, request.launches))

@@ -83,7 +83,7 @@ class TritonHook:
 def _stand_in(kernel: Loaded, promised: Future[Rewrite] | None) -> tuple[Outcome, int | None]:
     if promised is None:
         return Outcome(kernel.name, "refused", "it was loaded before the hook, and its cubin is gone"), None
-    outcome, image = promised.result()
+    outcome, image, *_ = promised.result()
     try:
         return outcome, launchers.load(kernel, image) if image else None
     except RuntimeError as error:

@@ -76,6 +76,13 @@ class PassReport:
     launch: Launch | None = None  # a replacing pass has a report for each
     proposed: Proposed | None = None
 
+    @property
+    def reason(self) -> str:
+        """Why it was refused, or why it left a launch to the original."""
+        if self.refusal:
+            return self.refusal.reason
+        return self.proposed.proposal.objection if self.proposed else ""
+
 
 class Unlock(NamedTuple):
     """What a pass would do under a wider policy."""

@@ -74,7 +74,7 @@ def rewrite_table(reports: Sequence[KernelReport]) -> Iterator[str]:
     # A replacement is about the kernels that are launched, and a cubin's other variants would bury them.
     is_brief = len(reports) > _MOST_QUIET_ROWS or any(map(_has_launches, reports))
     rows = [r for r in reports if r.status is not Status.UNCHANGED or _has_launches(r) or not is_brief]
-    edits = [spell_edits(report) or "-" for report in rows]
+    edits = [_spell_edits(report) or "-" for report in rows]
     width = max(map(len, ["edits", *edits]))
     if rows:
         yield f"{'status':<9}  {'instructions':^16}  {'edits':<{width}}  kernel"
@@ -98,7 +98,7 @@ def rewrite_table(reports: Sequence[KernelReport]) -> Iterator[str]:
     yield from _left_undone(reports)
 
 
-def spell_edits(report: KernelReport) -> str:
+def _spell_edits(report: KernelReport) -> str:
     """A replacement counts its launches."""
     steps = (
         list(own)

@@ -70,7 +70,8 @@ class Kernels:
             request = Request(self.cubin, kernel.name, (kernel.block,))
             before = nodes._node_attributes(kernel.node)
             print({key.name[20:]: value.rstrip(b"\0").hex() for key, value in before.items()})
-            nodes.replace_node(kernel, request, rewriter().submit(request).result().image)
+            rewrite = rewriter().submit(request).result()
+            nodes.replace_node(graph, kernel, self.cubin, rewrite.image, rewrite.sidecar)
             assert nodes._node_attributes(kernel.node) == before
             assert int(function_of(kernel)) != int(kernel.function)
         assert [node.overlaps for node in nodes_of(graph.graph)] == [node.overlaps for node in graph.nodes]

@@ -66,7 +66,7 @@ def test_another_version_of_the_tool_is_a_miss(monkeypatch):
 
 
 def test_a_refusal_says_why():
-    _, (outcome, image) = rewritten("with_variable")
+    _, (outcome, image, *_) = rewritten("with_variable")
     assert (outcome.status, image) == ("refused", b"") and "it uses bias" in outcome.reason
 
 

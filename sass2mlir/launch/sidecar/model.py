@@ -12,6 +12,7 @@ from sass2mlir.launch.tensor_map import TENSOR_MAP_SIZE, TensorMap
 
 VERSION = 1
 KEPT = "kept"  # in the file, in place of a list of new launches
+UNNAMED = "the sidecar"  # in messages about one that is in no file
 ALIGNMENT = 256  # of every allocation, and so of each workspace area
 
 
@@ -185,7 +186,7 @@ class Sidecar:
     output: str
     numerics: tuple[str, ...]  # the grants; none means exact
     bindings: tuple[Binding, ...]  # the first that applies is taken
-    name: str = field(default="the sidecar", compare=False)  # for messages
+    name: str = field(default=UNNAMED, compare=False)  # for messages
 
     @property
     def is_needed(self) -> bool:

@@ -9,7 +9,7 @@ from typing import TypeVar
 from sass2mlir.binary.attributes import Parameter
 from sass2mlir.errors import BadInputError
 from sass2mlir.launch import file as limits
-from sass2mlir.launch.document import Node, read_document
+from sass2mlir.launch.document import Node, parse_document, read_document
 from sass2mlir.launch.file import read_dimensions, read_group, read_hexadecimal
 from sass2mlir.launch.model import Dimensions
 from sass2mlir.launch.sidecar import model
@@ -25,7 +25,14 @@ _Grant = enum.StrEnum("_Grant", ("contract", "ftz", "reassociate"))  # the kerne
 
 
 def read_sidecar(path: str | Path) -> model.Sidecar:
-    root = read_document(Path(path), "sidecar")
+    return _sidecar(read_document(Path(path), "sidecar"), str(path))
+
+
+def parse_sidecar(data: bytes) -> model.Sidecar:
+    return _sidecar(parse_document(data, Path(model.UNNAMED), "sidecar"), model.UNNAMED)
+
+
+def _sidecar(root: Node, name: str) -> model.Sidecar:
     root.require_version(VERSION)
     fields = root.fields(("version", "source", "output", "numerics", "bindings"))
     return model.Sidecar(
@@ -33,7 +40,7 @@ def read_sidecar(path: str | Path) -> model.Sidecar:
         _digest(fields["output"]),
         tuple(item.choice(_Grant).value for item in fields["numerics"].items()),
         tuple(map(_binding, fields["bindings"].items())),
-        str(path),
+        name,
     )
 
 

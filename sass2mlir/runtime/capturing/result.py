@@ -5,11 +5,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from sass2mlir.launch.model import Launch
 from sass2mlir.runtime.capturing import frameworks, streams
+from sass2mlir.runtime.capturing.arguments import launch_of
 from sass2mlir.runtime.capturing.buffers import Buffers
 from sass2mlir.runtime.capturing.finding.finder import Finder
 from sass2mlir.runtime.capturing.graph import nodes_of
-from sass2mlir.runtime.capturing.kernel import read_kernel
+from sass2mlir.runtime.capturing.kernel import CapturedKernel, read_kernel
 from sass2mlir.runtime.capturing.recorder import Recorder
 from sass2mlir.runtime.capturing.saving import Saved, save
 from sass2mlir.runtime.capturing.views import View
@@ -55,5 +57,12 @@ class Capture:
         To learn what a kernel reads, the nodes before it are run, and what they wrote is then put back.
         """
         with entered(self.context):
-            buffers = Buffers(self._recorder.allocations, self._views)
-            return save(self.graph, self.nodes, self.kernels, buffers, Path(folder), kernel)
+            return save(self.graph, self.nodes, self.kernels, self._buffers(), Path(folder), kernel)
+
+    def launch_of(self, kernel: CapturedKernel) -> Launch:
+        """Not public: its launch, with buffers in the places of addresses."""
+        with entered(self.context):
+            return launch_of(kernel, self._buffers())
+
+    def _buffers(self) -> Buffers:
+        return Buffers(self._recorder.allocations, self._views)
