@@ -9,8 +9,8 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from sass2mlir.launch.sidecar.model import Place
-from sass2mlir.tiles.recovery.positions.forms import Integer
 from sass2mlir.tiles.recovery.data.terms import UnexplainedError
+from sass2mlir.tiles.recovery.positions.forms import Integer
 
 
 class Repetition(NamedTuple):

@@ -6,12 +6,9 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from sass2mlir.isa.meaning.formula import BF16, F32, Expr, Format, Primitive, Rounding, number
-from sass2mlir.tiles.recovery.positions.cohort import Cohort
 from sass2mlir.tiles.recovery.data.elementwise import HALF, is_weight
-from sass2mlir.tiles.recovery.positions.forms import Integer
 from sass2mlir.tiles.recovery.data.keys import Keys
 from sass2mlir.tiles.recovery.data.reals import is_scale, peeled, real, scaled
-from sass2mlir.tiles.recovery.result import Step
 from sass2mlir.tiles.recovery.data.softmax import added
 from sass2mlir.tiles.recovery.data.terms import (
     ATOM,
@@ -25,6 +22,9 @@ from sass2mlir.tiles.recovery.data.terms import (
     kind_of,
     lost,
 )
+from sass2mlir.tiles.recovery.positions.cohort import Cohort
+from sass2mlir.tiles.recovery.positions.forms import Integer
+from sass2mlir.tiles.recovery.result import Step
 
 ELEMENT_BYTES = HALF // 8
 _MAX_ROW_BYTES = 1024
@@ -211,7 +211,10 @@ def _unscaled(half: Expr, format: Format) -> tuple[Expr, tuple[Fraction, ...]]:
             core, scales = peeled(wide)
             if narrow := _narrow_source(core, format):
                 return narrow, scales
-        case Primitive.FLOAT_MULTIPLY | Primitive.FLOAT_FUSED, (a, b, *c) if half.detail == (format, Rounding.RN):
+        case Primitive.FLOAT_MULTIPLY | Primitive.FLOAT_FUSED, (a, b, *c) if half.detail == (
+            format,
+            Rounding.RN,
+        ):
             for element, scale in ((a, real(b, format)), (b, real(a, format))):
                 if scale and is_scale(scale) and all(real(addend, format) == 0 for addend in c):
                     return element, (scale,)

@@ -11,7 +11,6 @@ from typing import NamedTuple, TypeAlias
 
 from sass2mlir.isa.meaning.formula import F32, Expr, Primitive
 from sass2mlir.tiles.program import PRODUCT
-from sass2mlir.tiles.recovery.positions.cohort import Cohort
 from sass2mlir.tiles.recovery.data.exprs import canonical, reads_of, substituted
 from sass2mlir.tiles.recovery.data.keys import Keys
 from sass2mlir.tiles.recovery.data.reals import (
@@ -24,8 +23,9 @@ from sass2mlir.tiles.recovery.data.reals import (
     polynomial,
     scaled,
 )
-from sass2mlir.tiles.recovery.result import Step
 from sass2mlir.tiles.recovery.data.terms import ATOM, Atom, Kind, Role, Term, UnexplainedError, Value, leaf
+from sass2mlir.tiles.recovery.positions.cohort import Cohort
+from sass2mlir.tiles.recovery.result import Step
 
 Builder: TypeAlias = Callable[[Sequence[Atom], Keys, Cohort], Value]
 _VANISHING = -(1 << 12)  # two to this power is zero in every format

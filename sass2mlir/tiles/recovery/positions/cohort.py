@@ -44,6 +44,7 @@ class Cohort:
         self.members = members  # truths, by block
         self.last_trip: Array = np.full((1, 1, 1), math.inf, object)
         self._bounds = functools.cache(self._bounds_of)
+        self._numbers = functools.cache(self._numbers_of)
         self._floor = functools.cache(self._floor_of)
         self._multiples = functools.cache(_multiples)
 
@@ -57,6 +58,11 @@ class Cohort:
         """Of each member."""
         values: Array = np.broadcast_to(table, self.members.shape)[self.members]
         return values
+
+    def numbers(self, value: Integer) -> Array:
+        """Of each member, as int64."""
+        number, drift = parts(value)
+        return self._numbers(drift) + number
 
     def number(self, value: Integer) -> int | None:
         """Its value, if that is the same throughout."""
@@ -98,6 +104,10 @@ class Cohort:
 
     def signed(self, value: Integer, bits: int) -> Integer:
         return value - self.floor(value + (1 << bits - 1), bits) * (1 << bits)
+
+    def _numbers_of(self, drift: Drift) -> Array:
+        assert not drift.symbols
+        return self.values(drift.table).astype(np.int64)
 
     def _bounds_of(self, drift: Drift) -> tuple[int, int]:
         flat = tuple(axis for axis, extent in enumerate(drift.table.shape) if extent == 1)

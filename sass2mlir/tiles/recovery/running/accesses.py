@@ -9,7 +9,6 @@ import numpy as np
 from sass2mlir.isa.operation import Operation
 from sass2mlir.isa.registers import RZ
 from sass2mlir.launch.sidecar.model import Place
-from sass2mlir.machine.errors import NoMeaningError
 from sass2mlir.machine.instructions.copies import kept_groups
 from sass2mlir.machine.instructions.operands import (
     address_reader,
@@ -24,7 +23,15 @@ from sass2mlir.machine.site import Site
 from sass2mlir.machine.threads import WARP, Threads
 from sass2mlir.tiles.recovery.data.terms import ATOM, Atom, Role, Term, Value, kind_of
 from sass2mlir.tiles.recovery.positions.cohort import OpaqueError, TripError
-from sass2mlir.tiles.recovery.positions.forms import TRIP, WORD_BITS, Base, Integer, of_symbols, parts, wrapped
+from sass2mlir.tiles.recovery.positions.forms import (
+    TRIP,
+    WORD_BITS,
+    Base,
+    Integer,
+    of_symbols,
+    parts,
+    wrapped,
+)
 from sass2mlir.tiles.recovery.running.machine import SymbolicMachine
 from sass2mlir.tiles.recovery.running.state import Store
 from sass2mlir.tiles.recovery.running.storage import boxed
@@ -41,7 +48,9 @@ def _addresses(
     try:
         for first, width, factor in address_terms(operation, index):
             for word in range(width * (first != RZ)):
-                values = [machine.integer(value, "an address") for value in machine.values(first + word, threads)]
+                values = [
+                    machine.integer(value, "an address") for value in machine.values(first + word, threads)
+                ]
                 if not word:
                     values = [machine.cohort.unsigned(value, WORD_BITS) for value in values]
                 sums = [a + b * (factor << WORD_BITS * word) for a, b in zip(sums, values, strict=True)]
@@ -67,7 +76,9 @@ def _excess(machine: SymbolicMachine, place: Integer, size: int) -> int:
     return machine.cohort.settle(machine.cohort.unsigned(place, size.bit_length() - 1))
 
 
-def _loaded(machine: SymbolicMachine, pointer: Place, place: Integer, size: int, may_stop: bool) -> list[Value]:
+def _loaded(
+    machine: SymbolicMachine, pointer: Place, place: Integer, size: int, may_stop: bool
+) -> list[Value]:
     """If it may stop early, the low bits of its address count the last bytes, which become zeros."""
     unread = _excess(machine, place, size)
     if unread % WORD or (unread and not may_stop):
@@ -120,7 +131,9 @@ def _copy(site: Site) -> Handler:
     size, _ = size_of(operation)
 
     def copy(machine: SymbolicMachine, threads: Threads) -> None:
-        cells = Cells.run(machine.shared, machine.shared.locate(threads, target(machine, threads), size), size)
+        cells = Cells.run(
+            machine.shared, machine.shared.locate(threads, target(machine, threads), size), size
+        )
         words = np.zeros(cells.offsets.shape, object)
         if readers := satisfying(machine, threads, operation.operands[2]):
             addresses, may_stop = _addresses(machine, operation, 1, readers), "ZFILL" in operation.modifiers

@@ -1,20 +1,20 @@
 """An instruction that is a function of one thread's registers, on numbers, on positions or on data."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
 
-from sass2mlir.isa.meaning.formula import Expr, Formula, Primitive, join, make, nodes, select
+from sass2mlir.isa.meaning.formula import Expr, Formula, Primitive, join, make, select
 from sass2mlir.machine.environment import Environment
 from sass2mlir.machine.memory import WORD, is_uniform
 from sass2mlir.machine.plain import evaluate
 from sass2mlir.machine.site import Site
 from sass2mlir.machine.threads import Threads
 from sass2mlir.tiles.recovery.data.elementwise import composition
-from sass2mlir.tiles.recovery.data.exprs import reads_of, substituted
-from sass2mlir.tiles.recovery.data.terms import Term, Value, cause_in, leaf
+from sass2mlir.tiles.recovery.data.exprs import substituted
+from sass2mlir.tiles.recovery.data.terms import Term, Value, leaf
 from sass2mlir.tiles.recovery.positions.cohort import OpaqueError
 from sass2mlir.tiles.recovery.positions.forms import WORD_BITS, Form
 from sass2mlir.tiles.recovery.positions.integers import Evaluation
@@ -23,7 +23,20 @@ from sass2mlir.tiles.recovery.running.machine import SymbolicMachine
 _BLOCK_INDICES = ("SR_CTAID.X", "SR_CTAID.Y", "SR_CTAID.Z")
 _SAME_IN_EVERY_BLOCK = frozenset(
     f"SR_{name}"
-    for name in "TID.X TID.Y TID.Z LANEID EQMASK LTMASK LEMASK GTMASK GEMASK CgaCtaId SWINHI LWINHI".split()
+    for name in [
+        "TID.X",
+        "TID.Y",
+        "TID.Z",
+        "LANEID",
+        "EQMASK",
+        "LTMASK",
+        "LEMASK",
+        "GTMASK",
+        "GEMASK",
+        "CgaCtaId",
+        "SWINHI",
+        "LWINHI",
+    ]
 )
 
 _Operand: TypeAlias = Callable[[SymbolicMachine, Threads], list[Value]]
@@ -67,7 +80,9 @@ class _Result:
             return columns[0]
         types = {kind for column in columns for kind in set(map(type, column))}
         if types <= {int}:
-            lanes = [np.array(column, np.uint32) for column in columns] or [np.zeros(threads.count, np.uint32)]
+            lanes = [np.array(column, np.uint32) for column in columns] or [
+                np.zeros(threads.count, np.uint32)
+            ]
             results: list[Value] = evaluate(Formula((self._expr,)), lanes)[0].tolist()
             return results
         if Form not in types:
@@ -92,7 +107,9 @@ class _Result:
         if node.primitive is Primitive.CONSTANT:
             address, size = _Result(site, node.arguments[0]), node.width // 8
             words = [
-                self._add(functools.partial(_constant, node.detail, address, byte, min(size, WORD)), WORD_BITS)
+                self._add(
+                    functools.partial(_constant, node.detail, address, byte, min(size, WORD)), WORD_BITS
+                )
                 for byte in range(0, size, WORD)
             ]
             return join(*reversed(words))[: node.width]
@@ -131,6 +148,8 @@ def _constant(
         if bank == 0:
             machine.trace.constants[machine.site.offset].update(range(first, first + size))
         value = machine.setting.constant(bank, first, size)
-        return machine.lose(f"reads c[{bank:#x}][{first:#x}], which no launch fixes") if value is None else value
+        return (
+            machine.lose(f"reads c[{bank:#x}][{first:#x}], which no launch fixes") if value is None else value
+        )
 
     return list(map(at, address(machine, threads)))

@@ -83,7 +83,9 @@ class Path:
 
     def _visited(self) -> "Path":
         state, number = self.state, self.arrivals.count(self.state.address)
-        path = replace(self, state=state.copy(), visits=(*self.visits[-4 * _MAX_PERIOD :], _Visit(state, number)))
+        path = replace(
+            self, state=state.copy(), visits=(*self.visits[-4 * _MAX_PERIOD :], _Visit(state, number))
+        )
         path.state.words.first_uses[:] = FirstUse.NONE
         uses = state.words.first_uses
         for before, earlier_number in reversed(self.visits):
@@ -91,7 +93,9 @@ class Path:
             is_due = period <= _MAX_PERIOD and self.tries.count((state.address, period)) < _MAX_TRIES
             if before.address == state.address and is_due and (guess := _guess(before, path.state, uses)):
                 attempt = _Attempt(before, state, guess, period, number + period)
-                return replace(path, state=guess, tries=(*self.tries, (state.address, period)), attempt=attempt)
+                return replace(
+                    path, state=guess, tries=(*self.tries, (state.address, period)), attempt=attempt
+                )
             uses = np.where(before.words.first_uses, before.words.first_uses, uses)
         return path
 
@@ -115,7 +119,9 @@ def _guess(before: State, now: State, first_uses: Array) -> State | None:
     return guess
 
 
-def _continued(earlier: Value, later: Value, extend: Callable[[Integer, Integer], Integer | None]) -> Value | None:
+def _continued(
+    earlier: Value, later: Value, extend: Callable[[Integer, Integer], Integer | None]
+) -> Value | None:
     """Its sets of keys stay as they are, since the period's keys come to stand for all their repetitions."""
     if not isinstance(earlier, Term) and not isinstance(later, Term):
         return extend(earlier, later)

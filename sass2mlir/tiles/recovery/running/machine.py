@@ -134,7 +134,9 @@ class SymbolicMachine(Machine):
                 self.refuse("a write to shared memory is not ordered with another access")
 
     def fill(self, threads: Threads, cells: Cells, values: Array | int) -> None:
-        self.store(threads, cells, np.broadcast_to(values, cells.offsets.shape).astype(np.uint32).astype(object))
+        self.store(
+            threads, cells, np.broadcast_to(values, cells.offsets.shape).astype(np.uint32).astype(object)
+        )
 
     def combine(self, threads: Threads, sources: Cells, results: Mapping[Register, Array]) -> None:
         for register, result in results.items():
@@ -216,7 +218,9 @@ class SymbolicMachine(Machine):
             self.refuse("a write to shared memory is not ordered with another access")
         both = zip(halves.tolist(), places.tolist(), strict=True)
         words = np.empty(values.size, object)
-        words[order] = boxed([self.compose(_PAIRINGS[low, high], pair) for pair, (low, high) in both]).repeat(2)
+        words[order] = boxed([self.compose(_PAIRINGS[low, high], pair) for pair, (low, high) in both]).repeat(
+            2
+        )
         self.store(threads, destination, words.reshape(values.shape))
 
     def _insert(self, threads: Threads, values: Array, bytes_in: Array, destination: Cells) -> None:
@@ -228,7 +232,9 @@ class SymbolicMachine(Machine):
                 self.refuse("a write to shared memory is not ordered with another access")
             insertion = moving(8 * destination.size, 8 * int(byte), 8 * int(offset % WORD), None)
             words[index] = self.compose(insertion, (value, words[index]))
-        self.store(threads, destination, boxed([words[index] for index in indices.flat]).reshape(values.shape))
+        self.store(
+            threads, destination, boxed([words[index] for index in indices.flat]).reshape(values.shape)
+        )
 
 
 def _warps(threads: Threads, cells: Cells) -> Array:

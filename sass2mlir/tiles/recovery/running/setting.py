@@ -43,7 +43,9 @@ class Setting:
         self.places: dict[int, Place] = {}  # of the bytes that are plain data, by their address in the bank
         self.bases: dict[int, Base] = {}  # likewise of those that are pointers
         self._words: dict[int, Integer] = {}
-        for index, (parameter, argument) in enumerate(zip(parameters(function), launch.arguments, strict=True)):
+        for index, (parameter, argument) in enumerate(
+            zip(parameters(function), launch.arguments, strict=True)
+        ):
             start = PARAMETERS + parameter.offset
             self.places |= {start + byte: Place(index, byte) for byte in range(len(argument.data))}
             for each in argument.pointers:

@@ -1,7 +1,6 @@
 """Running a cohort from one state to the next. Whatever interrupts a stretch, it can be run again."""
 
 import functools
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,14 +8,12 @@ import numpy as np
 from sass2mlir.errors import RefusalError
 from sass2mlir.isa.control import SCOREBOARDS
 from sass2mlir.isa.meaning import formula_of
-from sass2mlir.isa.meaning.formula import BF16, F16, F32
 from sass2mlir.isa.operation import WORD_BYTES, Operation
-from sass2mlir.isa.registers import FILE_OF, File, Register
+from sass2mlir.isa.registers import FILE_OF, File
 from sass2mlir.kernel.outline import Outline
 from sass2mlir.machine.errors import EmulationError, NoMeaningError
 from sass2mlir.machine.instructions import is_formula, prepare
 from sass2mlir.machine.memory import is_uniform
-from sass2mlir.machine.site import Site
 from sass2mlir.machine.threads import NOBODY, Threads
 from sass2mlir.tiles.recovery.data.terms import ATOM, Term, Value, cause_in
 from sass2mlir.tiles.recovery.positions.cohort import OpaqueError, TripError
@@ -32,9 +29,37 @@ from sass2mlir.tiles.recovery.running.state import State, Trace
 _STRETCH = 128  # steps: many for the cost of a copy of the state, and few to run again
 MAX_STEPS = 120_000  # in all cohorts together
 # The emulator's own handlers serve for these.
-_MOVES = "LDS STS LDL STL LDSM STSM MOVM SHFL R2UR VOTE VOTEU LEPC ULEPC BMOV HMMA".split()
-_CONTROL = "BRA CALL RET EXIT BSSY BSYNC BREAK WARPSYNC ENDCOLLECTIVE BAR YIELD".split()
-_IDLE = "NOP MEMBAR ERRBAR CGAERRBAR CCTL".split()
+_MOVES = [
+    "LDS",
+    "STS",
+    "LDL",
+    "STL",
+    "LDSM",
+    "STSM",
+    "MOVM",
+    "SHFL",
+    "R2UR",
+    "VOTE",
+    "VOTEU",
+    "LEPC",
+    "ULEPC",
+    "BMOV",
+    "HMMA",
+]
+_CONTROL = [
+    "BRA",
+    "CALL",
+    "RET",
+    "EXIT",
+    "BSSY",
+    "BSYNC",
+    "BREAK",
+    "WARPSYNC",
+    "ENDCOLLECTIVE",
+    "BAR",
+    "YIELD",
+]
+_IDLE = ["NOP", "MEMBAR", "ERRBAR", "CGAERRBAR", "CCTL"]
 _ORDERING = ("LDGDEPBAR", "DEPBAR", "MEMBAR")
 _PRODUCTS = [(shape, "F32", *factors) for shape in ("16816", "1688") for factors in ((), ("BF16",))]
 
@@ -66,7 +91,9 @@ class Runner:
         try:
             while self._step(machine):
                 is_together = scheduler.running == scheduler.live
-                if is_together and (scheduler.address in self.loop_heads or state.steps >= start.steps + _STRETCH):
+                if is_together and (
+                    scheduler.address in self.loop_heads or state.steps >= start.steps + _STRETCH
+                ):
                     break
             else:
                 if scheduler.live:

@@ -1,0 +1,65 @@
+"""From a set of keys, as a bit mask, to the span of k that it is in each block."""
+
+import functools
+import math
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+
+import numpy as np
+
+from sass2mlir.errors import RefusalError
+from sass2mlir.launch.arrays import Array
+from sass2mlir.tiles.recovery.data.keys import Keys
+from sass2mlir.tiles.recovery.positions.cohort import Cohort
+from sass2mlir.tiles.recovery.positions.forms import Drift, Integer, parts
+
+_SCATTERED = "a query's keys are not consecutive rows of k, each taken once"
+
+
+def key_stride(all_keys: Iterable[Keys]) -> int:
+    """The greatest that fits them all. It is 0 if no block has met two."""
+    firsts: dict[Drift, int] = {}
+    places = (parts(place) for keys in all_keys for place in keys.places)
+    return math.gcd(*(number - firsts.setdefault(drift, number) for number, drift in places))
+
+
+class Spans:
+    def __init__(self, keys: Keys, cohort: Cohort, stride: int) -> None:
+        self._keys, self._cohort, self._stride = keys, cohort, stride
+        self.of = functools.cache(self._of)
+
+    def _of(self, keys: int) -> tuple[Array, Array]:
+        """By member: the place of the first key, and how many there are."""
+        runs = [(self._cohort.numbers(start), self._cohort.numbers(end)) for start, end in self._runs(keys)]
+        starts, ends = np.sort(np.array(runs), axis=0).transpose(1, 0, 2)
+        if (starts[1:] != ends[:-1]).any():
+            raise RefusalError(_SCATTERED)
+        return starts[0], (ends[-1] - starts[0]) // self._stride
+
+    def _runs(self, keys: int) -> Iterator[tuple[Integer, Integer]]:
+        """None is empty."""
+        for repetition in self._keys.repetitions:
+            for start, end in self._plain_runs(keys & repetition.mask):
+                if not self._cohort.are_equal(end - start, abs(repetition.step)):
+                    raise RefusalError(_SCATTERED)
+                reach = repetition.times * repetition.step
+                yield (start, end + reach) if repetition.step > 0 else (start + reach, end)
+            keys &= ~repetition.mask
+        yield from self._plain_runs(keys)
+
+    def _plain_runs(self, keys: int) -> Iterator[tuple[Integer, Integer]]:
+        """Places that differ by a number in every member are taken together."""
+        origins: dict[Drift, tuple[Integer, int]] = {}
+        distances: dict[Integer, list[int]] = {}
+        for bit, place in enumerate(self._keys.places):
+            if keys >> bit & 1:
+                number, drift = parts(place)
+                if drift not in origins:
+                    known = ((o, self._cohort.number(place - number - o)) for o in distances)
+                    origins[drift] = next(((o, d) for o, d in known if d is not None), (place - number, 0))
+                origin, shift = origins[drift]
+                distances.setdefault(origin, []).append(number + shift)
+        for origin, numbers in distances.items():
+            for _, run in groupby(enumerate(sorted(numbers)), lambda each: each[1] - each[0] * self._stride):
+                members = [number for _, number in run]
+                yield origin + members[0], origin + members[-1] + self._stride
