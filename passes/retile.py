@@ -61,13 +61,12 @@ class Retile(Replacer):
     def _substitute(self, kernel: Kernel, program: "Attention", account: Account) -> Substitute:
         from sass2mlir.launch.sidecar.model import Binding, Source
         from sass2mlir.tiles.generation import VARIED, alignments, bind, choose_tiling, generate
-        from sass2mlir.tiles.separation import separations
 
         tiling = choose_tiling(program, self.rows, self.keys)
         launch, workspace = bind(program, tiling)
         binding = Binding(
             (Source(kernel.name, parameters(kernel.function)),),
-            tuple(dict.fromkeys((*account.domain, *alignments(program), *separations(program)))),
+            tuple(dict.fromkeys((*account.domain, *alignments(program)))),
             (replace(launch, varied=tuple(map(int, VARIED))),),
             workspace,
         )

@@ -1,5 +1,6 @@
 """A launch without what no analysis of its kernel can depend on: the names and contents of its buffers."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from sass2mlir.launch.model import Buffer, Element, Fill, Launch, buffers_of
@@ -15,3 +16,8 @@ def anonymous(launch: Launch) -> Launch:
         return replace(buffer, name=name, element=Element.U8, count=buffer.size, source=Fill.ZERO)
 
     return with_buffers(launch, numbered)
+
+
+def distinct(launches: Iterable[Launch]) -> tuple[Launch, ...]:
+    """One of each group that differs only in its buffers."""
+    return tuple({anonymous(launch): launch for launch in launches}.values())

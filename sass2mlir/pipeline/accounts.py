@@ -85,7 +85,7 @@ def _spell_domain(domain: Sequence[Condition]) -> str:
         "fixed parameter byte": sum(len(c.data) for c in domain if isinstance(c, Holds)),
         "aligned pointer": len({c.place for c in domain if isinstance(c, Aligned)}),
         "equal pair": sum(isinstance(c, Equal) for c in domain),
-        "disjoint pair": len({frozenset((c.first, c.second)) for c in domain if isinstance(c, Disjoint)}),
+        "disjoint pair": sum(isinstance(c, Disjoint) for c in domain),
     }
     return ", ".join((*sizes, *(counted(count, noun) for noun, count in counts.items() if count)))
 

@@ -49,7 +49,7 @@ def _wants(step: Replacer, numerics: Numerics, offer: Offer) -> Iterator[str]:
         yield offer.obstacle
 
 
-def _admit(kernel: Kernel, launch: Launch) -> None:
+def admit(kernel: Kernel, launch: Launch) -> None:
     """A recovery takes each instruction to have completed, and the launch to run."""
     verdicts = judge(Subject(kernel), STANDALONE + NEED_A_LAUNCH, [launch])
     if failed := gravest(findings_in(kernel, verdicts)):
@@ -60,7 +60,7 @@ def _admit(kernel: Kernel, launch: Launch) -> None:
 
 
 def _proposed(step: Replacer, kernel: Kernel, launch: Launch) -> PassReport:
-    _admit(kernel, launch)
+    admit(kernel, launch)
     return PassReport(
         step.name, Status.UNCHANGED, proposed=Proposed(kernel.function, step.propose(kernel, launch))
     )
@@ -68,11 +68,11 @@ def _proposed(step: Replacer, kernel: Kernel, launch: Launch) -> PassReport:
 
 def _by_launch(launches: tuple[Launch, ...], hear: Callable[[Launch], PassReport]) -> Iterator[PassReport]:
     """Launches that differ only in their buffers, as a model's layers do, are heard once."""
-    from sass2mlir.launch.anonymous import anonymous
+    from sass2mlir.launch.anonymous import distinct
     from sass2mlir.launch.sidecar.domain import meets
 
     heard: list[Proposed] = []
-    for launch in {anonymous(each): each for each in launches}.values():
+    for launch in distinct(launches):
         if not any(meets(each.domain, [launch]) for each in heard):
             yield (report := replace(hear(launch), launch=launch))
             if report.proposed:

@@ -15,7 +15,6 @@ from sass2mlir.kernel.numerics import ANY_ROUNDING
 from sass2mlir.tiles.generation import alignments, bind, prove_tiling
 from sass2mlir.tiles.program import Attention
 from sass2mlir.tiles.recovery import recover
-from sass2mlir.tiles.separation import separations
 
 _TESTED = "tested-output"
 
@@ -45,7 +44,7 @@ def _faults(replacement: Replacement) -> Iterator[str]:
     for name in (field.name for field in fields(Attention)):
         if getattr(program, name) != getattr(recovery.program, name):
             yield f"the source computes another program than the certificate's: they differ in `{name}`"
-    if not {*recovery.domain, *alignments(program), *separations(program)} <= set(binding.domain):
+    if not {*recovery.domain, *alignments(program)} <= set(binding.domain):
         yield "the binding takes launches for which the program is not established"
     launch, workspace = bind(program, replacement.tiling)
     launches = [replace(each, varied=()) for each in binding.launches or ()]
