@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from sass2mlir.binary.attributes import parameters
 from sass2mlir.ir.passes import option
 from sass2mlir.ir.replacers import Account, Proposal, Replacer, Substitute
 from sass2mlir.kernel.model import Kernel
@@ -12,6 +11,7 @@ from sass2mlir.launch.model import Launch
 
 # Every `rewrite` imports this module, so those that load NumPy and z3 wait until they are needed.
 if TYPE_CHECKING:
+    from sass2mlir.launch.sidecar.model import Source
     from sass2mlir.tiles.program import Attention
 
 _ROUNDINGS = (
@@ -48,46 +48,37 @@ class Retile(Replacer):
             return "it is not attention: it has no exponential"
         return None
 
-    def propose(self, kernel: Kernel, launch: Launch) -> Proposal:
-        from sass2mlir.ir.tiles.lower import lower_programs
-        from sass2mlir.tiles.generation import expected_loss
+    def explain(self, kernel: Kernel, launch: Launch) -> Account:
+        from sass2mlir.ir.tiles.printer import print_program
+        from sass2mlir.tiles.recovery import recover
 
-        account = _account(kernel, launch)
-        (lowered,) = lower_programs(account.program)
-        if not (self.rows or self.keys) and (loss := expected_loss(lowered.program)):
-            return Proposal(account, objection=f"a new kernel would be no faster: {loss}")
-        return Proposal(account, self._substitute(kernel, lowered.program, account))
-
-    def _substitute(self, kernel: Kernel, program: "Attention", account: Account) -> Substitute:
-        from sass2mlir.launch.sidecar.model import Binding, Source
-        from sass2mlir.tiles.generation import VARIED, alignments, bind, choose_tiling, generate
-
-        tiling = choose_tiling(program, self.rows, self.keys)
-        launch, workspace = bind(program, tiling)
-        binding = Binding(
-            (Source(kernel.name, parameters(kernel.function)),),
-            tuple(dict.fromkeys((*account.domain, *alignments(program)))),
-            (replace(launch, varied=tuple(map(int, VARIED))),),
-            workspace,
+        found = recover(kernel, launch)
+        return Account(
+            program=print_program(kernel.name, found.program, found.witnesses),
+            summary=_summary(found.program),
+            domain=found.domain,
+            method=found.method,
+            assumptions=found.assumptions,
+            witnesses=dict(found.witnesses),
+            inert=found.inert,
+            unreached=found.unreached,
         )
-        return Substitute(generate(program, tiling).image, binding, tiling, _ROUNDINGS)
 
+    def propose(self, source: "Source", account: Account) -> Proposal:
+        from sass2mlir.ir.tiles.lower import lower_programs
+        from sass2mlir.launch.sidecar.model import Binding
+        from sass2mlir.tiles import generation
 
-def _account(kernel: Kernel, launch: Launch) -> Account:
-    from sass2mlir.ir.tiles.printer import print_program
-    from sass2mlir.tiles.recovery import recover
-
-    found = recover(kernel, launch)
-    return Account(
-        program=print_program(kernel.name, found.program, found.witnesses),
-        summary=_summary(found.program),
-        domain=found.domain,
-        method=found.method,
-        assumptions=found.assumptions,
-        witnesses=dict(found.witnesses),
-        inert=found.inert,
-        unreached=found.unreached,
-    )
+        ((_, program, _),) = lower_programs(account.program)
+        if not (self.rows or self.keys) and (loss := generation.expected_loss(program)):
+            return Proposal(account, objection=f"a new kernel would be no faster: {loss}")
+        tiling = generation.choose_tiling(program, self.rows, self.keys)
+        launch, workspace = generation.bind(program, tiling)
+        domain = tuple(dict.fromkeys((*account.domain, *generation.alignments(program))))
+        launch = replace(launch, varied=tuple(map(int, generation.VARIED)))
+        binding = Binding((source,), domain, (launch,), workspace)
+        image = generation.generate(program, tiling).image
+        return Proposal(account, Substitute(image, binding, tiling, _ROUNDINGS))
 
 
 def _summary(program: "Attention") -> str:

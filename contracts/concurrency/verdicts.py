@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 from sass2mlir.binary.data import ModuleData
 from sass2mlir.contracts.concurrency.coverage import Grade
@@ -9,6 +10,7 @@ from sass2mlir.contracts.concurrency.findings import Contract, Log, Rule, Wish, 
 from sass2mlir.contracts.concurrency.running.program import Program
 from sass2mlir.contracts.concurrency.running.state import Context
 from sass2mlir.contracts.concurrency.search.exploration import Exploration, Loops, hunt
+from sass2mlir.contracts.concurrency.search.touring import Tour
 from sass2mlir.contracts.concurrency.setting import Setting
 from sass2mlir.contracts.concurrency.slices.assertions import failed_assertions
 from sass2mlir.contracts.concurrency.slices.paths import Paths
@@ -23,6 +25,7 @@ from sass2mlir.kernel.transfers import refusal
 from sass2mlir.launch.fit import Sizes
 from sass2mlir.launch.model import Launch
 
+_Search: TypeAlias = Exploration | Tour
 _MAX_PLANS, _PATIENCE = 8, 2
 _MAX_EFFORT = 2  # of all the searches, beyond which no other starts
 _CLAIMS = {
@@ -77,7 +80,7 @@ class Analysis:
         verdicts = {c: replace(v, trusted=rules) if v.scopes else v for c, v in verdicts.items()}
         return _with_dependencies(verdicts, follows_shared)
 
-    def _verdict(self, contract: Contract, setting: Setting, search: Exploration) -> Verdict:
+    def _verdict(self, contract: Contract, setting: Setting, search: _Search) -> Verdict:
         log = search.log
         warnings = (
             *log.warnings.get(contract, {}).values(),
@@ -104,10 +107,12 @@ class Analysis:
         )
 
 
-def _searches(prepared: Callable[[set[Wish]], tuple[Context, Terms]]) -> Iterator[tuple[Plan, Exploration]]:
+def _searches(prepared: Callable[[set[Wish]], tuple[Context, Terms]]) -> Iterator[tuple[Plan, _Search]]:
     granted: set[Wish] = set()
     for attempt in range(_MAX_PLANS):
         context, terms = prepared(granted)
+        if context.program.plan.may_pass_orders:
+            yield context.program.plan, Tour(*prepared(granted))
         # Each way knows more than the one before. The last proves least, but what it finds is real.
         for loops in Loops:
             yield context.program.plan, (search := Exploration(context, terms, loops))
@@ -131,7 +136,7 @@ def _has(verdicts: dict[Contract, Verdict], outcome: Outcome) -> bool:
     return any(verdict.outcome is outcome for verdict in verdicts.values())
 
 
-def _unread(search: Exploration) -> Iterator[Remark]:
+def _unread(search: _Search) -> Iterator[Remark]:
     log = search.log
     if Contract.FOOTPRINT not in log.doubts and not log.violations and search.blocks is None:
         for offset, site in sorted(log.stored.items()):

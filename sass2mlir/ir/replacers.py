@@ -10,7 +10,7 @@ from sass2mlir.kernel.numerics import Numerics
 from sass2mlir.launch.model import Launch
 
 if TYPE_CHECKING:
-    from sass2mlir.launch.sidecar.model import Binding, Condition
+    from sass2mlir.launch.sidecar.model import Binding, Condition, Source
     from sass2mlir.tiles.generation import Tiling
     from sass2mlir.tiles.recovery.result import Step
 
@@ -61,5 +61,9 @@ class Replacer(ABC):
         """Why the kernel is plainly not of its kind, if a glance shows that."""
 
     @abstractmethod
-    def propose(self, kernel: Kernel, launch: Launch) -> Proposal:
+    def explain(self, kernel: Kernel, launch: Launch) -> Account:
         """The kernel has passed the standalone contracts. Raises RefusalError if it is not understood."""
+
+    @abstractmethod
+    def propose(self, source: "Source", account: Account) -> Proposal:
+        """From the account alone. Raises RefusalError for a program that it cannot build."""

@@ -1,6 +1,6 @@
 """Run what a sidecar has made of some launches, resets included."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,14 +17,20 @@ from sass2mlir.machine.state import Machine
 
 
 def emulate_steps(
-    cubin: Cubin, sources: Sequence[Launch], steps: Sequence[Step], **options: Any
+    cubin: Cubin,
+    sources: Sequence[Launch],
+    steps: Sequence[Step],
+    contents: Mapping[str, Array] | None = None,
+    **options: Any,
 ) -> dict[Buffer, Array]:
-    """The buffers of the source launches afterwards. The options are those of `emulate`."""
-    launches = [step.launch for step in steps]
+    """The buffers of the source launches afterwards. The rest is as for `emulate`."""
+    launches, given = [step.launch for step in steps], contents or {}
     if launches == list(sources) and not any(step.resets for step in steps):
-        return emulate(cubin, launches, **options).buffers
+        return emulate(cubin, launches, given, **options).buffers
     # The new launches may mention a buffer in another order, or not at all.
-    arrays = {buffer.name: initial_contents(buffer) for buffer in buffers_of(sources)}
+    arrays = {
+        b.name: given[b.name].copy() if b.name in given else initial_contents(b) for b in buffers_of(sources)
+    }
     passed = {b.name: arrays.pop(b.name) for b in buffers_of(launches) if b.name in arrays}
     outcome = emulate(cubin, launches, passed, observer=_Resetting(steps, arrays), **options)
     return {b: outcome[b.name] if b.name in passed else arrays[b.name] for b in buffers_of(sources)}

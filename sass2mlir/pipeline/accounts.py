@@ -23,7 +23,7 @@ def replacement_document(report: PassReport) -> dict[str, Any]:
         document["recovery"] = _recovery(proposal.account)
         if proposal.substitute:
             document["replacement"] = _replacement(proposal.substitute)
-        else:
+        elif proposal.objection:
             document["reason"] = proposal.objection
     return document
 
@@ -65,9 +65,9 @@ def replacement_lines(report: PassReport) -> Iterator[str]:
         *(("assumes", each) for each in account.assumptions),
         ("witnesses", f"{', '.join(counts)}; {len(account.inert)} inert, {len(account.unreached)} unreached"),
     ]
-    if not (substitute := proposal.substitute):
+    if proposal.objection:
         entries.append(("kept", proposal.objection))
-    elif not report.refusal:
+    elif (substitute := proposal.substitute) and not report.refusal:
         proved = (each for each in report.findings if each.verdict.outcome is Outcome.PROVED)
         entries += (
             ("launches", f"{substitute.kernel}: {substitute.tiling}"),

@@ -1,6 +1,7 @@
 """`check` of a cubin that a sidecar binds."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from sass2mlir.binary.cubin import read_cubin
@@ -9,7 +10,7 @@ from sass2mlir.contracts.verdict import Verdict, combine
 from sass2mlir.launch.model import Launch
 from sass2mlir.launch.sidecar.publishing import beside
 from sass2mlir.pipeline.results import CheckReport, Finding, Place
-from sass2mlir.pipeline.selection import Part
+from sass2mlir.pipeline.selection import Part, Selection, choose
 
 
 def judge_beside(
@@ -20,8 +21,15 @@ def judge_beside(
         return None
     cubin = part.cubin()
     left_out = {function.name for function in cubin.functions} - {choice.name for choice in part.choices}
+    left_out -= {b.sources[0].kernel for b in sidecar.bindings if not left_out.issuperset(b.kernels)}
     chosen = [launch for launch in launches if launch.kernel not in left_out]
     return judge_sidecar(sidecar, cubin.data, read_cubin(source).data if source else None, chosen)
+
+
+def with_replacements(selection: Selection, judgement: Judgement) -> Selection:
+    """Whoever chooses a kernel means what is launched in its place too."""
+    names = {choice.name for choice in selection.choices} | {each.kernel for each in judgement.launches}
+    return replace(choose(selection.parts[0].cubin()).only(names), path=selection.path)
 
 
 def with_sidecar(report: CheckReport, verdicts: Mapping[str, Verdict]) -> CheckReport:

@@ -84,6 +84,10 @@ def check_selection(
         raise BadInputError("give --launch or --block, not both")
     launches = _read_launches(launch) if launch else ()
     bound = _judge_sidecar(selection, source, launches)
+    if bound:
+        from sass2mlir.pipeline.bound import with_replacements
+
+        selection = with_replacements(selection, bound)
     if launch:
         received = bound.launches if bound else launches
         # A sidecar that is stale, or refuses the launches, maps none. Its verdicts say so.

@@ -5,15 +5,25 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from sass2mlir.binary.attributes import parameters
 from sass2mlir.contracts.registry import NEED_A_LAUNCH, STANDALONE, judge
 from sass2mlir.contracts.verdict import Subject
 from sass2mlir.errors import RefusalError
-from sass2mlir.ir.replacers import Replacer
+from sass2mlir.ir.replacers import Proposal, Replacer
 from sass2mlir.kernel.load import decode_kernel
 from sass2mlir.kernel.model import Kernel
 from sass2mlir.kernel.numerics import Numerics
 from sass2mlir.launch.model import Launch
-from sass2mlir.pipeline.results import PassReport, Proposed, Refusal, Status, attempt, findings_in, gravest
+from sass2mlir.pipeline.results import (
+    PassReport,
+    Proposed,
+    Refusal,
+    Status,
+    attempt,
+    findings_in,
+    gravest,
+    refused,
+)
 
 # Recovery is cached on the decoded kernel, so the pass and its checker must be given the same one.
 decoded_source = functools.lru_cache(maxsize=8)(decode_kernel)
@@ -60,10 +70,15 @@ def admit(kernel: Kernel, launch: Launch) -> None:
 
 
 def _proposed(step: Replacer, kernel: Kernel, launch: Launch) -> PassReport:
+    from sass2mlir.launch.sidecar.model import Source
+
     admit(kernel, launch)
-    return PassReport(
-        step.name, Status.UNCHANGED, proposed=Proposed(kernel.function, step.propose(kernel, launch))
-    )
+    account, report = step.explain(kernel, launch), PassReport(step.name, Status.UNCHANGED)
+    try:
+        proposal = step.propose(Source(kernel.name, parameters(kernel.function)), account)
+    except RefusalError as error:  # what was recovered is still worth telling
+        proposal, report = Proposal(account), refused(step.name, None, error)
+    return replace(report, proposed=Proposed(kernel.function, proposal))
 
 
 def _by_launch(launches: tuple[Launch, ...], hear: Callable[[Launch], PassReport]) -> Iterator[PassReport]:

@@ -80,6 +80,11 @@ class Access:
         order, starts, _ = self._sorted
         return bool((self.ends[order[:-1]] <= starts[1:]).all())
 
+    @property
+    def place(self) -> Threads | int:
+        """Where a vector shows that it is over."""
+        return self.threads if self.slot is None else self.slot
+
     @functools.cached_property
     def layout(self) -> int:
         """Of its rows."""
@@ -104,8 +109,10 @@ class Access:
         return model.value(start), model.value(start) + int(size)
 
     def summarize(self, summary: Summary) -> None:
-        summary.add(self.site.offset, self.kind, self.layout, self.swizzle, self.conditions is None)
+        """Without its instruction, which only a report needs."""
+        summary.add(self.kind, self.layout, self.swizzle, self.conditions is None)
         summary.add(self.scatter and self.scatter.strides.tobytes())
+        summary.add_event(self.time, self.place)
         for values in (*self._terms, *([] if self.values is None else [self.values])):
             summary.hold(values)
 

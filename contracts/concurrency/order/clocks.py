@@ -41,6 +41,8 @@ class Clocks:
         self.own = self._own_columns[: len(Plane) * threads].reshape(len(Plane), threads)
         self.own[Plane.REACHED] = _ALWAYS
         self._owners = np.where(np.arange(self._width) < self.own.size, np.arange(self._width) % threads, -1)
+        # By column, a number for the warp or the slot that it follows.
+        self.sources = np.where(self._owners < 0, np.arange(self._width), self._owners // WARP)
         self._joined: dict[int, int] = {}  # by warp, the lanes that have no news for one another
         self._met = np.zeros(threads // WARP, np.int32)  # by warp, when all of its lanes last joined
         self._slots: dict[Hashable, int] = {}

@@ -2,8 +2,6 @@
 
 from collections import defaultdict
 
-import numpy as np
-
 from sass2mlir.contracts.concurrency.order.clocks import Clocks, Plane
 from sass2mlir.contracts.concurrency.summary import Summary
 from sass2mlir.machine.threads import ALL_LANES, WARP, Threads
@@ -43,6 +41,5 @@ class Flights:
     def summarize(self, summary: Summary) -> None:
         for board, pending in sorted(self.boards.items()):
             for warp, entries in sorted(pending.items()):
-                summary.add(
-                    board, warp, *(plane for plane, _ in entries), vectors=[np.array([t for _, t in entries])]
-                )
+                summary.add(board, warp, *(plane for plane, _ in entries))
+                summary.add_clocks([time for _, time in entries], warp * WARP)

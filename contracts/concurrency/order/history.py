@@ -68,20 +68,19 @@ class History:
             self._within_warps[layouts] = stays
         return stays
 
-    def forget(self) -> None:
-        """Those that every thread knows to be over."""
-        if live := self._machine.scheduler.live:
-            is_over = self._known_over(live, self._has_async_proxy)
+    def forget(self, observers: Threads) -> None:
+        """Those that all of them know to be over. No other thread may access anything later."""
+        if observers:
+            is_over = self._known_over(observers, self._has_async_proxy)
             for effect, accesses in self._accesses.items():
                 self._accesses[effect] = {key: each for key, each in accesses.items() if not is_over(each)}
         self._patience = _FEW + sum(map(len, self._accesses.values()))
 
     def summarize(self, summary: Summary) -> None:
-        self.forget()
+        self.forget(summary.observers)
         for accesses in self._accesses.values():
-            for access in accesses.values():
+            for access in sorted(accesses.values(), key=lambda each: (each.threads.bits, each.layout)):
                 access.summarize(summary)
-            summary.add(times=(access.time for access in accesses.values()))
 
     def keep(self, new: Access) -> None:
         """With no search for races."""
@@ -95,7 +94,7 @@ class History:
             accesses[key,] = old if is_first or is_enough else replace(old, values=None)
         accesses[key] = new
         if self._patience <= 0:
-            self.forget()
+            self.forget(self._machine.scheduler.live)
 
     def _known_over(self, observers: Threads, for_async_proxy: bool) -> Callable[[Access], bool]:
         """The test of whether all of them know an access to be over."""

@@ -1,6 +1,6 @@
 """A block's shared memory lasts from its start to its last exit. Peers and bulk copies must keep to that."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 
 import numpy as np
 
@@ -49,22 +49,32 @@ class Lifetimes:
                 self._report(access, np.flatnonzero(hosts == host), "that block may not have started")
 
     def finish(self) -> None:
-        machine = self._machine
-        for block in range(len(machine.blocks)) if self._visits else ():
-            threads = Threads.span(block * machine.block_threads, machine.block_threads)
-            known = self.with_departed(self._clocks.blank(), threads)
-            for access in self._visits.values():
-                is_late = known[access.columns(access.owners, self._clocks.threads)] < access.time
-                if (is_late := is_late & (access.starts // machine.shared.pitch == block)).any():
-                    self._report(access, np.flatnonzero(is_late), "that block may exit before it is over")
+        for access, rows in self._late_visits():
+            self._report(access, rows, "that block may exit before it is over")
 
     def summarize(self, summary: Summary) -> None:
+        late = {access for access, _ in self._late_visits()}
+        self._visits = {key: access for key, access in self._visits.items() if access in late}
         warps = sorted(self._departed)
         summary.add(
             *((warp, frozenset(self.exits[warp])) for warp in warps),
             vectors=map(self._departed.__getitem__, warps),
         )
-        summary.add(*self._visits, times=(access.time for access in self._visits.values()))
+        for key, access in self._visits.items():
+            summary.add(key)
+            summary.add_event(access.time, access.place)
+
+    def _late_visits(self) -> Iterator[tuple[Access, Array]]:
+        """With the rows of which no thread of their block knows the end. Any that does will exit knowing."""
+        machine, clocks = self._machine, self._clocks
+        for block in range(len(machine.blocks)) if self._visits else ():
+            threads = Threads.span(block * machine.block_threads, machine.block_threads)
+            live = threads & machine.scheduler.live
+            known = self.with_departed(clocks.release(live) if live else clocks.blank(), threads)
+            for access in self._visits.values():
+                is_late = known[access.columns(access.owners, clocks.threads)] < access.time
+                if (is_late := is_late & (access.starts // machine.shared.pitch == block)).any():
+                    yield access, np.flatnonzero(is_late)
 
     def _depart(self) -> None:
         leaving, self._live = self._live - self._machine.scheduler.live, self._machine.scheduler.live

@@ -15,7 +15,7 @@ import numpy as np
 from sass2mlir.contracts.concurrency.findings import Contract, GiveUpError
 from sass2mlir.contracts.concurrency.naming import mbarrier_at, who
 from sass2mlir.contracts.concurrency.order.clocks import Clocks
-from sass2mlir.contracts.concurrency.order.events import Event, first_unknown
+from sass2mlir.contracts.concurrency.order.events import Event, first_unknown, summarize_events
 from sass2mlir.contracts.concurrency.reporting import Reporter
 from sass2mlir.contracts.concurrency.summary import Summary
 from sass2mlir.launch.arrays import Array
@@ -105,11 +105,15 @@ class Mbarrier:
     def summarize(self, summary: Summary) -> None:
         summary.add(self.offset, self.word, vectors=(self._arrived, self._gathered, self._released))
         present = self._phases[-1]
-        summary.add(present.promised, present.delivered, *present.unaware.values())
-        for phase in self._phases:
-            summary.add(phase.is_async, times=[phase.end.time] if phase.end else [])
+        summary.add(present.promised, present.delivered, *((e.bits, n) for e, n in present.unaware.items()))
+        # Those before these have ended for everyone, so `_lag` would say the same without them.
+        lag = self._lag(self._clocks.common(summary.observers)) if summary.observers else 0
+        for phase in self._phases[-1 - lag :]:
+            summary.add(phase.is_async)
+            if phase.end:
+                summary.add_event(phase.end.time, self.slot)
             for events in (phase.arrivals, phase.announcements, phase.deliveries, phase.waits):
-                summary.add(*events, times=(event.time for event in events.values()))
+                summarize_events(summary, events.values())
 
     def _change(self, event: Event, count: int, size: int, drops: bool = False) -> None:
         try:

@@ -7,7 +7,7 @@ import numpy as np
 from sass2mlir.contracts.concurrency.findings import Contract
 from sass2mlir.contracts.concurrency.naming import who
 from sass2mlir.contracts.concurrency.order.clocks import Clocks, Plane
-from sass2mlir.contracts.concurrency.order.events import Event, first_unknown
+from sass2mlir.contracts.concurrency.order.events import Event, first_unknown, summarize_events
 from sass2mlir.contracts.concurrency.order.lifetimes import Lifetimes
 from sass2mlir.contracts.concurrency.reporting import Reporter
 from sass2mlir.contracts.concurrency.summary import Summary
@@ -71,10 +71,10 @@ class NamedBarriers:
 
     def summarize(self, summary: Summary) -> None:
         for name, barrier in sorted(self._barriers.items()):
-            summary.add(name, barrier.count, times=[barrier.ended], vectors=[barrier.gathered])
-            summary.add(barrier.mixed_count, barrier.outlasted)
+            summary.add(name, barrier.count, barrier.mixed_count, barrier.outlasted, vectors=[barrier.gathered])
+            summary.add_event(barrier.ended, barrier.slot)
             for events in (barrier.arrivals, barrier.earlier, barrier.mixed):
-                summary.add(*(event.threads for event in events), times=(event.time for event in events))
+                summarize_events(summary, events)
 
     def _exited(self, block: int) -> Threads:
         size = self._machine.block_threads

@@ -38,5 +38,6 @@ class Pools:
 
     def summarize(self, summary: Summary) -> None:
         for pool, changes in self._changes.items():
-            facts = ((event.threads, growth, follows) for event, growth, follows in changes)
-            summary.add(pool, *facts, times=(each.event.time for each in changes))
+            for event, growth, follows in changes:
+                summary.add(pool, growth, follows)
+                summary.add_event(event.time, event.threads)

@@ -56,4 +56,4 @@ class Dependence:
             run.reporter.fault(Contract.RACES, text, site, witness=witness)
 
     def summarize(self, summary: Summary) -> None:
-        summary.add(times=[_ENDED])
+        summary.add_event(_ENDED, self._slot)

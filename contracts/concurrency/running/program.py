@@ -16,7 +16,7 @@ from sass2mlir.contracts.concurrency.running import (
 )
 from sass2mlir.contracts.concurrency.running.branches import pass_check
 from sass2mlir.contracts.concurrency.running.regions import Walk
-from sass2mlir.contracts.concurrency.running.state import Act, Preparer, Run
+from sass2mlir.contracts.concurrency.running.state import Act, Postponed, Preparer, Run
 from sass2mlir.contracts.concurrency.running.timing import Timing
 from sass2mlir.contracts.concurrency.slices.frames import Move
 from sass2mlir.contracts.concurrency.slices.plan import Plan
@@ -58,7 +58,10 @@ class Program:
             self._go(run, threads, self._skip(index))
             return
         _await(run, threads, site.control.wait)
-        self.perform(run, index, threads)
+        try:
+            self.perform(run, index, threads)
+        except Postponed:
+            scheduler.jump(threads, scheduler.address)
 
     def perform(self, run: Run, index: int, threads: Threads) -> None:
         run.machine.site = site = self.site(index)
@@ -80,7 +83,7 @@ class Program:
         if site.operation.guarded:
             truths = run.path.known(run.bank.operand(site.operation.guard, threads))
             if is_open(truths) and self._must_decide(run, index, truths):
-                if role is Role.PROTOCOL and run.path.taint(truths) & Taint.FREE:
+                if role is Role.PROTOCOL and run.path.taint(truths) & run.noticed & ~Taint.TRIPS:
                     run.at_a_choice(run)
                 truths = run.path.choose(site, run.bank.operand(site.operation.guard, threads))
             threads, when = threads.where(truths), truths[truths != 0] if is_open(truths) else None
@@ -129,7 +132,7 @@ class Program:
                 Walk(run).through(index, threads)
                 self._go(run, threads, self._past(paths.outline.block_of[index]))
                 return
-            if taint & (Taint.FREE | Taint.TRIPS):
+            if taint & run.noticed:
                 run.at_a_choice(run)
         if site.operation.guarded:
             run.bank.settle(site, site.operation.guard.registers, threads)

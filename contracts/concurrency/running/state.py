@@ -58,6 +58,10 @@ class Region(NamedTuple):
     is_any_trip: bool = False  # of a loop in it
 
 
+class Postponed(Exception):
+    """From `at_a_choice`: the running threads come back to this instruction after the others' turn."""
+
+
 class Run:
     def __init__(self, context: Context, reporter: Reporter) -> None:
         self.setting, self.program, self.inputs, self.spans, self.trusted, unaliased = context
@@ -75,6 +79,7 @@ class Run:
         self.local = self._stored(len(machine.local.data)) if self.plan.follows_local else None
         self.region: Region | None = None
         self.at_a_choice: Callable[[Run], None] = lambda _: None
+        self.noticed = Taint.FREE | Taint.TRIPS  # the choices before which that is called
         self.steps = 0
         self._units: dict[object, Unit] = {}
         self._serials = itertools.count(1)
@@ -101,13 +106,17 @@ class Run:
         )
         return self.terms.symbol(Symbol(name, next(self._serials), taint, remedies=remedies))
 
+    def forget_symbols(self) -> None:
+        """The state holds none of those that `fresh` has made, so it may make the same ones again."""
+        self._serials = itertools.count(1)
+
     def unfollowed(self, register: int, threads: Threads, *remedies: Wish) -> Array:
         """For each thread, any value that the register can hold."""
         symbols = np.array([self.fresh(True, frozenset(remedies)) for _ in range(threads.count)])
         return self.terms.lowest_bits(symbols) if File.P.first <= register < File.B.first else symbols
 
     def summary(self) -> Summary:
-        machine, summary = self.machine, Summary()
+        machine, summary = self.machine, Summary(self._observers(), self.clocks.sources)
         for bits, address, waits in sorted(machine.scheduler.places()):
             index, threads = (address - machine.grid.entry) // WORD_BYTES, Threads.of(bits)
             barriers = machine.registers.values[File.B.first :, threads.index]
@@ -119,6 +128,14 @@ class Run:
         for part in (*parts, *filter(None, (self.shared, self.local)), *self._units.values()):
             part.summarize(summary)
         return summary
+
+    def _observers(self) -> Threads:
+        """Not those that only wait to exit, as the other lanes of a producer's warp do. They learn nothing."""
+        paths, entry, bits = self.plan.paths, self.machine.grid.entry, 0
+        for threads, address, _ in self.machine.scheduler.places():
+            if not paths.is_spent(paths.outline.block_of[(address - entry) // WORD_BYTES]):
+                bits |= threads
+        return Threads.of(bits)
 
     def _name_vague(self, register: int, threads: Threads) -> Array:
         return self.unfollowed(register, threads, FLOATS)

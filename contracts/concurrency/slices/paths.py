@@ -30,6 +30,7 @@ class Paths:
         dominators = PostDominators(self.successors)
         self.join, self.deciders = dominators.join, dominators.deciders()
         self.between, self.awaited = functools.cache(self._between), functools.cache(self._awaited)
+        self._busy, self.is_spent = busy, functools.cache(self._is_spent)
         self.rejoins = functools.cache(self._rejoins)
         self.routine_blocks = functools.cache(self._routine_blocks)
 
@@ -46,6 +47,14 @@ class Paths:
     def is_jump(self, index: int) -> bool:
         transfer = self.outline.transfers.get(index)
         return transfer is not None and transfer.way not in (Way.NAMES, Way.OUTSIDE)
+
+    def _is_spent(self, block: int) -> bool:
+        """Whether threads in it can never again touch a barrier or shared memory."""
+        outline = self.outline
+        return block in outline.body(0) and all(
+            each not in outline.callees and self._busy.isdisjoint(self.indices(each))
+            for each in reach([block], outline.successors.__getitem__)
+        )
 
     def _rejoins(self, index: int, other: int) -> bool:
         """Whether threads at an instruction go on to work that all threads at the other come to later."""

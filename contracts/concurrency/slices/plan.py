@@ -24,6 +24,7 @@ class Plan:
         needed = {roles.operations[index].opcode for index in self.slice.fruitful - roles.spills.keys()}
         generic = {"LD"} if roles.has_windows else set()
         self.follows_shared, self.follows_local = (bool(needed & {each, *generic}) for each in ("LDS", "LDL"))
+        self.may_pass_orders = self.follows_shared and "SYNCS" in roles.opcodes  # from a producer
         self.follows_votes = "B2R" in needed
         self.has_async_proxy = not roles.opcodes.isdisjoint(ASYNC_PROXY) or any(
             map(is_init, roles.operations)

@@ -26,9 +26,9 @@ class Consumer:
         self._tricks = design.tiling.tricks
         self._schedule = arguments.read_schedule(code, design)
         is_leader = (code.copy("%tid.x") & WARP - 1).equals(0)
-        self._q, self._k, self._v = (Reader(ring, shared, is_leader) for ring in design.rings)
-        queries, self._keys, self._values = (wgmma.Factor.first_of(ring, shared) for ring in design.rings)
-        self._queries = queries.from_row(warpgroup * wgmma.ROWS)
+        self._k, self._v = (Reader(ring, shared, is_leader) for ring in design.rings)
+        self._keys, self._values = (wgmma.Factor.at(ring.tile, shared + ring.data) for ring in design.rings)
+        self._queries = wgmma.Factor.at(design.tiles[0], shared).from_row(warpgroup * wgmma.ROWS)
         self._scores = code.registers(design.tiling.keys // 2)
         self._weights = code.registers(design.tiling.keys // 4)
         self._totals = code.registers(design.padded_width // 2)
@@ -40,57 +40,75 @@ class Consumer:
             with code.only_if(self._warpgroup.equals(self._design.warpgroups - 1)):
                 self._pass_turn()
         if not self._design.is_persistent:
-            self._q.wait()
-            self._tile(code.copy("%ctaid.x"))
+            self._k.wait()
+            self._tile(code.copy("%ctaid.x"), *self._k.ticket(2))
             return
         with code.loop() as end:
-            self._q.wait()
-            tile, exists = self._q.ticket()
+            self._k.wait()
+            step, has_next, tile, exists = self._k.ticket(4)
             code.jump(end, exists.equals(0))
-            self._tile(tile)
-            self._q.advance()
+            self._tile(tile, step, has_next)
 
-    def _tile(self, tile: Register) -> None:
-        code, totals = self._code, wgmma.rows_of(self._totals)
+    def _tile(self, tile: Register, step: Register, has_next: Register) -> None:
+        code, totals, tricks = self._code, wgmma.rows_of(self._totals), self._tricks
+        if "firstturn" in tricks:
+            self._await_turn()
+        self._start_scores()
+        if "firstturn" in tricks:
+            self._pass_turn()
         first_row, problem = self._schedule.place(tile)
         first_row += self._warpgroup * wgmma.ROWS
-        self._k.wait()
-        step, is_last = self._start_scores()
         for total in self._totals:
             total.assign(0.0)
         wgmma.finish(code)
-        self._weigh(first_row, step, is_last, is_first=True)
-        if "latesum" in self._tricks:
+        self._weigh(first_row, step, is_first=True)
+        if "latesum" in tricks:
             self._softmax.add(wgmma.rows_of(self._scores), True)
         self._round_weights()
-        early = "between" in self._tricks
+        early = "between" in tricks
         if early:
             self._softmax.reset()
         with code.loop() as end:
-            code.jump(end, is_last)
+            code.jump(end, has_next.equals(0))
             self._k.wait()
-            if "earlyv" in self._tricks:
+            step, goes_on = self._k.ticket(2)
+            if "serial" in tricks:
                 self._v.wait()
-            self._await_turn()
-            step, ends = self._start_scores()
-            if early:
-                self._softmax.rescale(totals)
-            if "earlyv" not in self._tricks:
-                self._v.wait()
-            self._start_totals()
-            if "lateturn" not in self._tricks:
+                self._await_turn()
+                self._start_totals()
+                self._finish_totals()
+                self._start_scores()
                 self._pass_turn()
-            wgmma.finish(code, but=1)
-            if "lateturn" in self._tricks:
-                self._pass_turn()
-            self._weigh(first_row, step, ends, is_first=False)
-            self._finish_totals()
-            if "latesum" in self._tricks:
+                wgmma.finish(code)
+                self._weigh(first_row, step, is_first=False)
+            else:
+                if "earlyv" in tricks:
+                    self._v.wait()
+                self._await_turn()
+                self._start_scores()
+                if "earlyturn" in tricks:
+                    self._pass_turn()
+                if early:
+                    self._softmax.rescale(totals)
+                if "earlyv" not in tricks:
+                    self._v.wait()
+                self._start_totals()
+                if not {"lateturn", "earlyturn"} & tricks:
+                    self._pass_turn()
+                wgmma.finish(code, but=1)
+                if "lateturn" in tricks:
+                    self._pass_turn()
+                self._weigh(first_row, step, is_first=False)
+                if "fence" in tricks:
+                    with code.only_if(step < 0):
+                        code.emit("nanosleep.u32", self._scores[-1])
+                self._finish_totals()
+            if "latesum" in tricks:
                 self._softmax.add(wgmma.rows_of(self._scores), False)
             self._round_weights()
             if not early:
                 self._softmax.rescale(totals)
-            is_last.assign(ends)
+            has_next.assign(goes_on)
         if early:
             self._softmax.rescale(totals)
         self._v.wait()
@@ -100,12 +118,9 @@ class Consumer:
         rows = map(Row, self._own_rows(first_row), self._softmax.tops, masses, totals)
         store_rows(self._design, self._schedule, problem, list(rows))
 
-    def _start_scores(self) -> tuple[Register, Register]:
-        """The step, and whether it is the last of its tile."""
-        step, has_next = self._k.ticket()
+    def _start_scores(self) -> None:
         keys = self._keys.at_stage(self._k.stage)
         wgmma.start_transposed(self._scores, self._queries, keys, self._design.score_element)
-        return step, has_next.equals(0)
 
     def _start_totals(self) -> None:
         values = self._values.at_stage(self._v.stage)
@@ -114,13 +129,9 @@ class Consumer:
     def _finish_totals(self) -> None:
         wgmma.finish(self._code)
         self._v.release()
-        self._v.advance()
 
-    def _weigh(self, first_row: Register, step: Register, is_last: Register, is_first: bool) -> None:
+    def _weigh(self, first_row: Register, step: Register, is_first: bool) -> None:
         self._k.release()
-        self._k.advance()
-        if self._design.is_persistent:
-            self._q.release(when=is_last)
         if self._design.score is not PRODUCT:
             for score in self._scores:
                 score.assign(Translation(self._code, {PRODUCT: score})(self._design.score))

@@ -31,7 +31,7 @@ class Tile(NamedTuple):
 
 
 class Ring(NamedTuple):
-    """Each stage has a tile, two mbarriers, and a ticket: two words that tell its readers what it is."""
+    """Each stage has a tile, two mbarriers, and a ticket: a few words that tell its readers what it is."""
 
     tile: Tile
     stages: int
@@ -45,74 +45,89 @@ class Ring(NamedTuple):
                 shared.code.emit("mbarrier.init.shared::cta.b64", address, count)
 
 
+class Box(NamedTuple):
+    """The part of a tensor that fills a tile: from this row of this matrix on."""
+
+    tensor_map: Register
+    tile: Tile
+    row: Register
+    outer: Sequence[Register]
+
+    def copy(self, target: Register, barrier: str) -> None:
+        opcode = f"cp.async.bulk.tensor.{self._rank}d.shared::cluster.global.mbarrier::complete_tx::bytes"
+        for panel in range(self.tile.panels):
+            target.code.emit(opcode, at(target, panel * self.tile.panel_bytes), self._panel(panel), barrier)
+
+    def prefetch(self) -> None:
+        """Into L2."""
+        for panel in range(self.tile.panels):
+            self.row.code.emit(f"cp.async.bulk.prefetch.tensor.{self._rank}d.L2.global", self._panel(panel))
+
+    @property
+    def _rank(self) -> int:
+        return 2 + len(self.outer)
+
+    def _panel(self, panel: int) -> str:
+        return f"[{self.tensor_map.name}, {spelled((panel * PANEL_COLUMNS, self.row, *self.outer))}]"
+
+
 class _Cursor:
     """The stage that one side uses next."""
 
     def __init__(self, ring: Ring, shared: Register, parity: int) -> None:
-        self.ring, self._shared, self._code = ring, shared, shared.code
+        self._ring, self._shared, self._code = ring, shared, shared.code
         self.stage, self._parity = self._code.copy(0), self._code.copy(parity)
 
     def advance(self) -> None:
-        if self.ring.stages == 1:
-            self._parity.update("xor.b32", 1)
-        elif self.ring.stages == 2:
+        if self._ring.stages == 2:
             self._parity.update("xor.b32", self.stage)
             self.stage.update("xor.b32", 1)
         else:
-            wraps = self.stage.equals(self.ring.stages - 1)
+            wraps = self.stage.equals(self._ring.stages - 1)
             self._parity.assign(wraps.select(self._parity ^ 1, self._parity))
             self.stage.assign(wraps.select(0, self.stage + 1))
 
-    def _control(self, word: int) -> str:
-        return at(self._shared + self.stage * CONTROL_BYTES, self.ring.control + word)
+    def _control(self, word: int, stage: Register | None = None) -> str:
+        return at(self._shared + (stage or self.stage) * CONTROL_BYTES, self._ring.control + word)
 
-    def _wait(self, barrier: int) -> None:
-        code, address = self._code, self._control(barrier)
+    def _wait(self, barrier: str, parity: Register) -> None:
+        code = self._code
         code.place(again := code.label())
-        is_over = code.value("mbarrier.try_wait.parity.shared::cta.b64", address, self._parity, width=1)
-        code.jump(again, ~is_over)
+        code.jump(again, ~code.value("mbarrier.try_wait.parity.shared::cta.b64", barrier, parity, width=1))
 
 
 class Writer(_Cursor):
     """For one thread."""
 
-    def __init__(self, ring: Ring, shared: Register, tensor_map: Register) -> None:
+    def __init__(self, ring: Ring, shared: Register) -> None:
         super().__init__(ring, shared, parity=1)  # a new barrier passes for one whose odd phase has ended
-        self._map = tensor_map
 
-    def load(self, row: Register, outer: Sequence[Register], ticket: Sequence[Operand] = ()) -> None:
-        """Fill the next stage, once it is free, with the tile that starts at this row of this matrix."""
-        code, tile = self._code, self.ring.tile
+    @property
+    def full(self) -> str:
+        """The barrier that counts the stage's bytes."""
+        return self._control(_FULL)
+
+    def fill(self, box: Box, ticket: Sequence[Operand] = (), more_bytes: int = 0) -> None:
+        """Once the stage is free. Its readers also wait for `more_bytes`, which another copy must bring."""
         self._claim(ticket)
-        full, start = self._control(_FULL), self._shared + self.stage * tile.size
-        code.emit("mbarrier.arrive.expect_tx.shared::cta.b64", "_", full, tile.size)
-        for panel in range(tile.panels):
-            code.emit(
-                f"cp.async.bulk.tensor.{2 + len(outer)}d.shared::cluster.global.mbarrier::complete_tx::bytes",
-                at(start, self.ring.data + panel * tile.panel_bytes),
-                self._box(panel, row, outer),
-                full,
-            )
-        self.advance()
-
-    def prefetch(self, row: Register, outer: Sequence[Register]) -> None:
-        """Into L2."""
-        for panel in range(self.ring.tile.panels):
-            opcode = f"cp.async.bulk.prefetch.tensor.{2 + len(outer)}d.L2.global"
-            self._code.emit(opcode, self._box(panel, row, outer))
+        self._code.emit("mbarrier.arrive.expect_tx.shared::cta.b64", "_", self.full, box.tile.size + more_bytes)
+        box.copy(self._shared + self.stage * box.tile.size + self._ring.data, self.full)
 
     def post(self, ticket: Sequence[Operand]) -> None:
         """A last ticket, with no tile."""
         self._claim(ticket)
-        self._code.emit("mbarrier.arrive.shared::cta.b64", "_", self._control(_FULL))
+        self._code.emit("mbarrier.arrive.shared::cta.b64", "_", self.full)
+
+    def await_earlier_stages(self) -> None:
+        """Until the readers have released the stage before this one, and so all before that."""
+        wraps = self.stage.equals(0)
+        before = wraps.select(self._ring.stages - 1, self.stage - 1)
+        self._wait(self._control(_EMPTY, before), wraps.select(self._parity, self._parity ^ 1))
 
     def _claim(self, ticket: Sequence[Operand]) -> None:
-        self._wait(_EMPTY)
+        self._wait(self._control(_EMPTY), self._parity)
         if ticket:
-            self._code.emit("st.shared.v2.b32", self._control(_TICKET), ticket)
-
-    def _box(self, panel: int, row: Register, outer: Sequence[Register]) -> str:
-        return f"[{self._map.name}, {spelled((panel * PANEL_COLUMNS, row, *outer))}]"
+            self._code.emit(f"st.shared.v{len(ticket)}.b32", self._control(_TICKET), ticket)
 
 
 class Reader(_Cursor):
@@ -123,16 +138,16 @@ class Reader(_Cursor):
         self._is_leader = is_leader
 
     def wait(self) -> None:
-        self._wait(_FULL)
+        self._wait(self._control(_FULL), self._parity)
 
-    def ticket(self) -> list[Register]:
-        self._code.emit("ld.shared.v2.b32", words := self._code.registers(2), self._control(_TICKET))
+    def ticket(self, size: int) -> list[Register]:
+        self._code.emit(f"ld.shared.v{size}.b32", words := self._code.registers(size), self._control(_TICKET))
         return words
 
-    def release(self, when: Register | None = None) -> None:
-        """The warp must have met since it read the ticket, as it does at a wgmma."""
-        arrives = self._is_leader & when if when else self._is_leader
-        self._code.emit("mbarrier.arrive.shared::cta.b64", "_", self._control(_EMPTY), when=arrives)
+    def release(self) -> None:
+        """And advance. The warp must have met since it read the ticket, as it does at a wgmma."""
+        self._code.emit("mbarrier.arrive.shared::cta.b64", "_", self._control(_EMPTY), when=self._is_leader)
+        self.advance()
 
 
 def elected(code: Code) -> Register:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cached_property
 
 from sass2mlir.isa.meaning.formula import Expr
 from sass2mlir.launch.file import MAX_SHARED
@@ -43,7 +42,7 @@ class Store:
     function: Expr
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Design:
     """A program without its lengths, its batch and its strides."""
 
@@ -90,18 +89,22 @@ class Design:
 
     @property
     def padded_width(self) -> int:
-        return self.rings[2].tile.panels * PANEL_COLUMNS
+        return self.tiles[2].panels * PANEL_COLUMNS
 
-    @cached_property
-    def rings(self) -> tuple[Ring, Ring, Ring]:
+    @property
+    def tiles(self) -> tuple[Tile, Tile, Tile]:
         """Of Q, K and V."""
-        rows, keys, stages = self.tiling.rows, self.tiling.keys, self.tiling.stages
-        q, k, v = Tile(rows, self.depth), Tile(keys, self.depth), Tile(keys, self.width)
+        rows, keys = self.tiling.rows, self.tiling.keys
+        return Tile(rows, self.depth), Tile(keys, self.depth), Tile(keys, self.width)
+
+    @property
+    def rings(self) -> tuple[Ring, Ring]:
+        """Of K and V. Q lies before them, at the start of shared memory."""
+        (q, k, v), stages = self.tiles, self.tiling.stages
         control = q.size + stages * (k.size + v.size)
         return (
-            Ring(q, 1, 0, control),
-            Ring(k, stages, q.size, control + CONTROL_BYTES),
-            Ring(v, stages, q.size + stages * k.size, control + (1 + stages) * CONTROL_BYTES),
+            Ring(k, stages, q.size, control),
+            Ring(v, stages, q.size + stages * k.size, control + stages * CONTROL_BYTES),
         )
 
     @property
@@ -113,6 +116,7 @@ class Design:
     def misfit(self) -> str | None:
         # A thread holds its part of the scores, of the weights of the step before, and of the totals.
         needed = self.tiling.keys // 2 + self.tiling.keys // 4 + self.padded_width // 2 + _SPARE_REGISTERS
+        needed -= self.tiling.keys // 4 * ("serial" in self.tiling.tricks)
         if needed > self.registers[0]:
             return f"a thread would need {needed} registers, and has {self.registers[0]}"
         if self.shared_bytes > MAX_SHARED:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from sass2mlir.launch.model import Element
-from sass2mlir.tiles.generation.pipeline import PANEL_COLUMNS, PANEL_ROW_BYTES, Ring, Tile
+from sass2mlir.tiles.generation.pipeline import PANEL_COLUMNS, PANEL_ROW_BYTES, Tile
 from sass2mlir.tiles.generation.ptx import Code, Register
 
 ROWS, DEPTH = 64, 16  # of one instruction
@@ -23,8 +23,8 @@ class Factor(NamedTuple):
     start: Register  # in a descriptor's units
 
     @staticmethod
-    def first_of(ring: Ring, shared: Register) -> "Factor":
-        return Factor(ring.tile, (shared + ring.data & _ADDRESS_MASK) // _UNIT)
+    def at(tile: Tile, address: Register) -> "Factor":
+        return Factor(tile, (address & _ADDRESS_MASK) // _UNIT)
 
     def at_stage(self, stage: Register) -> "Factor":
         return Factor(self.tile, self.start + stage * (self.tile.size // _UNIT))

@@ -1,10 +1,11 @@
 """Float formulas read as real arithmetic, which is what the grant `reassociate` allows.
 
-Like terms are never gathered, except in an exponent. So nothing cancels, and a step that is there for its
+Like terms are never gathered, except those of one sign in an exponent. So nothing cancels, and a step that is there for its
 rounding, as in (x + 2 ** 23) - 2 ** 23, is not mistaken for an identity.
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Collection
 from fractions import Fraction
 from typing import NamedTuple
@@ -78,7 +79,7 @@ def peeled(expr: Expr) -> tuple[Expr, tuple[Fraction, ...]]:
 
 
 def polynomial(expr: Expr, whole: Collection[int]) -> Polynomial | None:
-    """None unless all sides of its selections agree. A function of one READ in `whole` is kept as a factor."""
+    """None unless all sides of its selections agree. A function of one READ in `whole` stays a factor."""
 
     def is_whole(node: Expr) -> bool:
         return len(reads := reads_of(node)) == 1 and reads[0] in whole
@@ -122,7 +123,7 @@ def polynomial(expr: Expr, whole: Collection[int]) -> Polynomial | None:
 
 
 def _adds_a_mask(expr: Expr) -> bool:
-    """Whether it adds a stand-in for minus infinity to something that has no great number to make up for it."""
+    """Whether it adds a stand-in for minus infinity to something with no great number to offset it."""
     if expr.primitive not in (Primitive.FLOAT_ADD, *_FUSED) or expr.detail != _PLAIN:
         return False
     addends = expr.arguments[2:] or expr.arguments
@@ -141,14 +142,15 @@ def _product(a: Polynomial, b: Polynomial) -> Polynomial:
 
 
 def _linear(terms: Polynomial) -> frozenset[tuple[Expr | None, Fraction]] | None:
-    factors = [term.factors for term in terms]
-    if any(term.exponent or term.factors[1:] for term in terms) or len(set(factors)) < len(factors):
+    """A factor may come once with each sign, as a maximum does that has not changed."""
+    factors = {(term.factors, term.coefficient > 0) for term in terms}
+    if any(term.exponent or term.factors[1:] for term in terms) or len(factors) < len(terms):
         return None
     return frozenset((term.factors[0] if term.factors else None, term.coefficient) for term in terms)
 
 
 def _gathered(terms: list[tuple[Expr | None, Fraction]]) -> frozenset[tuple[Expr | None, Fraction]]:
-    sums: dict[Expr | None, Fraction] = {}
+    sums: defaultdict[tuple[Expr | None, bool], Fraction] = defaultdict(Fraction)
     for factor, coefficient in terms:
-        sums[factor] = sums.get(factor, 0) + coefficient
-    return frozenset(sums.items())
+        sums[factor, coefficient > 0] += coefficient
+    return frozenset((factor, coefficient) for (factor, _), coefficient in sums.items())

@@ -108,10 +108,10 @@ def _maximum(operands: Sequence[Expr], kinds: Sequence[Kind], scores: Sequence[i
 def _exponential(term: Monomial, kinds: Sequence[Kind]) -> Rule | None:
     if term.coefficient != 1 or term.factors or not term.exponent:
         return None
-    offset = dict(term.exponent).get(None, Fraction(0))
+    offset, *others = [each for core, each in term.exponent if not core] or [Fraction(0)]
     parts = sorted(((rate, core) for core, rate in term.exponent if core), key=lambda part: part[0])
     found = [each for _, core in parts if (each := _of_scores(core, kinds))]
-    if not parts or len(found) < len(parts) or len(parts) > 2:
+    if others or not parts or len(found) < len(parts) or len(parts) > 2:
         return None
     (top, kind), (below, other), rate = found[0], found[-1], -parts[0][0]
     if kinds[top].role is not Role.TOP or not is_scale(rate):
@@ -137,7 +137,7 @@ def _exponential(term: Monomial, kinds: Sequence[Kind]) -> Rule | None:
 
 def _sum(terms: Polynomial, kinds: Sequence[Kind], read: Sequence[int]) -> Rule | None:
     """Of one or two partial sums, each perhaps moved to a new maximum."""
-    addends = []
+    addends: list[tuple[int, int | None]] = []
     for term in terms:
         indices = [factor.detail for factor in term.factors if factor.primitive is Primitive.READ]
         sums = [index for index in indices if kinds[index].role in _SUMS]

@@ -39,6 +39,15 @@ class Row(NamedTuple):
     column: Integer  # the first, as `Multiplier` names it, if the function reads TOTAL
 
 
+def require_explained(stores: Iterable[Store]) -> None:
+    for store in stores:
+        if isinstance(value := store.value, Term):
+            kinds = (value.atoms[index].kind for index in reads_of(value.expr[: 8 * store.size]))
+            if cause := next((kind.cause for kind in kinds if kind.cause), None):
+                offset = store.offset if cause.offset is None else cause.offset
+                raise RefusalError(f"an instruction is unexplained: {cause.reason}", offset)
+
+
 def rows_of(stores: Iterable[Store], cohort: Cohort, column_step: int) -> Iterator[Row]:
     """Two neighbouring columns of v have names that are `column_step` apart."""
     rows: dict[tuple[Target, Integer, int], dict[Integer, Integer]] = {}
@@ -66,9 +75,6 @@ def _elements(store: Store) -> Iterator[tuple[Target, Integer, Atom]]:
     word = value.expr[: 8 * store.size]
     for index, expr in enumerate(word.parts(HALF) if is_pair(word) else [word]):
         atoms = [value.atoms[each] for each in reads_of(expr)]
-        if cause := next((atom.kind.cause for atom in atoms if atom.kind.cause), None):
-            offset = store.offset if cause.offset is None else cause.offset
-            raise RefusalError(f"an instruction is unexplained: {cause.reason}", offset)
         target = _target(store.pointer, expr, tuple(atom.kind for atom in atoms))
         if isinstance(target, str):
             raise RefusalError(f"it stores {target}", store.offset)

@@ -14,7 +14,7 @@ from sass2mlir.launch.sidecar.model import Place
 from sass2mlir.tiles.program import Attention, Output, View
 from sass2mlir.tiles.recovery.data.products import ELEMENT_BYTES
 from sass2mlir.tiles.recovery.data.terms import Role
-from sass2mlir.tiles.recovery.geometry.elements import Target, narrowed, rows_of
+from sass2mlir.tiles.recovery.geometry.elements import Target, narrowed, require_explained, rows_of
 from sass2mlir.tiles.recovery.geometry.lattice import Axis, axes_of
 from sass2mlir.tiles.recovery.geometry.spans import Spans, key_stride
 from sass2mlir.tiles.recovery.running.state import State
@@ -29,6 +29,8 @@ class _Rows(NamedTuple):
 
 
 def fit(states: Sequence[State]) -> Attention:
+    for state in states:
+        require_explained(state.stores)
     paces, k_stride = {state.keys.pace for state in states} - {None}, key_stride(s.keys for s in states)
     pace = paces.pop() if len(paces) == 1 else None
     if not pace or pace < 0 or not k_stride or (k_stride * pace).denominator != 1:
