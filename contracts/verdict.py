@@ -50,7 +50,7 @@ class Premises:
     """What the contracts that execute a block are told, beside its launch."""
 
     unaliased: range | None = None  # shared addresses where, it is claimed, no thread reads another's write
-    varied: tuple[str, ...] = ()  # the scalar arguments of a launch that may have any value
+    varied: tuple[str, ...] = ()  # the arguments of a launch that may have any value
     data: "ModuleData | None" = field(default=None, compare=False)  # the cubin's variables and constants
 
 

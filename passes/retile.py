@@ -1,6 +1,6 @@
 """`retile`: recover the tile program that a kernel computes, and generate a Hopper kernel from it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from sass2mlir.ir.passes import option
@@ -75,7 +75,6 @@ class Retile(Replacer):
         tiling = generation.choose_tiling(program, self.rows, self.keys)
         launch, workspace = generation.bind(program, tiling)
         domain = tuple(dict.fromkeys((*account.domain, *generation.alignments(program))))
-        launch = replace(launch, varied=tuple(map(int, generation.VARIED)))
         binding = Binding((source,), domain, (launch,), workspace)
         image = generation.generate(program, tiling).image
         return Proposal(account, Substitute(image, binding, tiling, _ROUNDINGS))

@@ -24,9 +24,12 @@ def verdict_on(contract: str, subject: Subject) -> Verdict:
 
 def executed(contract: str, subject: Subject) -> Verdict:
     from sass2mlir.contracts.concurrency.findings import Contract
+    from sass2mlir.contracts.concurrency.setting import generalized
     from sass2mlir.contracts.concurrency.verdicts import Analysis
 
     launch = subject.launch or Sizes(subject.block or required_threads(subject.kernel.function))
+    if not isinstance(launch, Sizes):
+        launch = generalized(launch, subject.premises.varied)
     return subject.kernel.analysis(Analysis(launch, subject.premises))[Contract(contract)]
 
 

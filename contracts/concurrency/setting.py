@@ -10,19 +10,22 @@ from sass2mlir.binary.function import PARAMETERS, RESERVED_SHARED, Function
 from sass2mlir.errors import RefusalError
 from sass2mlir.launch.file import MAX_SHARED
 from sass2mlir.launch.fit import Demands, Sizes, misfits
-from sass2mlir.launch.model import Argument, Dimensions, Launch, buffers_of
+from sass2mlir.launch.model import Argument, Buffer, Dimensions, Element, Fill, Launch, Tensor, buffers_of
+from sass2mlir.launch.tensor_encoding import BOX_WORDS
 from sass2mlir.machine.grid import Grid
+from sass2mlir.machine.memory import WORD
 from sass2mlir.machine.module import Module
 from sass2mlir.machine.spaces import WIDEST_ACCESS, round_up
 
 _RESERVED_SHARED_USED = 0x41  # an attribute
+_NOWHERE = Buffer("", Element.U8, WIDEST_ACCESS, Fill.ZERO)
 
 
 @dataclass(frozen=True, slots=True)
 class Setting:
     grid: Grid  # what is not known has some value here, which nothing reads
     given: Launch | Sizes
-    varied: Collection[str] = ()  # the scalar arguments that may have any value
+    varied: Collection[str] = ()  # the arguments that may have any value, but for a tensor map's box
 
     @staticmethod
     def of(function: Function, data: ModuleData, given: Launch | Sizes, varied: Collection[str]) -> "Setting":
@@ -81,8 +84,10 @@ class Setting:
         for (start, size), argument in zip(
             attributes.parameters(self.grid.kernel), self.given.arguments, strict=False
         ):
-            if argument.name in self.varied and start <= offset < start + size:
-                return f"{'the high word of ' * (offset > start)}{argument.name}"
+            boxes = (start + each.offset + WORD * word for each in argument.tensors for word in BOX_WORDS)
+            if argument.name in self.varied and start <= offset < start + size and offset not in boxes:
+                part = "the high word of " if argument.scalar else f"word {(offset - start) // WORD} of "
+                return f"{part * (offset > start)}{argument.name}"
         return None
 
     def word_at(self, address: int) -> str:
@@ -110,6 +115,21 @@ class Setting:
         if not argument.scalar or argument.scalar.is_float:
             return ""
         return f"{argument.name}={int.from_bytes(argument.data, 'little', signed=argument.scalar.is_signed)}"
+
+
+def generalized(launch: Launch, varied: Collection[str]) -> Launch:
+    """Without what a proof leaves open, so that launches that differ only there share theirs."""
+
+    def boxed(tensor: Tensor) -> Tensor:
+        rank = tensor.map.rank
+        return Tensor(tensor.offset, _NOWHERE, replace(tensor.map, dimensions=(1,) * rank, strides=(0,) * (rank - 1)))
+
+    def blank(argument: Argument) -> Argument:
+        return replace(argument, data=bytes(len(argument.data)), pointers=(), tensors=tuple(map(boxed, argument.tensors)))
+
+    if launch.is_dependent:  # its buffers say so
+        return launch
+    return replace(launch, arguments=tuple(blank(a) if a.name in varied else a for a in launch.arguments))
 
 
 def _static_end(function: Function) -> int:

@@ -47,6 +47,8 @@ _BOX = _row(440, 8, 5)
 _BOX_SIZE = _Field(512, 32)
 _ATOM_SIZE = _Field(576, 32)
 
+BOX_WORDS = [2, 13, 14]  # of 32 bits: those that decide what a copy does in shared memory
+
 _TF32 = {TensorElement.TF32: TensorElement.F32, TensorElement.TF32_FTZ: TensorElement.F32_FTZ}
 _ELEMENT_CODES = {
     each: (list(TensorElement).index(_TF32.get(each, each)), each in _TF32) for each in TensorElement

@@ -78,6 +78,7 @@ class History:
 
     def summarize(self, summary: Summary) -> None:
         self.forget(summary.observers)
+        self._forget_values(summary.observers)
         for accesses in self._accesses.values():
             for access in sorted(accesses.values(), key=lambda each: (each.threads.bits, each.layout)):
                 access.summarize(summary)
@@ -95,6 +96,16 @@ class History:
         accesses[key] = new
         if self._patience <= 0:
             self.forget(self._machine.scheduler.live)
+
+    def _forget_values(self, observers: Threads) -> None:
+        """A write that only lacks a proxy fence can race with no thread's, so what it stored is of no use."""
+        if observers and self._has_async_proxy:
+            is_over, writes = self._known_over(observers, False), self._accesses[Effect.WRITE]
+            for key, write in list(writes.items()):
+                if write.values is not None and is_over(write):
+                    writes[key] = replace(write, values=None)
+                if key != write.key and is_over(write):  # kept beside a later one, only for its values
+                    del writes[key]
 
     def _known_over(self, observers: Threads, for_async_proxy: bool) -> Callable[[Access], bool]:
         """The test of whether all of them know an access to be over."""

@@ -8,14 +8,13 @@ from sass2mlir.contracts.concurrency.summary import Summary
 from sass2mlir.contracts.concurrency.symbolic.terms import TERM
 from sass2mlir.contracts.equivalence.meanings import read
 from sass2mlir.isa.meaning.formula import join, select
-from sass2mlir.launch import tensor_encoding
 from sass2mlir.launch.arrays import Array
+from sass2mlir.launch.tensor_encoding import BOX_WORDS, decode
 from sass2mlir.launch.tensor_map import TENSOR_MAP_SIZE, TensorMap
 from sass2mlir.machine.memory import WORD
 from sass2mlir.machine.module import BANK_ZERO
 
 _WORDS = TENSOR_MAP_SIZE // WORD
-_OF_THE_BOX = [2, 13, 14]  # the words that decide what a copy does in shared memory
 _APART = join(read(1), read(0)) - join(read(3), read(2))
 _DISTANCE = select(_APART.below(TENSOR_MAP_SIZE), _APART[:32], TENSOR_MAP_SIZE)
 
@@ -34,9 +33,9 @@ class TensorMaps:
         if (words := self._parameter(low, high)) is None and (words := self._built(low, high)) is None:
             raise GiveUpError(f"the tensor map of {site} is not known: give --launch", site)
         kept = np.zeros(_WORDS, np.uint32)
-        kept[_OF_THE_BOX] = run.path.choose(site, words[_OF_THE_BOX])
+        kept[BOX_WORDS] = run.path.choose(site, words[BOX_WORDS])
         try:
-            return tensor_encoding.decode(kept.tobytes())[0], words[:2]
+            return decode(kept.tobytes())[0], words[:2]
         except ValueError as error:
             raise GiveUpError(f"the tensor map of {site} is not understood: {error}", site) from None
 
@@ -48,7 +47,7 @@ class TensorMaps:
         if max(low, high) >= TERM or not 0 <= (offset := (high << 32 | low) - bank.address) < bank.size:
             return None
         words = np.array([self._run.inputs.word(0, offset + word * WORD) for word in range(_WORDS)])
-        return words if words[_OF_THE_BOX].max() < TERM else None
+        return words if words[BOX_WORDS].max() < TERM else None
 
     def _built(self, low: int, high: int) -> Array | None:
         """The latest word at each place. The places are choices, since they depend on the block."""

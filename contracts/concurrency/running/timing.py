@@ -35,7 +35,9 @@ class Timing:
             self._mark(index, lanes)
 
     def summarize(self, summary: Summary) -> None:
-        summary.add(len(self._waiting_code))
+        """Waiting code only marks what it writes, so its tests and branches leave no trace."""
+        roles = self._plan.roles
+        summary.add(*sorted(i for i in self._waiting_code if roles.writes(i) and not is_test(roles.operations[i])))
 
     def _enter(self, branch: int, lanes: int) -> None:
         paths = self._plan.paths

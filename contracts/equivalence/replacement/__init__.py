@@ -47,6 +47,5 @@ def _faults(replacement: Replacement) -> Iterator[str]:
     if not {*recovery.domain, *alignments(program)} <= set(binding.domain):
         yield "the binding takes launches for which the program is not established"
     launch, workspace = bind(program, replacement.tiling)
-    launches = [replace(each, varied=()) for each in binding.launches or ()]
-    if launches != [launch] or binding.workspace != workspace:
+    if binding.launches != (launch,) or binding.workspace != workspace:
         yield "the binding launches something else than the program in this tiling"

@@ -17,7 +17,6 @@ from sass2mlir.tiles.generation.tiling import Design, Scheduler, Tiling
 from sass2mlir.tiles.program import Attention, View
 
 COUNTER = Area("tiles_drawn", 4)
-VARIED = ("3",)  # the argument that holds the sizes, by its name in a launch that a sidecar makes
 _MAPS = ("q", "k", "v")
 _TARGET = struct.Struct(f"<{2 + BATCH_RANK}q")  # after an output's pointer: its start, and its strides
 _WORD = 4

@@ -10,7 +10,7 @@ import math
 from sass2mlir.tiles.generation import arguments, wgmma
 from sass2mlir.tiles.generation.epilogue import Row, store_rows
 from sass2mlir.tiles.generation.pipeline import WARP, WARPGROUP, Reader
-from sass2mlir.tiles.generation.ptx import Register
+from sass2mlir.tiles.generation.ptx import Register, in_any_lane
 from sass2mlir.tiles.generation.scalars import Translation
 from sass2mlir.tiles.generation.softmax import Softmax
 from sass2mlir.tiles.generation.tiling import Design
@@ -23,7 +23,6 @@ class Consumer:
     def __init__(self, design: Design, shared: Register, warpgroup: Register) -> None:
         self._design, self._code, self._warpgroup = design, shared.code, warpgroup
         code = self._code
-        self._tricks = design.tiling.tricks
         self._schedule = arguments.read_schedule(code, design)
         is_leader = (code.copy("%tid.x") & WARP - 1).equals(0)
         self._k, self._v = (Reader(ring, shared, is_leader) for ring in design.rings)
@@ -32,7 +31,7 @@ class Consumer:
         self._scores = code.registers(design.tiling.keys // 2)
         self._weights = code.registers(design.tiling.keys // 4)
         self._totals = code.registers(design.padded_width // 2)
-        self._softmax = Softmax(code, design.rate, self._tricks)
+        self._softmax = Softmax(code, design.rate)
 
     def run(self) -> None:
         code = self._code
@@ -46,72 +45,33 @@ class Consumer:
         with code.loop() as end:
             self._k.wait()
             step, has_next, tile, exists = self._k.ticket(4)
-            code.jump(end, exists.equals(0))
+            code.jump(end, in_any_lane(exists.equals(0)))
             self._tile(tile, step, has_next)
 
     def _tile(self, tile: Register, step: Register, has_next: Register) -> None:
-        code, totals, tricks = self._code, wgmma.rows_of(self._totals), self._tricks
-        if "firstturn" in tricks:
-            self._await_turn()
+        code, totals = self._code, wgmma.rows_of(self._totals)
         self._start_scores()
-        if "firstturn" in tricks:
-            self._pass_turn()
         first_row, problem = self._schedule.place(tile)
         first_row += self._warpgroup * wgmma.ROWS
         for total in self._totals:
             total.assign(0.0)
         wgmma.finish(code)
         self._weigh(first_row, step, is_first=True)
-        if "latesum" in tricks:
-            self._softmax.add(wgmma.rows_of(self._scores), True)
         self._round_weights()
-        early = "between" in tricks
-        if early:
-            self._softmax.reset()
         with code.loop() as end:
-            code.jump(end, has_next.equals(0))
+            code.jump(end, in_any_lane(has_next.equals(0)))
             self._k.wait()
             step, goes_on = self._k.ticket(2)
-            if "serial" in tricks:
-                self._v.wait()
-                self._await_turn()
-                self._start_totals()
-                self._finish_totals()
-                self._start_scores()
-                self._pass_turn()
-                wgmma.finish(code)
-                self._weigh(first_row, step, is_first=False)
-            else:
-                if "earlyv" in tricks:
-                    self._v.wait()
-                self._await_turn()
-                self._start_scores()
-                if "earlyturn" in tricks:
-                    self._pass_turn()
-                if early:
-                    self._softmax.rescale(totals)
-                if "earlyv" not in tricks:
-                    self._v.wait()
-                self._start_totals()
-                if not {"lateturn", "earlyturn"} & tricks:
-                    self._pass_turn()
-                wgmma.finish(code, but=1)
-                if "lateturn" in tricks:
-                    self._pass_turn()
-                self._weigh(first_row, step, is_first=False)
-                if "fence" in tricks:
-                    with code.only_if(step < 0):
-                        code.emit("nanosleep.u32", self._scores[-1])
-                self._finish_totals()
-            if "latesum" in tricks:
-                self._softmax.add(wgmma.rows_of(self._scores), False)
+            self._await_turn()
+            self._start_scores()
+            self._start_totals()
+            self._pass_turn()
+            wgmma.finish(code, but=1)
+            self._weigh(first_row, step, is_first=False)
+            self._finish_totals()
             self._round_weights()
-            if not early:
-                self._softmax.rescale(totals)
-            has_next.assign(goes_on)
-        if early:
             self._softmax.rescale(totals)
-        self._v.wait()
+            has_next.assign(goes_on)
         self._start_totals()
         masses = self._softmax.masses()
         self._finish_totals()
@@ -123,6 +83,7 @@ class Consumer:
         wgmma.start_transposed(self._scores, self._queries, keys, self._design.score_element)
 
     def _start_totals(self) -> None:
+        self._v.wait()
         values = self._values.at_stage(self._v.stage)
         wgmma.start_adding(self._totals, self._weights, values, self._design.value_element)
 
@@ -136,7 +97,7 @@ class Consumer:
             for score in self._scores:
                 score.assign(Translation(self._code, {PRODUCT: score})(self._design.score))
         if self._schedule.may_mask(is_first):
-            with self._code.only_if(self._schedule.needs_mask(first_row, step)):
+            with self._code.only_if(in_any_lane(self._schedule.needs_mask(first_row, step))):
                 self._mask(first_row, step)
         self._softmax.weigh(wgmma.rows_of(self._scores), is_first)
 
@@ -158,7 +119,7 @@ class Consumer:
 
     @property
     def _takes_turns(self) -> bool:
-        return self._design.warpgroups > 1 and "noturns" not in self._tricks
+        return self._design.warpgroups > 1
 
     def _await_turn(self) -> None:
         if self._takes_turns:

@@ -38,7 +38,7 @@ def bind(
     design = admit(program, tiling)
     generated, sizes = _generated(design), arguments.sizes_of(program, tiling, multiprocessors)
     (function,) = Cubin.parse(generated.image).functions
-    places = zip(attributes.parameters(function), arguments.pieces(program, tiling, sizes), strict=True)
+    places = list(zip(attributes.parameters(function), arguments.pieces(program, tiling, sizes), strict=True))
     workspace = (arguments.COUNTER,) * (tiling.scheduler is Scheduler.DYNAMIC)
     launch = NewLaunch(
         generated.name,
@@ -47,16 +47,15 @@ def bind(
         parameters=tuple(NewParameter(place.offset, pieces) for place, pieces in places),
         dynamic_shared=design.shared_bytes,
         resets=tuple(Reset(Region(area, area.size)) for area in workspace),
+        varied=tuple(range(len(places))),
     )
     return launch, workspace
 
 
 @functools.lru_cache(maxsize=64)
 def _generated(design: Design) -> Generated:
-    resident = 1 if design.trades_registers else 2
-    text = functools.partial(
-        _body(design).module, parameters=arguments.declared(design), threads=design.threads, resident=resident
-    )
+    shape = {"threads": design.threads, "resident": design.resident}
+    text = functools.partial(_body(design).module, parameters=arguments.declared(design), **shape)
     digest = hashlib.sha256(text("").encode()).hexdigest()[:12]
     name = f"attention_m{design.tiling.rows}n{design.tiling.keys}_{digest}"
     return Generated(name, ptx := text(name), assemble(ptx))

@@ -1,8 +1,8 @@
 """One thread walks the schedule and starts every load.
 
 It alone decides how long each loop runs, and says so on K's tickets. The math warps only follow, so the two
-sides cannot disagree, and the checkers need no arithmetic to see that. A ticket has the step, and whether
-another follows. That of a tile's first step goes on with the tile, and whether there is one.
+sides cannot disagree, and the checkers need no arithmetic to see that. A ticket has the step, whether
+another follows, the tile, and whether there is one at all.
 """
 
 import functools
@@ -51,7 +51,7 @@ class Producer:
             code.jump(end, ~has_next)
             following = schedule.next_step(step)
             has_next.assign(schedule.has_next(following))
-            self._k.fill(k(following), (following, has_next.select(1, 0)))
+            self._k.fill(k(following), (following, has_next.select(1, 0), tile, 1))
             self._k.advance()
             self._v.fill(v(step))
             self._v.advance()

@@ -163,6 +163,11 @@ class Code:
         return "\n".join(lines)
 
 
+def in_any_lane(truth: Register) -> Register:
+    """ptxas then knows that the warp agrees on a branch, and keeps descriptors in uniform registers."""
+    return truth.code.value("vote.sync.any.pred", truth, -1, width=1)
+
+
 def at(base: Register | str, offset: int = 0) -> str:
     return f"[{spelled(base)}+{offset}]"
 

@@ -3,17 +3,17 @@
 import functools
 from collections.abc import Sequence
 
-from sass2mlir.tiles.generation.ptx import Code, Register
+from sass2mlir.tiles.generation.ptx import Code, Register, in_any_lane
 
 _LOWEST = -3.4028234663852886e38  # finite, so that a row that has seen no key yet makes no NaN
 # Where |TOP * rate| is below this, its rounding moves an exponent by at most 2**-15.
-ORDINARY = 1024.0
+_ORDINARY = 1024.0
 _CHAINS = 2  # for each row, so that an instruction need not wait for the one before
 
 
 class Softmax:
-    def __init__(self, code: Code, rate: float, tricks: frozenset[str]) -> None:
-        self._code, self._rate, self._tricks = code, rate, tricks
+    def __init__(self, code: Code, rate: float) -> None:
+        self._code, self._rate = code, rate
         self.tops, self._masses, self._factors = code.registers(2), code.registers(2), code.registers(2)
 
     def weigh(self, rows: Sequence[Sequence[Register]], is_first: bool) -> None:
@@ -33,29 +33,15 @@ class Softmax:
                 for score in scores[pair : pair + 2]:
                     score.update("fma.rn.f32", self._rate, offset)
                     score.update("ex2.approx.ftz.f32")
-        if "latesum" not in self._tricks:
-            self.add(rows, is_first)
-
-    def add(self, rows: Sequence[Sequence[Register]], is_first: bool) -> None:
         for weights, mass, factor in zip(rows, self._masses, self._factors, strict=True):
             added = _folded("add.rn.f32", weights)
-            mass.assign(added if is_first else self._code.value("fma.rn.f32", mass, factor, added))
+            mass.assign(added if is_first else code.value("fma.rn.f32", mass, factor, added))
 
     def rescale(self, rows: Sequence[Sequence[Register]]) -> None:
         """Bring totals from the top before the last step to the present one."""
-        code = self._code
-        end = code.label()
-        if "skip" in self._tricks:
-            a, b = (code.test("neu.f32", each, 1.0) for each in self._factors)
-            code.jump(end, ~code.value("vote.sync.any.pred", a | b, -1, width=1))
         for totals, factor in zip(rows, self._factors, strict=True):
             for total in totals:
                 total.update("mul.rn.f32", factor)
-        code.place(end)
-
-    def reset(self) -> None:
-        for factor in self._factors:
-            factor.assign(1.0)
 
     def masses(self) -> list[Register]:
         return [_across_lanes("add.rn.f32", mass) for mass in self._masses]
@@ -68,11 +54,8 @@ class Softmax:
         """
         code = self._code
         offsets = [code.value("mul.rn.f32", top, -self._rate) for top in self.tops]
-        if "noguard" in self._tricks:
-            return offsets
         largest = code.value("max.f32", *(code.value("abs.f32", offset) for offset in offsets))
-        is_huge = code.value("vote.sync.any.pred", code.test("ge.f32", largest, ORDINARY), -1, width=1)
-        with code.only_if(is_huge):
+        with code.only_if(in_any_lane(code.test("ge.f32", largest, _ORDINARY))):
             for scores, top, offset in zip(rows, self.tops, offsets, strict=True):
                 offset.assign(0.0)
                 for score in scores:

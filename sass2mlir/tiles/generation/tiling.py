@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from sass2mlir.binary.function import RESERVED_SHARED
 from sass2mlir.isa.meaning.formula import Expr
 from sass2mlir.launch.file import MAX_SHARED
 from sass2mlir.launch.model import Element
@@ -12,8 +13,9 @@ from sass2mlir.tiles.program import Attention
 
 ROWS = (64, 128, 192)
 KEYS = range(32, 257, 16)
-# For each number of math warpgroups, the registers of their threads and of the producer's.
-_REGISTERS = {1: (200, 200), 2: (240, 24), 3: (160, 32)}
+# By the math warpgroups of a block, and the blocks that a multiprocessor holds: the registers of a math
+# thread, and of the producer.
+_REGISTERS = {(1, 2): (168, 168), (1, 1): (248, 248), (2, 1): (240, 24), (3, 1): (160, 32)}
 _SPARE_REGISTERS = 24  # for addresses, the rows' statistics and what the softmax has in flight
 
 
@@ -29,7 +31,6 @@ class Tiling:
     keys: int  # of a step
     scheduler: Scheduler = Scheduler.STATIC
     stages: int = 2  # of K, and of V
-    tricks: frozenset[str] = frozenset()
 
     def __str__(self) -> str:
         return f"{self.rows} rows by {self.keys} keys, {self.stages} stages, {self.scheduler} scheduler"
@@ -81,7 +82,13 @@ class Design:
     @property
     def registers(self) -> tuple[int, int]:
         """Of a math thread, and of the producer."""
-        return _REGISTERS[self.warpgroups]
+        return _REGISTERS[self.warpgroups, self.resident]
+
+    @property
+    def resident(self) -> int:
+        """The blocks that a multiprocessor must hold. A lone math warpgroup needs another to overlap with."""
+        is_small = 2 * self.shared_bytes + RESERVED_SHARED <= MAX_SHARED
+        return 2 if self.warpgroups == 1 and is_small and self._needed <= _REGISTERS[1, 2][0] else 1
 
     @property
     def is_persistent(self) -> bool:
@@ -114,11 +121,13 @@ class Design:
 
     @property
     def misfit(self) -> str | None:
-        # A thread holds its part of the scores, of the weights of the step before, and of the totals.
-        needed = self.tiling.keys // 2 + self.tiling.keys // 4 + self.padded_width // 2 + _SPARE_REGISTERS
-        needed -= self.tiling.keys // 4 * ("serial" in self.tiling.tricks)
-        if needed > self.registers[0]:
-            return f"a thread would need {needed} registers, and has {self.registers[0]}"
+        if self._needed > self.registers[0]:
+            return f"a thread would need {self._needed} registers, and has {self.registers[0]}"
         if self.shared_bytes > MAX_SHARED:
             return f"a block would need {self.shared_bytes} bytes of shared memory, and has {MAX_SHARED}"
         return None
+
+    @property
+    def _needed(self) -> int:
+        """A thread holds its part of the scores, of the weights of the step before, and of the totals."""
+        return self.tiling.keys // 2 + self.tiling.keys // 4 + self.padded_width // 2 + _SPARE_REGISTERS
