@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from sass2mlir.errors import BadInputError
 from sass2mlir.ir.passes import option
 from sass2mlir.ir.replacers import Account, Proposal, Replacer, Substitute
 from sass2mlir.kernel.model import Kernel
@@ -30,13 +31,20 @@ class Retile(Replacer):
     needs = ANY_ROUNDING
     rows: int = option(0, "the queries of a tile: 64, 128 or 192. With 0, the shape decides")
     keys: int = option(0, "the keys of a step, a multiple of 16. With 0, the shape decides")
+    scheduler: str = option("", "single, static or dynamic. Without one, the shape decides")
 
     def __post_init__(self) -> None:
-        if self.rows or self.keys:
+        if self._is_told:
             from sass2mlir.tiles.generation.admission import require_options
-            from sass2mlir.tiles.generation.tiling import KEYS, ROWS
+            from sass2mlir.tiles.generation.tiling import KEYS, ROWS, Scheduler
 
             require_options(self.rows or ROWS[0], self.keys or KEYS[0])
+            if self.scheduler and self.scheduler not in list(Scheduler):
+                raise BadInputError(f"the scheduler is one of {', '.join(Scheduler)}, not '{self.scheduler}'")
+
+    @property
+    def _is_told(self) -> bool:
+        return bool(self.rows or self.keys or self.scheduler)
 
     def screen(self, kernel: Kernel) -> str | None:
         operations = [instruction.operation for instruction in kernel.instructions]
@@ -70,9 +78,10 @@ class Retile(Replacer):
         from sass2mlir.tiles import generation
 
         ((_, program, _),) = lower_programs(account.program)
-        if not (self.rows or self.keys) and (loss := generation.expected_loss(program)):
+        if not self._is_told and (loss := generation.expected_loss(program)):
             return Proposal(account, objection=f"a new kernel would be no faster: {loss}")
-        tiling = generation.choose_tiling(program, self.rows, self.keys)
+        scheduler = generation.Scheduler(self.scheduler) if self.scheduler else None
+        tiling = generation.choose_tiling(program, self.rows, self.keys, scheduler)
         launch, workspace = generation.bind(program, tiling)
         domain = tuple(dict.fromkeys((*account.domain, *generation.alignments(program))))
         binding = Binding((source,), domain, (launch,), workspace)

@@ -122,10 +122,14 @@ def generalized(launch: Launch, varied: Collection[str]) -> Launch:
 
     def boxed(tensor: Tensor) -> Tensor:
         rank = tensor.map.rank
-        return Tensor(tensor.offset, _NOWHERE, replace(tensor.map, dimensions=(1,) * rank, strides=(0,) * (rank - 1)))
+        return Tensor(
+            tensor.offset, _NOWHERE, replace(tensor.map, dimensions=(1,) * rank, strides=(0,) * (rank - 1))
+        )
 
     def blank(argument: Argument) -> Argument:
-        return replace(argument, data=bytes(len(argument.data)), pointers=(), tensors=tuple(map(boxed, argument.tensors)))
+        return replace(
+            argument, data=bytes(len(argument.data)), pointers=(), tensors=tuple(map(boxed, argument.tensors))
+        )
 
     if launch.is_dependent:  # its buffers say so
         return launch

@@ -3,7 +3,6 @@
 A predicate is a word that holds 0 or 1. Only what the rules make of doubles is wider than a word.
 """
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 from sass2mlir.contracts.equivalence.making import sources_of
@@ -11,7 +10,7 @@ from sass2mlir.contracts.equivalence.relation import SLOTS_PER_SIDE
 from sass2mlir.contracts.equivalence.rules import Arithmetic, Marks, Signed, Special
 from sass2mlir.contracts.equivalence.terms import Sort, Term, Terms
 from sass2mlir.isa.meaning import formula_of, ieee
-from sass2mlir.isa.meaning.formula import F32, Expr, Primitive, join, make, nodes, number, select
+from sass2mlir.isa.meaning.formula import F32, Expr, Primitive, join, make, nodes, number, select, substituted
 from sass2mlir.isa.meaning.reading import MEANINGS, NoMeaningError, Place, Reading, Source
 from sass2mlir.isa.operation import Kind, Operation
 from sass2mlir.isa.registers import FILE_OF, UNIFORM_REGISTERS, File
@@ -28,15 +27,6 @@ class Definition(NamedTuple):
 
 def read(index: int, width: int = WORD) -> Expr:
     return make(Primitive.READ, width, (), index)
-
-
-def substituted(expr: Expr, values: Mapping[Expr, Expr]) -> Expr:
-    new = dict(values)
-    for node in nodes([expr]):
-        if node not in new:
-            arguments = tuple([new[argument] for argument in node.arguments])
-            new[node] = make(node.primitive, node.width, arguments, node.detail) if arguments else node
-    return new[expr]
 
 
 class Meanings:

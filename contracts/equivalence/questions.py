@@ -4,10 +4,10 @@ import functools
 import heapq
 from typing import NamedTuple
 
-from sass2mlir.contracts.equivalence.meanings import WORD, Meanings, read, substituted
+from sass2mlir.contracts.equivalence.meanings import WORD, Meanings, read
 from sass2mlir.contracts.equivalence.samples import search
 from sass2mlir.contracts.equivalence.terms import Guard, Sort, Term
-from sass2mlir.isa.meaning.formula import F32, TRUE, Expr, Primitive, make, nodes
+from sass2mlir.isa.meaning.formula import F32, TRUE, Expr, Primitive, make, nodes, substituted
 
 _RESOURCE_LIMIT = 4_000_000  # z3's own count of work, so that the answer does not depend on the machine
 _OLD, _NEW, _BOTH = 1, 2, 3

@@ -5,9 +5,9 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 from sass2mlir.contracts.equivalence.making import identity, sources_of
-from sass2mlir.contracts.equivalence.meanings import WORD, read, substituted
+from sass2mlir.contracts.equivalence.meanings import WORD, read
 from sass2mlir.equiv.ledger import Result
-from sass2mlir.isa.meaning.formula import Expr, Formula, Primitive, join, nodes, select
+from sass2mlir.isa.meaning.formula import Expr, Formula, Primitive, join, nodes, select, substituted
 from sass2mlir.isa.operation import Operation
 from sass2mlir.isa.registers import Register
 

@@ -31,7 +31,8 @@ def emulate_steps(
     arrays = {
         b.name: given[b.name].copy() if b.name in given else initial_contents(b) for b in buffers_of(sources)
     }
-    passed = {b.name: arrays.pop(b.name) for b in buffers_of(launches) if b.name in arrays}
+    known = {**given, **arrays}  # a workspace may be given too
+    passed = {b.name: known[b.name] for b in buffers_of(launches) if b.name in known}
     outcome = emulate(cubin, launches, passed, observer=_Resetting(steps, arrays), **options)
     return {b: outcome[b.name] if b.name in passed else arrays[b.name] for b in buffers_of(sources)}
 

@@ -80,15 +80,15 @@ def _parse_pass(text: str) -> Pass | Replacer:
     name, settings = match[1], (match[2] or "").replace(",", " ").split()
     if name not in (kinds := every_pass()):
         raise BadInputError(f"unknown pass '{name}': choose from {', '.join(kinds)}")
-    known = [field.name for field in dataclasses.fields(kinds[name])]
-    options: dict[str, int] = {}
+    known = {field.name: field.default for field in dataclasses.fields(kinds[name])}
+    options: dict[str, int | str] = {}
     for key, _, value in (setting.partition("=") for setting in settings):
         if key not in known:
             raise BadInputError(f"pass {name} has no option '{key}': it has {', '.join(known) or 'none'}")
         if key in options:
             raise BadInputError(f"pass {name} is given the option '{key}' twice")
         try:
-            options[key] = int(value, 0)
+            options[key] = value if isinstance(known[key], str) else int(value, 0)
         except ValueError:
             raise BadInputError(f"option '{key}' of pass {name} takes an integer, not '{value}'") from None
     return kinds[name](**options)

@@ -24,7 +24,10 @@ def attention(
     for ON_DIAGONAL in tl.static_range(2 if CAUSAL else 1):
         for start in range(middle * ON_DIAGONAL, middle + ROWS * ON_DIAGONAL, KEYS):
             columns = start + tl.arange(0, KEYS)
-            places, is_there = (problem + columns[:, None]) * DEPTH + depths, (columns < length) | (not RAGGED)
+            places, is_there = (
+                (problem + columns[:, None]) * DEPTH + depths,
+                (columns < length) | (not RAGGED),
+            )
             scores = tl.dot(queries, tl.trans(tl.load(k + places, is_there[:, None], 0.0))) * scale
             if CAP != 0:
                 scores = CAP * libdevice.tanh(scores / CAP)

@@ -133,6 +133,7 @@ def pair():
             (
                 m.OneOf(m.Measure.BLOCK, ((128, 1, 1),)),
                 m.OneOf(m.Measure.CLUSTER, (ONE,)),
+                m.NotNull(second),
                 m.Aligned(second, 16),
             ),
             launch("tile_tma", m.Same(), m.Same(), copy(0), m.Descriptor(second, ROWS, start=512)),

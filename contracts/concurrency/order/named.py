@@ -71,7 +71,9 @@ class NamedBarriers:
 
     def summarize(self, summary: Summary) -> None:
         for name, barrier in sorted(self._barriers.items()):
-            summary.add(name, barrier.count, barrier.mixed_count, barrier.outlasted, vectors=[barrier.gathered])
+            summary.add(
+                name, barrier.count, barrier.mixed_count, barrier.outlasted, vectors=[barrier.gathered]
+            )
             summary.add_event(barrier.ended, barrier.slot)
             for events in (barrier.arrivals, barrier.earlier, barrier.mixed):
                 summarize_events(summary, events)

@@ -8,9 +8,9 @@ import numpy as np
 from sass2mlir.contracts.concurrency.running.state import Act, Run
 from sass2mlir.contracts.concurrency.slices.plan import Plan
 from sass2mlir.contracts.concurrency.symbolic.terms import TERM, Taint, is_open
-from sass2mlir.contracts.equivalence.meanings import read, substituted
+from sass2mlir.contracts.equivalence.meanings import read
 from sass2mlir.isa.meaning import formula_of
-from sass2mlir.isa.meaning.formula import Expr, Formula, Primitive, join, nodes
+from sass2mlir.isa.meaning.formula import Expr, Formula, Primitive, join, nodes, substituted
 from sass2mlir.isa.operation import Operation
 from sass2mlir.launch.arrays import Array
 from sass2mlir.machine.instructions import formulas

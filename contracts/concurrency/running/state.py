@@ -129,13 +129,14 @@ class Run:
             part.summarize(summary)
         return summary
 
+    def is_spent(self, address: int) -> bool:
+        """Whether threads there only wait to exit, as the other lanes of a producer's warp do."""
+        paths = self.plan.paths
+        return paths.is_spent(paths.outline.block_of[(address - self.machine.grid.entry) // WORD_BYTES])
+
     def _observers(self) -> Threads:
-        """Not those that only wait to exit, as the other lanes of a producer's warp do. They learn nothing."""
-        paths, entry, bits = self.plan.paths, self.machine.grid.entry, 0
-        for threads, address, _ in self.machine.scheduler.places():
-            if not paths.is_spent(paths.outline.block_of[(address - entry) // WORD_BYTES]):
-                bits |= threads
-        return Threads.of(bits)
+        places = self.machine.scheduler.places()
+        return Threads.of(sum({threads for threads, address, _ in places if not self.is_spent(address)}))
 
     def _name_vague(self, register: int, threads: Threads) -> Array:
         return self.unfollowed(register, threads, FLOATS)

@@ -37,7 +37,9 @@ class Timing:
     def summarize(self, summary: Summary) -> None:
         """Waiting code only marks what it writes, so its tests and branches leave no trace."""
         roles = self._plan.roles
-        summary.add(*sorted(i for i in self._waiting_code if roles.writes(i) and not is_test(roles.operations[i])))
+        summary.add(
+            *sorted(i for i in self._waiting_code if roles.writes(i) and not is_test(roles.operations[i]))
+        )
 
     def _enter(self, branch: int, lanes: int) -> None:
         paths = self._plan.paths

@@ -25,6 +25,7 @@ from sass2mlir.contracts.concurrency.symbolic.models import Model
 from sass2mlir.contracts.concurrency.symbolic.path import Path
 from sass2mlir.contracts.concurrency.symbolic.solver import Fact
 from sass2mlir.contracts.concurrency.symbolic.terms import Taint, Terms
+from sass2mlir.machine.threads import Threads
 
 _MAX_STEPS = 400_000
 _MOST_WAYS = 8  # from one stop
@@ -53,6 +54,7 @@ class Tour:
         self.log, self.runs, self._steps = Log(), 0, 0
         self.anchors: dict[Hashable, _Stop] = {}
         self._alike: Counter[Hashable] = Counter()
+        self._first_model = Model(terms)
         self._entry = self._last = _Stop(Model(terms))
         self._postponed = self._sweeps = 0
         try:
@@ -68,7 +70,10 @@ class Tour:
 
     def _execute(self, model: Model) -> None:
         """The grid's bounds are not assumed: no fact outlasts a stop."""
-        run = Run(self._context, Reporter(self.log, Path(model, _MOST_CHOICES), self._inquiry, self._context.setting))
+        run = Run(
+            self._context,
+            Reporter(self.log, Path(model, _MOST_CHOICES), self._inquiry, self._context.setting),
+        )
         run.at_a_choice, run.noticed = self._visit, Taint.FREE | Taint.BLOCK
         self._last, self._postponed, self._sweeps = self._entry, 0, 0
         try:
@@ -88,7 +93,7 @@ class Tour:
         summary = run.summary()
         digest, outline = summary.digest(), self._outlines.of(run.path, summary.values)
         if (key := (digest, fingerprint(outline))) not in self.anchors:
-            self.anchors[key] = _Stop(self._entry_model)
+            self.anchors[key] = _Stop(self._first_model)
             self._alike[digest] += 1
         if self._alike[digest] > _MOST_ALIKE:
             raise GiveUpError("its state does not recur")
@@ -99,13 +104,13 @@ class Tour:
         run.path.leap(model, ())
         run.forget_symbols()
 
-    @functools.cached_property
-    def _entry_model(self) -> Model:
-        return Model(self._terms)
-
     def _let_others_catch_up(self, run: Run) -> None:
         """Any schedule speaks for all. In this one threads lag little, so there are few stops."""
         scheduler = run.machine.scheduler
+        for wait in scheduler.waits:  # lanes that only wait to exit would otherwise leave at any stop
+            if wait.may_time_out and run.is_spent(wait.site.address):
+                scheduler.wake(Threads.of(wait.threads))
+                raise Postponed
         self._postponed |= scheduler.running.whole_warps.bits
         self._sweeps += 1
         can_go_on = any(bits & ~self._postponed for bits, _, waits in scheduler.places() if not waits)
@@ -118,7 +123,9 @@ class Tour:
         if self.log.violations or Contract.BARRIERS in self.log.doubts or self.log.wishes:
             raise GiveUpError("the search ended at its first finding")
         if self.effort + run.steps / _MAX_STEPS > 1:
-            raise GiveUpError(f"it has more states than the {len(self.anchors)} followed, which show no fault")
+            raise GiveUpError(
+                f"it has more states than the {len(self.anchors)} followed, which show no fault"
+            )
         last, facts = self._last, tuple(run.path.facts.items())
         is_new = facts not in last.ways
         last.ways[facts] = run.path.model, stop

@@ -5,8 +5,8 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from sass2mlir.contracts.equivalence.meanings import read, substituted
-from sass2mlir.isa.meaning.formula import Expr, Formula, Primitive, nodes, number
+from sass2mlir.contracts.equivalence.meanings import read
+from sass2mlir.isa.meaning.formula import Expr, Formula, Primitive, nodes, number, substituted
 from sass2mlir.launch.arrays import Array
 from sass2mlir.machine.plain import evaluate
 

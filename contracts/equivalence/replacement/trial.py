@@ -24,6 +24,7 @@ from sass2mlir.tiles.program import Attention, View
 from sass2mlir.tiles.reference import FORMAT_OF, matrices, reference
 
 _MULTIPROCESSORS = 4  # so few that persistent blocks loop, and not all equally often
+_GARBAGE = 0x40  # in the workspace. Poison would be -1, from which a counter soon comes to zero
 _VAGUEST = 1 / 16  # of a typical value: a wider tolerance would pass too much to be a test
 
 
@@ -89,6 +90,7 @@ class Trial:
         )
         (mapped,) = map_launches(Sidecar("", "", (), (binding,)), [source])
         contents = {buffer.name: memory for buffer, memory in zip(buffers, memories, strict=True)}
+        contents |= {area.name: np.full(area.size, _GARBAGE, np.uint8) for area in mapped.workspace}
         return list(emulate_steps(self.cubin, [source], mapped.steps, contents).values())
 
 

@@ -6,7 +6,7 @@ bits: a truth has one bit, and a float is its bit pattern.
 """
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
@@ -169,6 +169,15 @@ def nodes(roots: Iterable[Expr]) -> list[Expr]:
     for root in roots:
         visit(root)
     return list(found)
+
+
+def substituted(expr: Expr, values: Mapping[Expr, Expr], remake: Callable[..., Expr] = make) -> Expr:
+    made = dict(values)
+    for node in nodes([expr]):
+        if node not in made:
+            arguments = tuple([made[argument] for argument in node.arguments])
+            made[node] = remake(node.primitive, node.width, arguments, node.detail) if arguments else node
+    return made[expr]
 
 
 def _simpler(primitive: Primitive, width: int, arguments: tuple[Expr, ...], detail: Any) -> Expr | None:

@@ -16,6 +16,7 @@ from sass2mlir.launch.sidecar.model import (
     Equal,
     Holds,
     NewLaunch,
+    NotNull,
     OneOf,
     Place,
     Region,
@@ -80,7 +81,7 @@ def flaws(binding: Binding) -> Iterator[str]:
                 yield from _launch_flaws(binding, condition.launch)
             case Holds(place, data):
                 yield from _place_flaws(binding, place, len(data))
-            case Aligned(place):
+            case NotNull(place) | Aligned(place):
                 yield from _place_flaws(binding, place, POINTER_SIZE)
             case Equal(first, second, size):
                 yield from (flaw for place in (first, second) for flaw in _place_flaws(binding, place, size))

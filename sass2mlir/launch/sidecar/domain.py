@@ -5,8 +5,18 @@ from typing import assert_never
 
 from sass2mlir.errors import BadInputError
 from sass2mlir.launch.model import Argument, Dimensions, Launch
-from sass2mlir.launch.sidecar.model import Aligned, Condition, Disjoint, Equal, Holds, OneOf, Place, Region
-from sass2mlir.launch.sidecar.values import Address, address_at, describe, excerpt
+from sass2mlir.launch.sidecar.model import (
+    Aligned,
+    Condition,
+    Disjoint,
+    Equal,
+    Holds,
+    NotNull,
+    OneOf,
+    Place,
+    Region,
+)
+from sass2mlir.launch.sidecar.values import ALL_MEMORY, Address, address_at, describe, excerpt
 
 
 def meets(domain: Iterable[Condition], launches: Sequence[Launch]) -> bool:
@@ -27,6 +37,9 @@ def breach(condition: Condition, launches: Sequence[Launch]) -> str | None:
             if found.buffers or found.data != data:
                 held = "an address" if found.buffers else found.data.hex()
                 return f"{describe(launches, place)} holds {held}, and must hold {data.hex()}"
+        case NotNull(place):
+            if address_at(launches, place) == (ALL_MEMORY, 0):
+                return f"{describe(launches, place)} is a null pointer"
         case Aligned(place, multiple):
             if (address := address_at(launches, place)).start % multiple:
                 return f"{describe(launches, place)} is {address}, and must be aligned to {multiple} bytes"

@@ -136,6 +136,11 @@ class Holds:
 
 
 @dataclass(frozen=True, slots=True)
+class NotNull:
+    place: Place
+
+
+@dataclass(frozen=True, slots=True)
 class Aligned:
     place: Place
     multiple: int
@@ -154,7 +159,7 @@ class Disjoint:
     second: Region
 
 
-Condition: TypeAlias = OneOf | Holds | Aligned | Equal | Disjoint
+Condition: TypeAlias = OneOf | Holds | NotNull | Aligned | Equal | Disjoint
 
 
 @dataclass(frozen=True, slots=True)

@@ -162,9 +162,8 @@ _MEASURES: dict[str, Callable[[Node], Dimensions | int]] = dict(
 
 
 def _condition(node: Node, areas: _Areas) -> model.Condition:
-    kind = _kind(
-        node, "a condition that this release knows", (*_MEASURES, "holds", "aligned", "equal", "disjoint")
-    )
+    kinds = (*_MEASURES, "holds", "not_null", "aligned", "equal", "disjoint")
+    kind = _kind(node, "a condition that this release knows", kinds)
     if kind in _MEASURES:
         fields = node.fields((kind,), ("launch",))
         return model.OneOf(
@@ -173,6 +172,8 @@ def _condition(node: Node, areas: _Areas) -> model.Condition:
     if kind == "holds":
         fields = node.fields((kind, "bytes"))
         return model.Holds(_place(fields[kind]), read_hexadecimal(fields["bytes"]))
+    if kind == "not_null":
+        return model.NotNull(_place(node.fields((kind,))[kind]))
     if kind == "aligned":
         fields = node.fields((kind, "to"))
         if (multiple := fields["to"].integer(1, model.ALIGNMENT)).bit_count() != 1:

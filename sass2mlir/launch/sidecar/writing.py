@@ -63,6 +63,8 @@ def describe_condition(condition: model.Condition) -> _Object:
             return {measure: values, "launch": launch}
         case model.Holds(place, data):
             return {"holds": _base(place), "bytes": data.hex()}
+        case model.NotNull(place):
+            return {"not_null": _base(place)}
         case model.Aligned(place, multiple):
             return {"aligned": _base(place), "to": multiple}
         case model.Equal(first, second, size):

@@ -35,6 +35,7 @@ class Target(NamedTuple):
 def sizes_of(program: Attention, tiling: Tiling, multiprocessors: int) -> Sizes[int]:
     problems, row_tiles = math.prod(program.batch), -(-program.queries // tiling.rows)
     tiles, (inner, middle, _) = problems * row_tiles, _padded(program.batch, 1)
+    resident = Design.of(program, tiling).resident
     group = 1 if program.diagonal is None else _group(program, problems)
     return Sizes(
         queries=program.queries,
@@ -42,7 +43,7 @@ def sizes_of(program: Attention, tiling: Tiling, multiprocessors: int) -> Sizes[
         diagonal=min(program.diagonal or 0, program.keys),
         end=-(-program.queries // (grain := math.gcd(tiling.rows, tiling.keys))) * grain,
         tiles=tiles,
-        blocks=tiles if tiling.scheduler is Scheduler.SINGLE else min(tiles, multiprocessors),
+        blocks=tiles if tiling.scheduler is Scheduler.SINGLE else min(tiles, multiprocessors * resident),
         group=divisor(group),
         section=divisor(group * row_tiles),
         inner=divisor(inner),

@@ -12,12 +12,12 @@ _WHEEL, _PTXAS = "nvidia-cuda-nvcc", "nvidia/cu13/bin/ptxas"
 
 
 def assemble(ptx: str) -> bytes:
-    """A cubin for sm_90a. Any remark is a refusal: ptxas makes one where it serializes wgmma, for example."""
+    """A cubin for sm_90a. Any remark is a refusal: ptxas makes one where it spills or serializes wgmma."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "kernel.ptx").write_text(ptx)
         try:
             ptxas = str(metadata.distribution(_WHEEL).locate_file(_PTXAS))
-            command = (ptxas, "-arch=sm_90a", "kernel.ptx", "-o", "kernel.cubin")
+            command = (ptxas, "-arch=sm_90a", "--warn-on-spills", "kernel.ptx", "-o", "kernel.cubin")
             result = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
         except (metadata.PackageNotFoundError, OSError):
             raise RefusalError(f"ptxas is missing: install {_WHEEL}") from None

@@ -1,31 +1,66 @@
-"""The tiling for a shape, from measurements on an H100."""
+"""The tiling for a shape. docs/generation.md has the measurements behind the figures."""
 
 import math
+from collections.abc import Iterator
+from dataclasses import replace
 
+from sass2mlir.errors import RefusalError
 from sass2mlir.launch.fit import MULTIPROCESSORS
-from sass2mlir.tiles.generation.admission import admit, require_options, require_support
+from sass2mlir.tiles.generation.admission import require_support
+from sass2mlir.tiles.generation.kernel import generate
 from sass2mlir.tiles.generation.tiling import KEYS, ROWS, Design, Scheduler, Tiling
 from sass2mlir.tiles.program import Attention
 
+_STEPS = (128, 96, 64, 32)
+# The pace of a full GPU, by the rows of a tile and the blocks that a multiprocessor holds.
+_PACES = {(64, 1): 0.7, (64, 2): 1.0, (128, 1): 1.0, (192, 1): 1.14}
+_MOST_SINGLE_WAVES = 2
+_FEWEST_KEYS = 32
 
-def choose_tiling(program: Attention, rows: int = 0, keys: int = 0) -> Tiling:
-    """A size that is 0 is chosen by the shape."""
-    require_options(rows or ROWS[0], keys or KEYS[0])
+
+def choose_tiling(
+    program: Attention, rows: int = 0, keys: int = 0, scheduler: Scheduler | None = None
+) -> Tiling:
+    """The fastest that ptxas builds. The shape decides what is not given."""
     require_support(program)
-    rows = rows or (64 if _tiles(program, 64) <= MULTIPROCESSORS else 128)
-    scheduler = Scheduler.SINGLE if _tiles(program, rows) <= MULTIPROCESSORS else Scheduler.STATIC
-    tilings = [Tiling(rows, each, scheduler) for each in ((keys,) if keys else (128, 96, 64, 32))]
-    tiling = next((each for each in tilings if not Design.of(program, each).misfit), tilings[-1])
-    admit(program, tiling)
-    return tiling
+    refusals = []
+    for tiling in _ranked(program, rows, keys):
+        tiling = replace(tiling, scheduler=scheduler or _scheduler(program, tiling))
+        try:
+            generate(program, tiling)
+        except RefusalError as refusal:
+            refusals.append(refusal)
+        else:
+            return tiling
+    raise refusals[-1]
 
 
 def expected_loss(program: Attention) -> str | None:
     """Why the new program would be slower than a source on `mma.sync`, if it would."""
-    if program.keys < 32:
+    if program.keys < _FEWEST_KEYS:
         return f"its {program.keys} keys do not fill one step"
     return None
 
 
-def _tiles(program: Attention, rows: int) -> int:
-    return math.prod(program.batch) * -(-program.queries // rows)
+def _ranked(program: Attention, rows: int, keys: int) -> Iterator[Tiling]:
+    """A longer step gains more than a taller tile."""
+    enough = max(-(-program.keys // KEYS.step) * KEYS.step, KEYS.start)
+    for step in (keys,) if keys else dict.fromkeys(min(each, enough) for each in _STEPS):
+        tilings = (Tiling(each, step) for each in ((rows,) if rows else ROWS))
+        yield from sorted(tilings, key=lambda tiling: _duration(program, tiling))
+
+
+def _duration(program: Attention, tiling: Tiling) -> float:
+    return _waves(program, tiling) * tiling.rows / _PACES[tiling.rows, Design.of(program, tiling).resident]
+
+
+def _waves(program: Attention, tiling: Tiling) -> int:
+    tiles = math.prod(program.batch) * -(-program.queries // tiling.rows)
+    return -(-tiles // MULTIPROCESSORS)
+
+
+def _scheduler(program: Attention, tiling: Tiling) -> Scheduler:
+    """A persistent block loads its next tile while it ends this one. Two resident blocks overlap anyway."""
+    if _waves(program, tiling) <= _MOST_SINGLE_WAVES or Design.of(program, tiling).resident > 1:
+        return Scheduler.SINGLE
+    return Scheduler.STATIC if program.diagonal is None else Scheduler.DYNAMIC  # a mask makes tiles unequal

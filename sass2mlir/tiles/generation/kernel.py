@@ -54,8 +54,9 @@ def bind(
 
 @functools.lru_cache(maxsize=64)
 def _generated(design: Design) -> Generated:
-    shape = {"threads": design.threads, "resident": design.resident}
-    text = functools.partial(_body(design).module, parameters=arguments.declared(design), **shape)
+    text = functools.partial(
+        _body(design).module, arguments.declared(design), design.threads, design.resident
+    )
     digest = hashlib.sha256(text("").encode()).hexdigest()[:12]
     name = f"attention_m{design.tiling.rows}n{design.tiling.keys}_{digest}"
     return Generated(name, ptx := text(name), assemble(ptx))

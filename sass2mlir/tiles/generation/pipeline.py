@@ -110,7 +110,9 @@ class Writer(_Cursor):
     def fill(self, box: Box, ticket: Sequence[Operand] = (), more_bytes: int = 0) -> None:
         """Once the stage is free. Its readers also wait for `more_bytes`, which another copy must bring."""
         self._claim(ticket)
-        self._code.emit("mbarrier.arrive.expect_tx.shared::cta.b64", "_", self.full, box.tile.size + more_bytes)
+        self._code.emit(
+            "mbarrier.arrive.expect_tx.shared::cta.b64", "_", self.full, box.tile.size + more_bytes
+        )
         box.copy(self._shared + self.stage * box.tile.size + self._ring.data, self.full)
 
     def post(self, ticket: Sequence[Operand]) -> None:

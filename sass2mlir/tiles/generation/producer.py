@@ -16,7 +16,10 @@ from sass2mlir.tiles.generation.tiling import Design, Scheduler
 class Producer:
     def __init__(self, design: Design, shared: Register) -> None:
         self._design, self._code, self._shared = design, shared.code, shared
-        self._schedule, self._maps = arguments.read_schedule(self._code, design), arguments.read_maps(self._code)
+        self._schedule, self._maps = (
+            arguments.read_schedule(self._code, design),
+            arguments.read_maps(self._code),
+        )
         self._k, self._v = (Writer(ring, shared) for ring in design.rings)
 
     def run(self) -> None:

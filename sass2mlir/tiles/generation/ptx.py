@@ -147,7 +147,7 @@ class Code:
         self.jump(start)
         self.place(end)
 
-    def module(self, name: str, parameters: Sequence[Parameter], threads: int, resident: int) -> str:
+    def module(self, parameters: Sequence[Parameter], threads: int, resident: int, name: str) -> str:
         """`resident` blocks must fit on a multiprocessor. Dynamic shared memory is named `shared`."""
         declared = (f"    .param .align {each.alignment} .b8 {each.name}[{each.size}]" for each in parameters)
         lines = (

@@ -70,7 +70,8 @@ class Translation:
                 a, b = map(self._signed if kind is Primitive.LESS else self._unsigned, arguments)
                 return code.test(f"{_TESTS[kind]}{a.width}", a, b)
             case Primitive.SELECT:
-                chosen = self(arguments[0]).select(*map(self._unsigned, arguments[1:]), width=held)
+                truth, (a, b) = self(arguments[0]), map(self._unsigned, arguments[1:])
+                chosen = truth.select(a, b, held)
                 return self._cut(chosen, width, is_clean=True)
             case Primitive.EXTRACT:
                 return self._cut(_resized(self._unsigned(arguments[0]) >> expr.detail, held), width)

@@ -6,7 +6,17 @@ from itertools import groupby
 from sass2mlir.errors import RefusalError
 from sass2mlir.launch.model import Launch
 from sass2mlir.launch.sidecar.domain import breach
-from sass2mlir.launch.sidecar.model import Aligned, Condition, Disjoint, Holds, Measure, OneOf, Place, Region
+from sass2mlir.launch.sidecar.model import (
+    Aligned,
+    Condition,
+    Disjoint,
+    Holds,
+    Measure,
+    NotNull,
+    OneOf,
+    Place,
+    Region,
+)
 from sass2mlir.launch.sidecar.values import address_at, describe
 from sass2mlir.tiles.program import Attention
 from sass2mlir.tiles.recovery.running.setting import Setting
@@ -20,12 +30,13 @@ def domain_of(setting: Setting, program: Attention, constants: Iterable[int]) ->
     for region in inputs + outputs:
         _require_inside(launch, region)
     bases = dict.fromkeys(setting.bases[at] for at in read if at in setting.bases)
-    domain = (
+    domain: tuple[Condition, ...] = (
         OneOf(Measure.GRID, (launch.grid,)),
         OneOf(Measure.BLOCK, (launch.block,)),
         OneOf(Measure.CLUSTER, ((1, 1, 1),)),
         OneOf(Measure.DYNAMIC_SHARED, (launch.dynamic_shared,)),
         *_held(launch, [setting.places[at] for at in read if at in setting.places]),
+        *(NotNull(base.place) for base in bases),
         *(Aligned(base.place, base.alignment) for base in bases),
         *(Disjoint(each, other) for n, each in enumerate(outputs) for other in inputs + outputs[:n]),
     )

@@ -5,20 +5,16 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from sass2mlir.isa.meaning.formula import Expr, Primitive, join, nodes, number, select
-from sass2mlir.tiles.recovery.data.exprs import given, reads_of, substituted
+from sass2mlir.tiles.recovery.data.exprs import HALF, given, reads_of, substituted
 from sass2mlir.tiles.recovery.data.ranges import decided
 from sass2mlir.tiles.recovery.data.reals import is_masking, real
 from sass2mlir.tiles.recovery.data.softmax import Rule, constant, rule_for
 from sass2mlir.tiles.recovery.data.terms import ATOM, Atom, Kind, Role, Term, UnexplainedError, leaf, lost
 from sass2mlir.tiles.recovery.result import Step
 
-HALF = 16
 _MAX_NODES = 400
-_MOST = {
-    Role.TOP: 2,
-    Role.LOADED: 4,
-    Role.LOST: _MAX_NODES,
-}  # atoms of a role in one value; of the others one
+# The atoms of a role that one value may have. Of the other roles it has one.
+_MOST = {Role.TOP: 2, Role.LOADED: 4, Role.LOST: _MAX_NODES}
 _STALE = lost("it reads what a guarded instruction has left in place").atoms[0]
 
 

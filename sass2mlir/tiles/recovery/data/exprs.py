@@ -6,10 +6,18 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from sass2mlir.isa.meaning.formula import FALSE, TRUE, Expr, Primitive, make, nodes, number, select
+from sass2mlir.isa.meaning import formula
+from sass2mlir.isa.meaning.formula import FALSE, TRUE, Expr, Primitive, join, make, nodes, number, select
 from sass2mlir.machine.lanes.steps import FLOAT_STEPS, step_of
 from sass2mlir.machine.lanes.storage import storage
 
+HALF = 16
+# The ways to widen a bfloat16, each with the half that it takes. The other half may hold anything.
+_MOVED_HALVES: dict[tuple[Primitive, int | None], int] = {
+    (Primitive.SHIFT_LEFT, HALF): 0,
+    (Primitive.MULTIPLY, 1 << HALF): 0,
+    (Primitive.AND, 0xFFFF0000): HALF,
+}
 _COMMUTING = {
     Primitive[name]
     for names in ("ADD MULTIPLY AND OR XOR EQUAL", "FLUSHED_MULTIPLY FLUSHED_FUSED")
@@ -18,20 +26,23 @@ _COMMUTING = {
 
 
 def substituted(expr: Expr, values: Mapping[Expr, Expr]) -> Expr:
-    """With all that then depends on numbers alone worked out."""
-    made = dict(values)
-    for node in nodes([expr]):
-        if node not in made:
-            made[node] = _folded(node, tuple(made[argument] for argument in node.arguments))
-    return made[expr]
+    """With all that then depends on numbers alone worked out, floats too."""
+    return formula.substituted(expr, values, _folded)
 
 
-def _folded(node: Expr, arguments: tuple[Expr, ...]) -> Expr:
-    if node.primitive in FLOAT_STEPS and all(argument.value is not None for argument in arguments):
+def _folded(primitive: Primitive, width: int, arguments: tuple[Expr, ...], detail: object) -> Expr:
+    node = make(primitive, width, arguments, detail)
+    if primitive in FLOAT_STEPS and all(argument.value is not None for argument in arguments):
         with np.errstate(all="ignore"):
             lanes = step_of(node)(*(np.array([a.value], storage(a.width)) for a in arguments))
-        return number(int(lanes[0]), node.width)
-    return make(node.primitive, node.width, arguments, node.detail)
+        return number(int(lanes[0]), width)
+    if (
+        width == 32
+        and arguments[1:]
+        and (bit := _MOVED_HALVES.get((primitive, arguments[1].value))) is not None
+    ):
+        return join(arguments[0][bit:][:HALF], number(0, HALF))
+    return node
 
 
 def given(expr: Expr, truth: Expr, holds: bool) -> Expr:

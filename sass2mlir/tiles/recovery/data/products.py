@@ -6,7 +6,8 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from sass2mlir.isa.meaning.formula import BF16, F32, Expr, Format, Primitive, Rounding, number
-from sass2mlir.tiles.recovery.data.elementwise import HALF, is_weight
+from sass2mlir.tiles.recovery.data.elementwise import is_weight
+from sass2mlir.tiles.recovery.data.exprs import HALF
 from sass2mlir.tiles.recovery.data.keys import Keys
 from sass2mlir.tiles.recovery.data.reals import is_scale, peeled, real, scaled
 from sass2mlir.tiles.recovery.data.softmax import added
@@ -228,12 +229,6 @@ def _narrow_source(wide: Expr, format: Format) -> Expr | None:
             return half
         case Primitive.JOIN, (half, zeros), True if zeros is number(0, HALF):
             return half
-        case Primitive.AND, (word, mask), True if mask.value == 0xFFFF0000:
-            return word[HALF:]
-        case Primitive.SHIFT_LEFT, (word, count), True if count.value == HALF:
-            return word[:HALF]
-        case Primitive.MULTIPLY, (word, factor), True if factor.value == 1 << HALF:
-            return word[:HALF]
     return None
 
 

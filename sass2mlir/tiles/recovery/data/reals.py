@@ -1,7 +1,7 @@
 """Float formulas read as real arithmetic, which is what the grant `reassociate` allows.
 
-Like terms are never gathered, except those of one sign in an exponent. So nothing cancels, and a step that is there for its
-rounding, as in (x + 2 ** 23) - 2 ** 23, is not mistaken for an identity.
+Like terms are never gathered, except those of one sign in an exponent. So nothing cancels, and a step that is
+there for its rounding, as in (x + 2 ** 23) - 2 ** 23, is not mistaken for an identity.
 """
 
 import math

@@ -63,7 +63,7 @@ def kind_of(
 
 
 class Atom(NamedTuple):
-    """Positions are in bytes from their pointers. A set of keys has a bit for each, as `Keys` numbers them."""
+    """Positions are in bytes from their pointers. A set of keys is a mask of the bits of `Keys`."""
 
     kind: Kind
     row: Integer = 0

@@ -9,8 +9,8 @@ from sass2mlir.isa.meaning.formula import BF16, F16, F32, Expr, Primitive
 from sass2mlir.launch.model import Element
 from sass2mlir.launch.sidecar.model import Place
 from sass2mlir.tiles.program import MASS, TOP, TOTAL
-from sass2mlir.tiles.recovery.data.elementwise import HALF, is_pair
-from sass2mlir.tiles.recovery.data.exprs import canonical, reads_of, substituted
+from sass2mlir.tiles.recovery.data.elementwise import is_pair
+from sass2mlir.tiles.recovery.data.exprs import HALF, canonical, reads_of, substituted
 from sass2mlir.tiles.recovery.data.terms import Atom, Kind, Role, Term, leaf
 from sass2mlir.tiles.recovery.positions.cohort import Cohort
 from sass2mlir.tiles.recovery.positions.forms import Integer
@@ -62,8 +62,8 @@ def rows_of(stores: Iterable[Store], cohort: Cohort, column_step: int) -> Iterat
         first = min(filter(None, distances), default=0)
         start = distances[min(first, 0)]
         for index in range(len(columns)):
-            place = distances.get(min(first, 0) + index * target.element.size)
-            if place is None or not cohort.are_equal(columns[place] - columns[start], index * step):
+            at = distances.get(min(first, 0) + index * target.element.size)
+            if at is None or not cohort.are_equal(columns[at] - columns[start], index * step):
                 raise RefusalError("a row of an output is not contiguous, or its columns are not those of v")
         yield Row(target, start, len(columns), query, keys, columns[start])
 

@@ -14,12 +14,13 @@ from sass2mlir.tiles.recovery.positions.forms import (
     Form,
     Integer,
     Symbol,
+    floor_of_table,
     high_word,
     of_symbols,
-    of_table,
     parts,
     table_of,
 )
+from sass2mlir.tiles.recovery.positions.tables import Table
 
 
 class SplitError(Exception):
@@ -62,7 +63,8 @@ class Cohort:
     def numbers(self, value: Integer) -> Array:
         """Of each member, as int64."""
         number, drift = parts(value)
-        return self._numbers(drift) + number
+        assert not drift.symbols
+        return self._numbers(drift.table) + number
 
     def number(self, value: Integer) -> int | None:
         """Its value, if that is the same throughout."""
@@ -70,7 +72,7 @@ class Cohort:
             return value
         if value.drift.symbols:
             return None
-        least, greatest = self._bounds(value.drift)
+        least, greatest = self._bounds(value.drift.table)
         return value.number + least if least == greatest else None
 
     def count_values(self, value: Integer) -> int:
@@ -105,13 +107,12 @@ class Cohort:
     def signed(self, value: Integer, bits: int) -> Integer:
         return value - self.floor(value + (1 << bits - 1), bits) * (1 << bits)
 
-    def _numbers_of(self, drift: Drift) -> Array:
-        assert not drift.symbols
-        return self.values(drift.table).astype(np.int64)
+    def _numbers_of(self, table: Table) -> Array:
+        return self.values(table.entries).astype(np.int64)
 
-    def _bounds_of(self, drift: Drift) -> tuple[int, int]:
-        flat = tuple(axis for axis, extent in enumerate(drift.table.shape) if extent == 1)
-        values = drift.table[self.members.any(flat, keepdims=True)]
+    def _bounds_of(self, table: Table) -> tuple[int, int]:
+        flat = tuple(axis for axis, extent in enumerate(table.entries.shape) if extent == 1)
+        values = table.entries[self.members.any(flat, keepdims=True)]
         return values.min(), values.max()
 
     def _floor_of(self, value: Form, bits: int) -> Integer:
@@ -128,8 +129,8 @@ class Cohort:
             remainder = table_of(value) % (1 << bits)
             room = (1 << bits) - 1 - remainder if slope > 0 else remainder
             self.last_trip = np.minimum(self.last_trip, room // abs(slope))
-        least, greatest = ((value.number + each) >> bits for each in self._bounds(value.drift))
-        return whole + (least if least == greatest else of_table(table_of(value) >> bits))
+        least, greatest = ((value.number + each) >> bits for each in self._bounds(value.drift.table))
+        return whole + (least if least == greatest else floor_of_table(value, bits))
 
 
 def _multiples(drift: Drift, bits: int) -> tuple[Integer, dict[Symbol, int]]:

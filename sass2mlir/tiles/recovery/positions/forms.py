@@ -4,16 +4,23 @@ A form is a number, plus a table over the grid, plus multiples of symbols. Its a
 """
 
 import functools
-from collections.abc import Callable, Mapping
+import operator
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 from weakref import WeakValueDictionary
 
-import numpy as np
-
 from sass2mlir.isa.meaning.primitives import signed
 from sass2mlir.launch.arrays import Array
 from sass2mlir.launch.sidecar.model import Place
+from sass2mlir.tiles.recovery.positions.tables import (
+    FLAT,
+    Table,
+    shifted_table,
+    summed,
+    tabulated,
+    wrapped_table,
+)
 
 WORD_BITS = 32
 
@@ -53,7 +60,7 @@ TRIP = Trip()
 class Drift:
     """All of a form but its number. Threads share it, and equal ones are one object."""
 
-    table: Array  # of Python's integers, by block. It broadcasts to the grid, and starts with a zero
+    table: Table
     symbols: Mapping[Symbol, int]
 
 
@@ -77,25 +84,22 @@ class Form(NamedTuple):
     def __mul__(self, factor: int) -> "Integer":  # type: ignore[override]
         return _form(self.number * factor, _sum(STILL, self.drift, factor))
 
-    __radd__ = __add__
+    def __radd__(self, other: int) -> "Integer":
+        return Form(self.number + other, self.drift)
 
 
 Integer: TypeAlias = int | Form
 
-_FLAT = np.zeros((1, 1, 1), object)
 _LIVING: WeakValueDictionary[tuple[object, ...], Drift] = WeakValueDictionary()
 
 
-def _drift(table: Array, symbols: Mapping[Symbol, int]) -> Drift:
-    for axis in range(table.ndim):
-        if table.shape[axis] > 1 and (table == (first := table.take([0], axis))).all():
-            table = first
+def _drift(table: Table, symbols: Mapping[Symbol, int]) -> Drift:
     symbols = {symbol: factor for symbol, factor in symbols.items() if factor}
-    key = table.shape, tuple(table.flat), frozenset(symbols.items())
+    key = table, frozenset(symbols.items())
     return _LIVING.get(key) or _LIVING.setdefault(key, Drift(table, symbols))
 
 
-STILL = _drift(_FLAT, {})
+STILL = _drift(FLAT, {})
 
 
 def _form(number: int, drift: Drift) -> Integer:
@@ -107,26 +111,38 @@ def _sum(a: Drift, b: Drift, factor: int) -> Drift:
     symbols = dict(a.symbols)
     for symbol, multiple in b.symbols.items():
         symbols[symbol] = symbols.get(symbol, 0) + multiple * factor
-    return _drift(a.table + b.table * factor, symbols)
+    return _drift(summed(a.table, b.table, factor), symbols)
+
+
+def total(values: Iterable[Integer]) -> Integer:
+    return functools.reduce(operator.add, values, 0)
 
 
 def parts(value: Integer) -> tuple[int, Drift]:
-    return (value, STILL) if isinstance(value, int) else value
+    if isinstance(value, int):
+        return value, STILL
+    return value
 
 
 def of_symbols(symbols: Mapping[Symbol, int]) -> Integer:
-    return _form(0, _drift(_FLAT, symbols))
+    return _form(0, _drift(FLAT, symbols))
 
 
 def of_table(table: Array) -> Integer:
     table = table.astype(object)
-    return _form(int(table.flat[0]), _drift(table - table.flat[0], {}))
+    return _form(int(table.flat[0]), _drift(tabulated(table - table.flat[0]), {}))
 
 
 def table_of(value: Integer) -> Array:
     """With every symbol at zero."""
     number, drift = parts(value)
-    return drift.table + number
+    return drift.table.entries + number
+
+
+def floor_of_table(value: Form, bits: int) -> Integer:
+    """Of the value over 2 ** bits, with every symbol at zero."""
+    whole, rest = divmod(value.number, 1 << bits)
+    return _form(whole, _drift(shifted_table(value.drift.table, bits, rest), {}))
 
 
 def wrapped(value: Integer, bits: int = WORD_BITS) -> Integer:
@@ -142,9 +158,8 @@ def centred(number: int, bits: int = WORD_BITS) -> int:
 
 @functools.lru_cache(maxsize=1 << 12)
 def _wrapped(drift: Drift, bits: int) -> Drift:
-    half = 1 << bits - 1
     symbols = {symbol: centred(factor, bits) for symbol, factor in drift.symbols.items()}
-    return _drift((drift.table + half) % (2 * half) - half, symbols)
+    return _drift(wrapped_table(drift.table, bits), symbols)
 
 
 def high_word(address: Integer) -> Integer:
@@ -169,7 +184,8 @@ def _high_symbol(low: Form) -> Integer:
 
 @functools.lru_cache(maxsize=1 << 10)
 def _shifted(drift: Drift) -> Drift:
-    return _drift(drift.table >> WORD_BITS, {s: factor >> WORD_BITS for s, factor in drift.symbols.items()})
+    symbols = {symbol: factor >> WORD_BITS for symbol, factor in drift.symbols.items()}
+    return _drift(shifted_table(drift.table, WORD_BITS), symbols)
 
 
 def at_trip(trip: Integer) -> Callable[[Integer], Integer]:
@@ -185,7 +201,8 @@ def at_trip(trip: Integer) -> Callable[[Integer], Integer]:
 
     @functools.cache
     def moved(drift: Drift) -> Integer:
-        return sum((replaced(s) * factor for s, factor in drift.symbols.items()), of_table(drift.table))
+        multiples = (replaced(symbol) * factor for symbol, factor in drift.symbols.items())
+        return total([_form(0, _drift(drift.table, {})), *multiples])
 
     def substitute(value: Integer) -> Integer:
         return value if isinstance(value, int) else moved(value.drift) + value.number

@@ -19,8 +19,10 @@ from sass2mlir.tiles.recovery.positions.forms import (
     of_table,
     parts,
     table_of,
+    total,
     wrapped,
 )
+from sass2mlir.tiles.recovery.positions.tables import FLAT
 
 
 class Evaluation:
@@ -54,7 +56,7 @@ class Evaluation:
         cohort, congruent = self._cohort, self._congruent
         match expr.primitive, expr.arguments:
             case Primitive.READ, _:
-                if (value := self._reads[expr.detail]) is None:
+                if (value := self._reads[int(expr.detail)]) is None:
                     raise OpaqueError("a mixture of positions and data")
                 return value
             case Primitive.NUMBER, _:
@@ -157,7 +159,7 @@ class Evaluation:
             return a & b
         for mask, value in ((b, a), (a, b)):
             if (number := cohort.number(mask)) is not None:
-                return sum(
+                return total(
                     cohort.floor(value, low) * (1 << low)
                     - (cohort.floor(value, high) * (1 << high) if high < bits else 0)
                     for low, high in _runs(number % (1 << bits))
@@ -192,11 +194,10 @@ def _ceiling(expr: Expr) -> int:
 
 
 def _is_high_word_of_a_pointer(value: Integer) -> bool:
-    """That is never zero: CUDA maps no memory in the first 4 GiB. So a test for null is decided."""
+    """That is never zero: the domain leaves null out, and CUDA maps no memory in the first 4 GiB."""
     number, drift = parts(value)
     match list(drift.symbols.items()):
         case [(High(address), 1)]:
-            return not (number or address.number or drift.table.any() or address.drift.table.any()) and (
-                TRIP not in address.drift.symbols
-            )
+            is_bare = drift.table is address.drift.table is FLAT and TRIP not in address.drift.symbols
+            return is_bare and number == address.number == 0
     return False

@@ -23,20 +23,8 @@ from sass2mlir.tiles.recovery.running.machine import SymbolicMachine
 _BLOCK_INDICES = ("SR_CTAID.X", "SR_CTAID.Y", "SR_CTAID.Z")
 _SAME_IN_EVERY_BLOCK = frozenset(
     f"SR_{name}"
-    for name in [
-        "TID.X",
-        "TID.Y",
-        "TID.Z",
-        "LANEID",
-        "EQMASK",
-        "LTMASK",
-        "LEMASK",
-        "GTMASK",
-        "GEMASK",
-        "CgaCtaId",
-        "SWINHI",
-        "LWINHI",
-    ]
+    for names in ("TID.X TID.Y TID.Z LANEID", "EQMASK LTMASK LEMASK GTMASK GEMASK", "CgaCtaId SWINHI LWINHI")
+    for name in names.split()
 )
 
 _Operand: TypeAlias = Callable[[SymbolicMachine, Threads], list[Value]]

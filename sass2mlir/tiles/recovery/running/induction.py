@@ -1,9 +1,9 @@
 """Skipping the trips of a loop, by induction.
 
 Two visits to a loop's head suggest how each value moves from one period to the next. The period is then run
-once on values that are functions of TRIP. If that turns the state at TRIP into the state at TRIP + 1, it does so
-for every trip that takes the same path, and the cohort goes on from the last of them. The guess needs no trust:
-where it fails, TRIP is set to zero, which is the trip that was due anyway.
+once on values that are functions of TRIP. If that turns the state at TRIP into the state at TRIP + 1, it does
+so for every trip that takes the same path, and the cohort goes on from the last of them. The guess needs no
+trust: where it fails, TRIP is set to zero, which is the trip that was due anyway.
 """
 
 import functools

@@ -15,7 +15,8 @@ from sass2mlir.machine.scheduler import Scheduler
 from sass2mlir.machine.state import Machine
 from sass2mlir.machine.tensor import FloatDot
 from sass2mlir.machine.threads import WARP, Threads
-from sass2mlir.tiles.recovery.data.elementwise import HALF, Composition, composition, moving
+from sass2mlir.tiles.recovery.data.elementwise import Composition, composition, moving
+from sass2mlir.tiles.recovery.data.exprs import HALF
 from sass2mlir.tiles.recovery.data.keys import Keys
 from sass2mlir.tiles.recovery.data.products import Line, Multiplier
 from sass2mlir.tiles.recovery.data.ranges import verdict_on
@@ -28,6 +29,7 @@ from sass2mlir.tiles.recovery.running.state import State, Trace
 from sass2mlir.tiles.recovery.running.storage import Words, boxed
 
 _HALF_BYTES = HALF // 8
+_UNORDERED = "a write to shared memory is not ordered with another access"
 _PAIRINGS = {
     (low, high): composition(join(leaf(1)[high * 8 :][:HALF], leaf(0)[low * 8 :][:HALF]))
     for low in (0, _HALF_BYTES)
@@ -131,7 +133,7 @@ class SymbolicMachine(Machine):
             changes, warps = before != values, _warps(threads, cells)
             is_ordered = self.state.ordering.write(cells.offsets // WORD, warps, changes, is_copy)
             if not is_ordered or (words.values[indices] != values).any():
-                self.refuse("a write to shared memory is not ordered with another access")
+                self.refuse(_UNORDERED)
 
     def fill(self, threads: Threads, cells: Cells, values: Array | int) -> None:
         self.store(
@@ -215,7 +217,7 @@ class SymbolicMachine(Machine):
         halves, places = values.ravel()[order].reshape(-1, 2), bytes_in.ravel()[order].reshape(-1, 2)
         offsets = destination.offsets.ravel()[order]
         if (np.diff(offsets) == 0).any():
-            self.refuse("a write to shared memory is not ordered with another access")
+            self.refuse(_UNORDERED)
         both = zip(halves.tolist(), places.tolist(), strict=True)
         words = np.empty(values.size, object)
         words[order] = boxed([self.compose(_PAIRINGS[low, high], pair) for pair, (low, high) in both]).repeat(
@@ -224,12 +226,12 @@ class SymbolicMachine(Machine):
         self.store(threads, destination, words.reshape(values.shape))
 
     def _insert(self, threads: Threads, values: Array, bytes_in: Array, destination: Cells) -> None:
-        indices, written = self._indices(destination), {}
+        indices, written = self._indices(destination), dict[int, tuple[Value, int]]()
         words = dict(zip(indices.flat, self._read(indices).flat, strict=True))
         places = zip(values.flat, bytes_in.flat, indices.flat, destination.offsets.flat, strict=True)
         for value, byte, index, offset in places:
             if written.setdefault(offset, (value, byte)) != (value, byte):
-                self.refuse("a write to shared memory is not ordered with another access")
+                self.refuse(_UNORDERED)
             insertion = moving(8 * destination.size, 8 * int(byte), 8 * int(offset % WORD), None)
             words[index] = self.compose(insertion, (value, words[index]))
         self.store(

@@ -1,1 +1,0 @@
-"""Measurements of the recovery: other compilers' attention kernels, and mutants. See docs/recovery.md."""

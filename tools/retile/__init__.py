@@ -1,0 +1,1 @@
+"""The measurements of `retile`. docs/retile.md has the commands."""

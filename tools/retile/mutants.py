@@ -1,0 +1,133 @@
+"""A mutant of a source must be refused, or be replaced by a kernel that computes what the mutant does."""
+
+import gc
+import itertools
+import json
+import random
+import tempfile
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ProcessPoolExecutor
+from enum import StrEnum
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+import sass2mlir
+from sass2mlir.binary.cubin import Cubin, read_cubin
+from sass2mlir.equiv.findings import Build
+from sass2mlir.ir.tiles.lower import lower_programs
+from sass2mlir.kernel.load import decode_kernel
+from sass2mlir.launch.arrays import Array, bits, values
+from sass2mlir.launch.file import read_launches
+from sass2mlir.launch.model import Buffer, Launch
+from sass2mlir.launch.sidecar.mapping import map_launches
+from sass2mlir.launch.sidecar.reading import parse_sidecar
+from sass2mlir.launch.sidecar.values import address_at
+from sass2mlir.machine.steps import emulate_steps
+from sass2mlir.tiles.program import Attention, View
+from sass2mlir.tiles.recovery import recover
+from sass2mlir.tiles.reference import matrices, reference
+from tools.hardware import attention
+from tools.mutation import FAULTS, Mutation, Subject
+from tools.retile.build import GRANTS, flash_cubin
+from tools.retile.triton_subjects import FORMS
+
+_LENGTH, _RAGGED_LENGTH, _HEADS = 640, 300, 2  # long enough for an induction
+
+
+class Fate(StrEnum):
+    REFUSED = "refused"
+    FOLLOWED = "followed"
+    WRONG = "WRONG"
+
+
+class Result(NamedTuple):
+    fate: Fate
+    is_visible: bool  # whether it is beyond the error bound of the source's own program
+    text: str
+
+
+def campaign(sources: Path | None, count: int, seed: int, jobs: int) -> bool:
+    subjects = {}
+    for depth, is_causal in itertools.product(attention.ELEMENTS, (True, False)) if sources else ():
+        assert sources
+        cubin = flash_cubin(sources, depth, is_causal)
+        subjects[cubin.stem] = cubin, attention.launch(depth, is_causal, 1, _LENGTH, _HEADS)
+    for name in ("ragged", "soft-cap"):
+        length = _RAGGED_LENGTH if FORMS[name].RAGGED else _LENGTH
+        subjects[f"triton-{name}"] = FORMS[name].cubin(), FORMS[name].launch(_HEADS, length)
+    with ProcessPoolExecutor(jobs, max_tasks_per_child=1) as pool:
+        tallies = {name: pool.submit(_tally, *each, count, seed) for name, each in subjects.items()}
+        total = sum((each.result() for each in tallies.values()), Counter[tuple[Fate, bool]]())
+    for name, tally in (*((name, each.result()) for name, each in tallies.items()), ("all", total)):
+        fates = (f"{tally[f, True] + tally[f, False]} {f} ({tally[f, True]} visible)" for f in Fate)
+        print(f"{name}: {', '.join(fates)}")
+    return not total[Fate.WRONG, True] + total[Fate.WRONG, False]
+
+
+def _tally(cubin: Path, launch: dict[str, object], count: int, seed: int) -> Counter[tuple[Fate, bool]]:
+    gc.set_threshold(1_000_000)  # as the command does
+    tally = Counter[tuple[Fate, bool]]()
+    with tempfile.TemporaryDirectory() as folder:
+        (launch_file := Path(folder, "launch.json")).write_text(
+            json.dumps({"version": 1, "launches": [launch]})
+        )
+        for fate, is_visible, text in itertools.islice(results(cubin, launch_file, seed), count):
+            print(f"{fate:8} {'visible' if is_visible else 'slight ':7} {text}", flush=True)
+            tally[fate, is_visible] += 1
+    return tally
+
+
+def results(source: Path, launch_file: Path, seed: int) -> Iterator[Result]:
+    """Endless."""
+    cubin, (launch,), rng = read_cubin(source), read_launches(launch_file), random.Random(seed)
+    function = next(each for each in cubin.functions if each.name == launch.kernel)
+    subject, program = (
+        Subject(Build(cubin, function), launch),
+        recover(decode_kernel(function), launch).program,
+    )
+    for fault in itertools.cycle(FAULTS):
+        if mutation := subject.mutation(fault, rng):
+            fate, reason = _fate(mutation, launch, launch_file)
+            is_visible = not _computes(program, launch, mutation.outputs)
+            yield Result(fate, is_visible, f"{mutation.edit}: {reason}")
+
+
+def _fate(mutation: Mutation, launch: Launch, launch_file: Path) -> tuple[Fate, str]:
+    image = mutation.build.cubin.assemble([mutation.build.function])
+    result = sass2mlir.rewrite(image, passes="retile", numerics=GRANTS, launch=launch_file)
+    if not (result.sidecar and result.image):
+        return Fate.REFUSED, next(line for kernel in result.kernels for line in kernel.refusals)
+    steps = (step for kernel in result.report["kernels"] for step in kernel["passes"])
+    recovery = next(step["recovery"] for step in steps if "recovery" in step)
+    ((_, program, _),) = lower_programs(recovery["program"])
+    (mapped,) = map_launches(parse_sidecar(result.sidecar), [launch])
+    outputs = emulate_steps(Cubin.parse(result.image), [launch], mapped.steps)
+    is_right = all(_computes(program, launch, each) for each in (mutation.outputs, outputs))
+    rests = (_without_outputs(program, launch, each) for each in (mutation.outputs, outputs))
+    is_right = is_right and all(map(np.array_equal, *rests))
+    return Fate.FOLLOWED if is_right else Fate.WRONG, recovery["summary"]
+
+
+def _stored(view: View, program: Attention, launch: Launch, buffers: Mapping[Buffer, Array]) -> Array:
+    buffer, start = address_at([launch], view.pointer)
+    return matrices(view, program.batch, buffers[buffer].view(np.uint8)[start:])
+
+
+def _computes(program: Attention, launch: Launch, buffers: Mapping[Buffer, Array]) -> bool:
+    views = (program.q, program.k, program.v, *(each.view for each in program.outputs))
+    q, k, v, *outputs = (values(view.element, _stored(view, program, launch, buffers)) for view in views)
+    with np.errstate(all="ignore"):
+        pairs = zip(outputs, reference(program, q, k, v), strict=True)
+        return all(
+            ((found == value) | (abs(found - value) <= error)).all() for found, (value, error, _) in pairs
+        )
+
+
+def _without_outputs(program: Attention, launch: Launch, buffers: Mapping[Buffer, Array]) -> list[Array]:
+    copies = {buffer: buffers[buffer].copy() for buffer in launch.buffers}
+    for output in program.outputs:
+        bits(_stored(output.view, program, launch, copies))[...] = 0
+    return [*map(bits, copies.values())]
