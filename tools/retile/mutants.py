@@ -90,13 +90,13 @@ def results(source: Path, launch_file: Path, seed: int) -> Iterator[Result]:
     )
     for fault in itertools.cycle(FAULTS):
         if mutation := subject.mutation(fault, rng):
-            fate, reason = _fate(mutation, launch, launch_file)
+            fate, reason = _fate(cubin, mutation, launch, launch_file)
             is_visible = not _computes(program, launch, mutation.outputs)
             yield Result(fate, is_visible, f"{mutation.edit}: {reason}")
 
 
-def _fate(mutation: Mutation, launch: Launch, launch_file: Path) -> tuple[Fate, str]:
-    image = mutation.build.cubin.assemble([mutation.build.function])
+def _fate(source: Cubin, mutation: Mutation, launch: Launch, launch_file: Path) -> tuple[Fate, str]:
+    image = source.assemble([mutation.build.function])
     result = sass2mlir.rewrite(image, passes="retile", numerics=GRANTS, launch=launch_file)
     if not (result.sidecar and result.image):
         return Fate.REFUSED, next(line for kernel in result.kernels for line in kernel.refusals)
