@@ -15,7 +15,11 @@ def anonymous(launch: Launch) -> Launch:
         name = f"buffer{numbers[buffer.name]}"
         return replace(buffer, name=name, element=Element.U8, count=buffer.size, source=Fill.ZERO)
 
-    return with_buffers(launch, numbered)
+    # A launch file names such an argument after its buffer.
+    arguments = (
+        replace(each, name=str(n)) if each.buffers else each for n, each in enumerate(launch.arguments)
+    )
+    return with_buffers(replace(launch, arguments=tuple(arguments)), numbered)
 
 
 def distinct(launches: Iterable[Launch]) -> tuple[Launch, ...]:

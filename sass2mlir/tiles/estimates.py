@@ -80,7 +80,7 @@ def _step(node: Expr, operands: list[Estimate]) -> Estimate:
         return widen(bits, given) if given else bits.astype(np.float64)
 
     value, error, _ = _over(compute, operands, given)
-    if given:
+    if given and node.primitive not in _ON_A_FLOATS_BITS:
         ulps, absolute = 0.5 if details.get("rounding", Rounding.RN) is Rounding.RN else 1, 0.0
         if "function" in details:
             ulps, absolute = bound_of(details["function"], given)

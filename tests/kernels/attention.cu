@@ -57,7 +57,17 @@ __device__ unsigned pack(float low, float high) {
 
 __device__ float score(float product, int query, int key, int queries, int keys, float scale) {
   float value = product * scale;
-#ifdef CAP
+#ifdef EXACT_TANH  // with a branch on the data, as libdevice has it
+  value *= 1.0f / CAP;
+  if (fabsf(value) < 0.25f) {
+    asm volatile("");
+    value = fmaf(value * value * value, fmaf(value * value, 2.0f / 15, -1.0f / 3), value);
+  } else {
+    float power = __expf(fminf(2 * fabsf(value), 40.0f));
+    value = copysignf(1 - __fdividef(2, power + 1), value);
+  }
+  value *= CAP;
+#elif defined(CAP)
   asm("tanh.approx.f32 %0, %1;" : "=f"(value) : "f"(value * (1.0f / CAP)));
   value *= CAP;
 #endif

@@ -23,6 +23,7 @@ def test_it_is_attention(causal):
 
 def test_its_bound_admits_f32_arithmetic_and_not_f16():
     q, k, v = operands(50, 70)
+    q *= 4
     output, _ = reference(attention(queries=50, keys=70), q, k, v)
 
     def share_of_the_bound(kind):

@@ -73,6 +73,15 @@ def test_each_shape_gets_a_binding_and_computes_attention(sass2mlir, tmp_path):
         ((step,),) = (each.steps for each in map_launches(sidecar, [launch]))
         assert step.launch.kernel == ("attention" if launch in outside else added.name)
 
+    addresses = [
+        replace(each, data=(n + 1 << 32).to_bytes(8, "little"), pointers=())
+        for n, each in enumerate(first.arguments[:5])
+    ]
+    for last, kernel in ((addresses[4].data, added.name), (bytes(8), "attention")):
+        arguments = (*addresses[:4], replace(addresses[4], data=last), *first.arguments[5:])
+        (mapped,) = map_launches(sidecar, [replace(first, arguments=arguments)])
+        assert mapped.steps[0].launch.kernel == kernel  # a source may test a pointer for null
+
     checked = ("--source", source, "--launch", launches, "--contracts", "launch")
     for glob in ("attention", added.name):
         result = sass2mlir("check", output, *checked, "--kernel", glob)
@@ -127,7 +136,12 @@ def test_a_shape_that_would_be_slower_keeps_the_original(sass2mlir, tmp_path):
 
 @pytest.mark.parametrize(
     ("passes", "cause"),
-    [("retile{rows=100}", "not 100"), ("retile{keys=20}", "not 20"), ("retile,fma,retile", "twice")],
+    [
+        ("retile{rows=100}", "not 100"),
+        ("retile{keys=20}", "not 20"),
+        ("retile{scheduler=fifo}", "not 'fifo'"),
+        ("retile,fma,retile", "twice"),
+    ],
 )
 def test_bad_options_are_bad_input(sass2mlir, tmp_path, passes, cause):
     result = sass2mlir("rewrite", attention_cubin(), "-o", tmp_path / "out.cubin", "--passes", passes)

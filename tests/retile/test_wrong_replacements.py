@@ -117,5 +117,5 @@ def test_a_wrong_kernel_leaves_the_file_again(tmp_path, monkeypatch):
     monkeypatch.setattr(generation, "generate", miscompiled)
     source, launches = attention_cubin(), launch_file(tmp_path, LAUNCH)
     result = api.rewrite(source, passes="retile{rows=64 keys=32}", numerics=GRANTS, launch=launches)
-    assert "in the new kernel, equivalence is violated" in result.kernels[0].reason
+    assert "in the new kernel, equivalence is violated" in result.kernels[0].refusals[0]
     assert (result.image, result.sidecar) == (source.read_bytes(), None)

@@ -91,7 +91,7 @@ def results(source: Path, launch_file: Path, seed: int) -> Iterator[Result]:
     for fault in itertools.cycle(FAULTS):
         if mutation := subject.mutation(fault, rng):
             fate, reason = _fate(cubin, mutation, launch, launch_file)
-            is_visible = not _computes(program, launch, mutation.outputs)
+            is_visible = not computes(program, launch, mutation.outputs)
             yield Result(fate, is_visible, f"{mutation.edit}: {reason}")
 
 
@@ -105,7 +105,7 @@ def _fate(source: Cubin, mutation: Mutation, launch: Launch, launch_file: Path) 
     ((_, program, _),) = lower_programs(recovery["program"])
     (mapped,) = map_launches(parse_sidecar(result.sidecar), [launch])
     outputs = emulate_steps(Cubin.parse(result.image), [launch], mapped.steps)
-    is_right = all(_computes(program, launch, each) for each in (mutation.outputs, outputs))
+    is_right = all(computes(program, launch, each) for each in (mutation.outputs, outputs))
     rests = (_without_outputs(program, launch, each) for each in (mutation.outputs, outputs))
     is_right = is_right and all(map(np.array_equal, *rests))
     return Fate.FOLLOWED if is_right else Fate.WRONG, recovery["summary"]
@@ -116,7 +116,7 @@ def _stored(view: View, program: Attention, launch: Launch, buffers: Mapping[Buf
     return matrices(view, program.batch, buffers[buffer].view(np.uint8)[start:])
 
 
-def _computes(program: Attention, launch: Launch, buffers: Mapping[Buffer, Array]) -> bool:
+def computes(program: Attention, launch: Launch, buffers: Mapping[Buffer, Array]) -> bool:
     views = (program.q, program.k, program.v, *(each.view for each in program.outputs))
     q, k, v, *outputs = (values(view.element, _stored(view, program, launch, buffers)) for view in views)
     with np.errstate(all="ignore"):

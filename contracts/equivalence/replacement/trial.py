@@ -23,7 +23,7 @@ from sass2mlir.tiles.generation import Tiling, bind
 from sass2mlir.tiles.program import Attention, View
 from sass2mlir.tiles.reference import FORMAT_OF, matrices, reference
 
-_MULTIPROCESSORS = 4  # so few that persistent blocks loop, and not all equally often
+_MOST_BLOCKS = 2  # so few that persistent ones loop
 _GARBAGE = 0x40  # in the workspace. Poison would be -1, from which a counter soon comes to zero
 _VAGUEST = 1 / 16  # of a typical value: a wider tolerance would pass too much to be a test
 
@@ -84,7 +84,7 @@ class Trial:
         arguments = tuple(Argument(each.name, bytes(POINTER_SIZE), (Pointer(0, each),)) for each in buffers)
         source = Launch("source", (1, 1, 1), (1, 1, 1), arguments=arguments)
         parameters = tuple(Parameter(POINTER_SIZE * n, POINTER_SIZE) for n in range(len(buffers)))
-        launch, workspace = bind(self.program, self.tiling, _MULTIPROCESSORS)
+        launch, workspace = bind(self.program, self.tiling, _MOST_BLOCKS)
         binding = Binding(
             (Source(source.kernel, parameters),), (), (replace(launch, kernel=kernel),), workspace
         )

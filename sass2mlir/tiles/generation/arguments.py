@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import astuple, fields, replace
 from typing import NamedTuple, TypeVar
 
+from sass2mlir.launch.fit import MULTIPROCESSORS
 from sass2mlir.launch.model import POINTER_SIZE
 from sass2mlir.launch.sidecar.model import Area, Copy, Descriptor, Piece
 from sass2mlir.launch.tensor_map import TENSOR_MAP_ALIGNMENT, TENSOR_MAP_SIZE, TensorElement, TensorMap
@@ -32,10 +33,11 @@ class Target(NamedTuple):
     strides: Sequence[Register]  # of a row, and of each dimension of the batch
 
 
-def sizes_of(program: Attention, tiling: Tiling, multiprocessors: int) -> Sizes[int]:
+def sizes_of(program: Attention, tiling: Tiling, most_blocks: int = 0) -> Sizes[int]:
+    """By default a persistent grid just fills the GPU."""
     problems, row_tiles = math.prod(program.batch), -(-program.queries // tiling.rows)
     tiles, (inner, middle, _) = problems * row_tiles, _padded(program.batch, 1)
-    resident = Design.of(program, tiling).resident
+    most_blocks = most_blocks or MULTIPROCESSORS * Design.of(program, tiling).resident
     group = 1 if program.diagonal is None else _group(program, problems)
     return Sizes(
         queries=program.queries,
@@ -43,7 +45,7 @@ def sizes_of(program: Attention, tiling: Tiling, multiprocessors: int) -> Sizes[
         diagonal=min(program.diagonal or 0, program.keys),
         end=-(-program.queries // (grain := math.gcd(tiling.rows, tiling.keys))) * grain,
         tiles=tiles,
-        blocks=tiles if tiling.scheduler is Scheduler.SINGLE else min(tiles, multiprocessors * resident),
+        blocks=tiles if tiling.scheduler is Scheduler.SINGLE else min(tiles, most_blocks),
         group=divisor(group),
         section=divisor(group * row_tiles),
         inner=divisor(inner),

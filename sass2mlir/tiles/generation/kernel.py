@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from sass2mlir.binary import attributes
 from sass2mlir.binary.cubin import Cubin
-from sass2mlir.launch.fit import MULTIPROCESSORS
 from sass2mlir.launch.sidecar.model import Area, NewLaunch, NewParameter, Region, Reset
 from sass2mlir.tiles.generation import arguments
 from sass2mlir.tiles.generation.admission import admit
@@ -31,12 +30,10 @@ def generate(program: Attention, tiling: Tiling) -> Generated:
     return _generated(admit(program, tiling))
 
 
-def bind(
-    program: Attention, tiling: Tiling, multiprocessors: int = MULTIPROCESSORS
-) -> tuple[NewLaunch, tuple[Area, ...]]:
-    """The launch, and its workspace. It is right on any number of multiprocessors, and fastest on these."""
+def bind(program: Attention, tiling: Tiling, most_blocks: int = 0) -> tuple[NewLaunch, tuple[Area, ...]]:
+    """The launch, and its workspace. A persistent kernel is right with any number of blocks."""
     design = admit(program, tiling)
-    generated, sizes = _generated(design), arguments.sizes_of(program, tiling, multiprocessors)
+    generated, sizes = _generated(design), arguments.sizes_of(program, tiling, most_blocks)
     (function,) = Cubin.parse(generated.image).functions
     places = list(zip(attributes.parameters(function), arguments.pieces(program, tiling, sizes), strict=True))
     workspace = (arguments.COUNTER,) * (tiling.scheduler is Scheduler.DYNAMIC)

@@ -12,7 +12,6 @@ from typing import Any
 import z3
 
 from sass2mlir.errors import RefusalError
-from sass2mlir.launch.fit import MULTIPROCESSORS
 from sass2mlir.tiles.generation import arguments, claims
 from sass2mlir.tiles.generation.admission import admit
 from sass2mlir.tiles.generation.claims import Claim, Number
@@ -23,10 +22,10 @@ from sass2mlir.tiles.program import Attention
 _WORK = 20_000_000  # z3's own count, so that machines agree
 
 
-def prove_tiling(program: Attention, tiling: Tiling, multiprocessors: int = MULTIPROCESSORS) -> str:
+def prove_tiling(program: Attention, tiling: Tiling) -> str:
     """What was proved, in one line. Raises RefusalError if a claim fails."""
     design = admit(program, tiling)
-    words = arguments.words_of(sizes := arguments.sizes_of(program, tiling, multiprocessors))
+    words = arguments.words_of(sizes := arguments.sizes_of(program, tiling))
     numbers = arguments.sizes_from(lambda index: Number(z3.IntVal(words[index])))
     schedule = Schedule(numbers, tiling.rows, tiling.keys, design.is_causal)
     for claim in _claims(program, tiling.scheduler, schedule):

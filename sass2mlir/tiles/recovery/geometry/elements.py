@@ -64,7 +64,7 @@ def rows_of(stores: Iterable[Store], cohort: Cohort, column_step: int) -> Iterat
         for index in range(len(columns)):
             at = distances.get(min(first, 0) + index * target.element.size)
             if at is None or not cohort.are_equal(columns[at] - columns[start], index * step):
-                raise RefusalError("a row of an output is not contiguous, or its columns are not those of v")
+                raise RefusalError("a row of an output is not one function of consecutive columns of v")
         yield Row(target, start, len(columns), query, keys, columns[start])
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from sass2mlir.isa.control import SCOREBOARDS
 from sass2mlir.isa.meaning import formula_of
 from sass2mlir.isa.operation import Operation
+from sass2mlir.isa.registers import CONSTANT_REGISTERS
 from sass2mlir.machine.errors import NoMeaningError
 from sass2mlir.machine.instructions import is_formula, prepare
 from sass2mlir.machine.threads import Threads
@@ -86,7 +87,8 @@ class Instructions:
             self._trace.roots.add(site.offset)
             self._trace.steps[site.offset].add(Step.OUTPUT if opcode in _STORES else Step.ITERATION)
         if is_formula(operation) and (formula := formula_of(operation)):
-            under_guard = Computation(site, formula, under_guard=True) if operation.guarded else None
+            may_vary = operation.guard.registers[0] not in CONSTANT_REGISTERS
+            under_guard = Computation(site, formula, under_guard=True) if may_vary else None
             return _Prepared(Computation(site, formula), under_guard)
         if opcode in accesses.PREPARERS:
             return _Prepared(accesses.PREPARERS[opcode](site))

@@ -1,0 +1,63 @@
+"""Arithmetic for all blocks at once, against the same arithmetic block by block."""
+
+import random
+
+import numpy as np
+import pytest
+
+from sass2mlir.isa.meaning.formula import Formula, Primitive, join, make, number, select
+from sass2mlir.machine.plain import evaluate
+from sass2mlir.tiles.recovery.data.terms import leaf
+from sass2mlir.tiles.recovery.positions.cohort import Cohort, SplitError, TripError
+from sass2mlir.tiles.recovery.positions.forms import TRIP, at_trip, of_symbols, of_table, table_of, wrapped
+from sass2mlir.tiles.recovery.positions.integers import Evaluation
+
+GRID = 5, 3, 1
+BINARY = ("ADD", "SUBTRACT", "MULTIPLY", "AND", "OR", "XOR")
+SHIFTS = ("SHIFT_LEFT", "SHIFT_RIGHT", "SHIFT_RIGHT_SIGNED")
+EDGES = (0, 1, 7, 128, 0xFF00, 2**31 - 3, 2**31, 2**32 - 16, 2**32 - 1)
+
+
+def formula(rng, depth):
+    if not depth:
+        return leaf(rng.randrange(3)) if rng.random() < 0.7 else number(rng.choice(EDGES))
+    a, b = formula(rng, depth - 1), formula(rng, rng.randrange(depth))
+    truth = make(Primitive[rng.choice(("LESS", "BELOW", "EQUAL"))], 1, (a, b))
+    return rng.choice(
+        [
+            make(Primitive[rng.choice(BINARY)], 32, (a, b)),
+            make(Primitive[rng.choice(SHIFTS)], 32, (a, number(rng.randrange(34)))),
+            select(truth, a, formula(rng, 0)),
+            (a.zero_extended(64) + b.zero_extended(64))[32:],
+            (a.sign_extended(64) * 48)[rng.choice((4, 32)) :][:32],
+            join(a[:16], b[16:]),
+        ]
+    )
+
+
+def operand(rng, slopes):
+    x, y, _ = np.indices(GRID)
+    table = rng.choice(EDGES) + x * rng.choice((0, 1, -64, 2**30)) + y * rng.choice((0, 5, 2**16))
+    return wrapped(of_table(table) + of_symbols({TRIP: rng.choice(slopes)}))
+
+
+def block_by_block(value, trip):
+    return (np.broadcast_to(table_of(at_trip(trip)(value)), GRID) % 2**32).astype(np.uint32)
+
+
+@pytest.mark.parametrize("slopes", [(0,), (0, 0, 16, -128)], ids=["still", "moving"])
+def test_a_result_holds_in_every_member_up_to_its_last_trip(slopes):
+    rng, answered = random.Random(0), 0
+    for _ in range(600):
+        members = np.array([rng.random() < 0.8 for _ in np.ndindex(GRID)]).reshape(GRID)
+        expr, reads, cohort = formula(rng, 3), [operand(rng, slopes) for _ in range(3)], Cohort(members)
+        try:
+            result = Evaluation(cohort, reads).result(expr)
+        except (SplitError, TripError):
+            continue
+        answered += 1
+        last = np.broadcast_to(np.minimum(cohort.last_trip, 2**20), GRID)
+        for trip in (0, of_table(last // 2), of_table(last)):
+            (expected,) = evaluate(Formula((expr,)), [block_by_block(each, trip).ravel() for each in reads])
+            assert (block_by_block(result, trip) == np.resize(expected, GRID))[members].all(), expr
+    assert answered > 400
