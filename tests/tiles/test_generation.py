@@ -70,6 +70,7 @@ def test_an_output_may_be_any_function_in_f32():
     assert tried(program, Tiling(64, 32, SINGLE)).outcome is Outcome.PROVED
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # the error bound overflows
 def test_huge_scores_do_not_overflow_the_weights(monkeypatch):
     """Fused, an exponent would keep the rounding of TOP * rate, which here is in the hundreds."""
     program = attention(element=Element.BF16, batch=1, heads=1)
@@ -106,8 +107,8 @@ def test_a_tiling_is_proved_at_any_length(scheduler):
 def test_a_schedule_that_is_slightly_off_is_refuted(old, new, monkeypatch):
     monkeypatch.setattr(proof, "Schedule", variant(schedule, old, new).Schedule)
     with pytest.raises(RefusalError, match="z3 refutes"):
-        for keys in (1000, 1062, 1001):
-            prove_tiling(attention(causal=True, batch=32, queries=1000, keys=keys), Tiling(192, 64))
+        for causal, keys in ((True, 1000), (True, 1062), (True, 1001), (False, 1000)):
+            prove_tiling(attention(causal=causal, batch=32, queries=1000, keys=keys), Tiling(192, 64))
 
 
 def test_the_shape_decides_the_tiling():

@@ -27,10 +27,11 @@ def recovered(*macros, **shape):
         ((), {"queries": 16, "keys": 100}, None),
         (("CAUSAL",), {"queries": 37, "batch": 1}, 0),
         (("CAUSAL", "WARPS=2", "BF16", "GROUP=2", "DEPTH=32"), {"queries": 32, "keys": 60, "heads": 4}, 28),
+        (("DEPTH=32",), {"queries": 16, "keys": 200}, None),  # here ptxas swaps a pointer's words
         (("CAP=2",), {"queries": 16, "keys": 32}, None),
         (("CAP=2", "EXACT_TANH"), {"queries": 16, "keys": 96}, None),
     ],
-    ids=["plain", "ragged", "grouped", "soft cap", "branching soft cap"],
+    ids=["plain", "ragged", "grouped", "swapping", "soft cap", "branching soft cap"],
 )
 def test_the_program_is_what_the_kernel_computes(macros, shape, diagonal):
     launch = attention_launch(*macros, **shape)
@@ -45,7 +46,7 @@ def test_the_program_is_what_the_kernel_computes(macros, shape, diagonal):
 @pytest.mark.parametrize(
     ("macros", "reason"),
     [
-        (("ALIBI",), "mixes positions and data"),
+        (("ALIBI",), "made in different ways"),
         (("WINDOW=40", "CAUSAL"), "not consecutive rows"),
         (("HOLE=777",), "not consecutive rows"),  # deep in the trips that induction skips
         (("LAZY_TRIP=40",), "relative to different maxima"),
@@ -77,7 +78,7 @@ def test_each_instruction_is_a_witness_or_has_no_effect():
         return {kernel.instructions[offset // 16].operation.opcode for offset in offsets}
 
     assert not opcodes(found.inert) & {"HMMA", "MUFU", "STG", "LDGSTS", "LDSM", "SHFL", "BAR"}
-    typical = {"queries": "LDSM", "keys": "LDGSTS", "product": "HMMA", "mask": "FSEL", "top": "FMNMX"}
+    typical = {"queries": "LDGSTS", "keys": "LDGSTS", "product": "HMMA", "mask": "FSEL", "top": "FMNMX"}
     typical |= {"weights": "MUFU", "rescale": "FMUL", "round": "F2FP", "total": "HMMA", "output": "STG"}
     assert all(opcode in opcodes(found.witnesses[Step(step)]) for step, opcode in typical.items())
 

@@ -52,7 +52,14 @@ class SecondCarry:
     carries: "Integer"
 
 
-Symbol: TypeAlias = Trip | Base | High | SecondCarry
+@dataclass(frozen=True, slots=True)
+class Blend:
+    """The exclusive or of these words. ptxas swaps two registers with three of them."""
+
+    words: frozenset["Integer"]
+
+
+Symbol: TypeAlias = Trip | Base | High | SecondCarry | Blend
 TRIP = Trip()
 
 
@@ -188,6 +195,20 @@ def _shifted(drift: Drift) -> Drift:
     return _drift(shifted_table(drift.table, WORD_BITS), symbols)
 
 
+def blended(words: Iterable[Integer]) -> Integer:
+    """Congruent to their exclusive or, in which equal words cancel."""
+    odd = functools.reduce(operator.xor, map(_blended_words, words)) - {0}
+    return of_symbols({Blend(odd): 1}) if len(odd) > 1 else total(odd)
+
+
+def _blended_words(word: Integer) -> frozenset[Integer]:
+    number, drift = parts(word := wrapped(word))
+    match list(drift.symbols.items()):
+        case [(Blend(words), 1)] if number == 0 and drift.table is FLAT:
+            return words
+    return frozenset([word])
+
+
 def at_trip(trip: Integer) -> Callable[[Integer], Integer]:
     """Puts a value in the place of TRIP."""
 
@@ -197,6 +218,8 @@ def at_trip(trip: Integer) -> Callable[[Integer], Integer]:
                 return high_word(substitute(address))
             case SecondCarry(carries):
                 return of_symbols({SecondCarry(substitute(carries)): 1})
+            case Blend(words):
+                return blended(map(substitute, words))
         return trip if symbol == TRIP else of_symbols({symbol: 1})
 
     @functools.cache

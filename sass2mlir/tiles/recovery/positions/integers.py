@@ -12,9 +12,11 @@ from sass2mlir.machine.lanes.storage import storage
 from sass2mlir.tiles.recovery.positions.cohort import Cohort, OpaqueError
 from sass2mlir.tiles.recovery.positions.forms import (
     TRIP,
+    WORD_BITS,
     High,
     Integer,
     SecondCarry,
+    blended,
     of_symbols,
     of_table,
     parts,
@@ -148,7 +150,12 @@ class Evaluation:
         return self._congruent(a if self._cohort.settle(truth) else b, bits)
 
     def _logic(self, expr: Expr, a: Integer, b: Integer, bits: int) -> Integer:
-        both = self._product(a, b, 1) if expr.width == 1 else self._conjunction(a, b, bits)
+        try:
+            both = self._product(a, b, 1) if expr.width == 1 else self._conjunction(a, b, bits)
+        except OpaqueError:
+            if expr.primitive is Primitive.XOR and bits == WORD_BITS:
+                return blended((a, b))
+            raise
         if expr.primitive is Primitive.AND:
             return both
         return a + b - both * (1 if expr.primitive is Primitive.OR else 2)
