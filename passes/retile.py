@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _ROUNDINGS = (
     "reassociate: the products and the sums of weights accumulate in another order",
     "reassociate: weights are rounded, and totals rescaled, against a maximum that advances at other keys",
+    "reassociate: any scale of Q or K applies to their product, and is not rounded to their type",
     "contract: an exponent is one fused multiply-add",
     "ftz: an exponential below 2**-126 is zero",
 )

@@ -18,5 +18,7 @@ def test_calls_agree_with_pytorch(group, tmp_path):
 
 
 @needs_pytorch
-def test_attention_is_rewritten_and_right_on_new_values(tmp_path):
-    run_program("tools.live.attention", cache=tmp_path)
+@pytest.mark.parametrize("options", ["", "--causal --numerics reassociate,contract,ftz"])
+def test_attention_is_rewritten_and_right_on_new_values(options, tmp_path):
+    """Under a mask, the retiled kernel draws its tiles from a counter that each replay must reset."""
+    run_program("tools.live.attention", *options.split(), cache=tmp_path)

@@ -35,7 +35,7 @@ def run_program(*arguments, cache):
     """For the tests' own process."""
     environment = os.environ | {"SASS2MLIR_REWRITE_CACHE": str(cache)}
     command = [sys.executable, "-u", "-m", *arguments]
-    assert subprocess.run(command, cwd=ROOT, env=environment, timeout=120).returncode == 0
+    assert subprocess.run(command, cwd=ROOT, env=environment, timeout=240).returncode == 0
 
 
 class Kernels:

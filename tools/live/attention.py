@@ -1,6 +1,9 @@
 """`python -m tools.live.attention`: what `optimize` gains and costs on PyTorch's FlashAttention-2."""
 
+import argparse
+import functools
 import json
+import math
 import os
 import statistics
 import sys
@@ -21,9 +24,9 @@ _SAMPLED_ROWS = 64
 _MOST_ERROR = 1.1  # times the original's
 
 
-def attention(q: Any, k: Any, v: Any) -> Any:
+def flash(q: Any, k: Any, v: Any, is_causal: bool) -> Any:
     with sdpa_kernel(SDPBackend.FLASH_ATTENTION):
-        return torch.nn.functional.scaled_dot_product_attention(q, k, v)
+        return torch.nn.functional.scaled_dot_product_attention(q, k, v, is_causal=is_causal)
 
 
 def random_inputs() -> list[Any]:
@@ -31,10 +34,13 @@ def random_inputs() -> list[Any]:
     return [torch.randn(shape, dtype=torch.float16, device="cuda").transpose(1, 2) for _ in "qkv"]
 
 
-def error_of(output: Any, q: Any, k: Any, v: Any) -> float:
-    """Relative, in the 2-norm, against float64 on evenly spread queries."""
+def relative_error(output: Any, q: Any, k: Any, v: Any, is_causal: bool) -> float:
+    """In the 2-norm, against float64 on evenly spread queries."""
     rows = torch.linspace(0, _LENGTH - 1, _SAMPLED_ROWS, device="cuda").long()
-    expected = (q[:, :, rows].double() @ k.double().mT / _HEAD_SIZE**0.5).softmax(-1) @ v.double()
+    scores = q[:, :, rows].double() @ k.double().mT / _HEAD_SIZE**0.5
+    if is_causal:
+        scores.masked_fill_(torch.arange(_LENGTH, device="cuda") > rows[:, None], -math.inf)
+    expected = scores.softmax(-1) @ v.double()
     return float((output[:, :, rows].double() - expected).norm() / expected.norm())
 
 
@@ -55,7 +61,8 @@ def milliseconds(calls: Mapping[str, Callable[[], object]]) -> dict[str, float]:
     return {name: statistics.median(times[_WARM_UP_ROUNDS:]) for name, times in samples.items()}
 
 
-def measure() -> dict[str, Any]:
+def measure(numerics: str, is_causal: bool) -> dict[str, Any]:
+    attention, error_of = (functools.partial(each, is_causal=is_causal) for each in (flash, relative_error))
     seconds = {}
 
     def timed(name: str, work: Callable[[], Any]) -> Any:
@@ -67,7 +74,7 @@ def measure() -> dict[str, Any]:
         return result
 
     def optimized() -> sass2mlir.Optimized:
-        return sass2mlir.optimize(attention, *inputs, numerics="contract,ftz")
+        return sass2mlir.optimize(attention, *inputs, numerics=numerics)
 
     torch.manual_seed(0)
     inputs, others = random_inputs(), random_inputs()
@@ -93,6 +100,7 @@ def measure() -> dict[str, Any]:
     return {
         "gpu": torch.cuda.get_device_name(),
         "statuses": [outcome.status for outcome in fast.report],
+        "edits": [outcome.edits for outcome in fast.report],
         "seconds": seconds,
         "errors": errors,
         "milliseconds": times,
@@ -102,13 +110,18 @@ def measure() -> dict[str, Any]:
 
 def main() -> int:
     """Exits with 1 if the kernel is not rewritten, or is less accurate than the original."""
+    parser = argparse.ArgumentParser(prog="python -m tools.live.attention", description=main.__doc__)
+    parser.add_argument("--numerics", default="contract,ftz", help="with reassociate too, it must be retiled")
+    parser.add_argument("--causal", action="store_true")
+    given = parser.parse_args()
     with tempfile.TemporaryDirectory() as os.environ[FOLDER_VARIABLE]:
-        results = measure()
+        results = measure(given.numerics, given.causal)
     print(json.dumps(results, indent=1))
     errors = results["errors"]
     pairs = ("in place", "original"), ("other tensors", "original, other tensors")
     is_accurate = all(errors[new] <= _MOST_ERROR * errors[old] for new, old in pairs)
-    return 0 if is_accurate and results["statuses"] == ["rewritten"] else 1
+    is_as_asked = (results["edits"] == ["retile"]) == ("reassociate" in given.numerics)
+    return 0 if is_accurate and is_as_asked and results["statuses"] == ["rewritten"] else 1
 
 
 if __name__ == "__main__":
