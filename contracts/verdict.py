@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from sass2mlir.binary.data import ModuleData
     from sass2mlir.launch.fit import Sizes
     from sass2mlir.launch.sidecar.model import Binding
-    from sass2mlir.tiles.generation import Tiling
-    from sass2mlir.tiles.program import Attention
+    from sass2mlir.tiles.generation import AnyTiling
+    from sass2mlir.tiles.program import Program
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,8 +41,8 @@ class Replacement:
     output: "Cubin"  # the finished file, which holds the new kernel
     binding: "Binding"
     numerics: Numerics
-    program: "Attention"
-    tiling: "Tiling"
+    program: "Program"
+    tiling: "AnyTiling"
 
 
 @dataclass(frozen=True, slots=True)

@@ -24,6 +24,9 @@ class Truth:
     def __eq__(self, other):
         return Truth(self.formula == formula(other))
 
+    def __and__(self, other):
+        return both(self, other)
+
 
 def both(*truths):
     """`and`, without a fork."""

@@ -6,7 +6,7 @@ import z3
 
 from proofs.paths import any_of, given
 from proofs.theorem import theorem
-from sass2mlir.tiles.generation import softmax
+from sass2mlir.tiles.generation.attention import softmax
 from sass2mlir.tiles.generation.ptx import Code, Register
 
 POWER = z3.Function("exp2", z3.RealSort(), z3.RealSort())

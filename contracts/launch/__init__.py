@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from sass2mlir.contracts.launch.descriptors import descriptor_faults, maps_of
+from sass2mlir.contracts.launch.residency import launch_faults
 from sass2mlir.contracts.verdict import (
     Outcome,
     Subject,
@@ -51,7 +52,13 @@ def _in_blocks(demands: Demands, launch: Launch | Sizes) -> Launch | Sizes:
 
 def _whole(kernel: Kernel, demands: Demands, launch: Launch) -> Verdict:
     claim = proved("the arguments, grid, block, cluster, shared memory and tensor maps suit the kernel")
-    return conclude(claim, descriptor_faults(kernel, maps_of(demands.parameters, launch)))
+    return conclude(
+        claim,
+        (
+            *descriptor_faults(kernel, maps_of(demands.parameters, launch)),
+            *launch_faults(kernel, demands, launch),
+        ),
+    )
 
 
 def _partial(sizes: Sizes) -> Verdict:

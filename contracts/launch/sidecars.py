@@ -7,6 +7,7 @@ from typing import NamedTuple
 from sass2mlir.binary.cubin import Cubin
 from sass2mlir.contracts.launch.descriptors import Ranks, descriptor_faults
 from sass2mlir.contracts.launch.resets import garbage_faults, uses_of
+from sass2mlir.contracts.launch.residency import new_launch_faults
 from sass2mlir.contracts.verdict import Replacement, Verdict, combine, conclude, proved, unknown, violated
 from sass2mlir.errors import BadInputError, RefusalError
 from sass2mlir.kernel.load import decode_kernel
@@ -78,6 +79,7 @@ def _code_verdicts(binding: Binding, decoded: Callable[[str], Kernel], claim: Ve
         kernel = decoded(new.kernel)
         try:
             faults = [*descriptor_faults(kernel, _ranks(new)), *_workspace_faults(kernel, new, defined)]
+            faults += new_launch_faults(kernel, new)
         except RefusalError as refusal:
             faults = [unknown(str(refusal))]
         verdicts[new.kernel] = combine([verdicts[new.kernel], conclude(claim, faults)])

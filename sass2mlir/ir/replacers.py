@@ -11,7 +11,7 @@ from sass2mlir.launch.model import Launch
 
 if TYPE_CHECKING:
     from sass2mlir.launch.sidecar.model import Binding, Condition, Source
-    from sass2mlir.tiles.generation import Tiling
+    from sass2mlir.tiles.generation import AnyTiling
     from sass2mlir.tiles.recovery.result import Step
 
 
@@ -33,7 +33,7 @@ class Account:
 class Substitute:
     image: bytes  # a cubin of the new kernel alone
     binding: "Binding"
-    tiling: "Tiling"
+    tiling: "AnyTiling"
     roundings: tuple[str, ...]  # those that moved
 
     @property

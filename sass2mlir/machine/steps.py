@@ -33,7 +33,8 @@ def emulate_steps(
     }
     known = {**given, **arrays}  # a workspace may be given too
     passed = {b.name: known[b.name] for b in buffers_of(launches) if b.name in known}
-    outcome = emulate(cubin, launches, passed, observer=_Resetting(steps, arrays), **options)
+    elsewhere = {name: array for name, array in arrays.items() if name not in passed}
+    outcome = emulate(cubin, launches, passed, observer=_Resetting(steps, elsewhere), **options)
     return {b: outcome[b.name] if b.name in passed else arrays[b.name] for b in buffers_of(sources)}
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sass2mlir.errors import RefusalError
-from sass2mlir.isa.meaning.formula import F32, Expr, Format, Primitive, Rounding, nodes
+from sass2mlir.isa.meaning.formula import BF16, F32, Expr, Format, Primitive, Rounding, nodes, number
 from sass2mlir.launch.arrays import Array
 from sass2mlir.machine.lanes.approximations import bound_of
 from sass2mlir.machine.lanes.rounding import narrow, widen
@@ -65,6 +65,8 @@ def rounding_error(value: Array, format: Format, ulps: float = 0.5) -> Array:
 def _step(node: Expr, operands: list[Estimate]) -> Estimate:
     if node.value is not None:
         return Estimate(np.array([node.value], np.float64), np.zeros(1), None)
+    if node.primitive is Primitive.JOIN and operands[0].format == BF16 and node.arguments[1] is number(0, 16):
+        return operands[0]._replace(format=F32)
     details, taken, given = details_of(node), operand_format(node), result_format(node)
     if node.primitive in _ON_A_FLOATS_BITS:
         given = next((each.format for each in operands if each.format), None)

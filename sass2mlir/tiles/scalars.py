@@ -4,7 +4,10 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from sass2mlir.errors import RefusalError
-from sass2mlir.isa.meaning.formula import Expr, Format, Primitive
+from sass2mlir.isa.meaning.formula import BF16, F16, Expr, Format, Primitive
+from sass2mlir.launch.model import Element
+
+HALVES: dict[Format | None, Element] = {F16: Element.F16, BF16: Element.BF16}
 
 
 class Signature(NamedTuple):

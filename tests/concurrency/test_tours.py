@@ -13,8 +13,8 @@ from sass2mlir.kernel.load import decode_kernel
 from sass2mlir.launch.model import Argument, Buffer, Element, Fill, Launch, Pointer
 from sass2mlir.launch.sidecar.mapping import map_launches
 from sass2mlir.launch.sidecar.model import Binding, Sidecar, Source
-from sass2mlir.tiles.generation import Scheduler, Tiling, bind, generate, kernel
-from sass2mlir.tiles.generation.consumer import Consumer
+from sass2mlir.tiles.generation.attention import Scheduler, Tiling, bind, generate, kernel
+from sass2mlir.tiles.generation.attention.consumer import Consumer
 from sass2mlir.tiles.generation.pipeline import Reader, Writer
 from tests.support.tile_programs import attention
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from sass2mlir.tiles.reference import reference
+from sass2mlir.tiles.reference.attention import reference
 from tests.support.retiling import textbook
 from tests.support.tile_programs import attention
 

@@ -13,7 +13,7 @@ from sass2mlir.ir.tiles.lower import lower_programs
 from sass2mlir.launch.model import Pointer
 from sass2mlir.launch.sidecar.mapping import map_launches
 from sass2mlir.launch.sidecar.reading import read_sidecar
-from sass2mlir.tiles import generation
+from sass2mlir.tiles.generation import attention as generation
 from tests.support.attention import attention_cubin, attention_launch
 from tests.support.retiling import GRANTS, launch_file, renamed, textbook
 from tools.toolchain import KERNELS, compile_cubin
@@ -109,7 +109,7 @@ def test_all_that_is_missing_is_named_at_once(small):
 
 def test_other_kernels_are_refused():
     found = refusals(compile_cubin(KERNELS / "workloads.cu"), launch=KERNELS / "workloads_tiny.json")
-    assert found and all("not attention" in step["reason"] for step in found)
+    assert found and all("no HMMA" in step["reason"] for step in found)
 
 
 def test_attention_that_no_program_describes_is_refused_at_its_instruction(small):

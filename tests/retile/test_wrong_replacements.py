@@ -8,8 +8,7 @@ import pytest
 import sass2mlir as api
 from sass2mlir.binary.attributes import parameters
 from sass2mlir.binary.cubin import Cubin
-from sass2mlir.contracts.equivalence.replacement import trial
-from sass2mlir.contracts.equivalence.replacement.shapes import trial_programs
+from sass2mlir.contracts.equivalence.replacement import cases_of, trial
 from sass2mlir.contracts.registry import judge
 from sass2mlir.contracts.verdict import Outcome, Replacement, Subject
 from sass2mlir.kernel.load import decode_kernel
@@ -17,8 +16,8 @@ from sass2mlir.kernel.numerics import ANY_ROUNDING, Grant
 from sass2mlir.launch.model import Element
 from sass2mlir.launch.sidecar.model import Aligned, Disjoint, Holds, Source
 from sass2mlir.passes.retile import Retile
-from sass2mlir.tiles import generation
-from sass2mlir.tiles.generation import Scheduler, Tiling, bind, generate
+from sass2mlir.tiles.generation import attention as generation
+from sass2mlir.tiles.generation.attention import Scheduler, Tiling, bind, generate
 from sass2mlir.tiles.recovery import recover
 from tests.support.attention import attention_cubin, attention_kernel, attention_launch
 from tests.support.retiling import GRANTS, launch_file
@@ -63,8 +62,7 @@ def test_each_flaw_in_a_certificate_is_found():
 
 def tried(program, built):
     cubin = Cubin.parse(generate(built, TILING).image)
-    shape = next(trial_programs(program, TILING))
-    return trial.Trial(cubin, shape, TILING)(decode_kernel(cubin.functions[0]))
+    return trial.Trial(cubin, next(cases_of(program, TILING)))(decode_kernel(cubin.functions[0]))
 
 
 def with_scaled_output(index, factor):
@@ -103,7 +101,7 @@ def test_the_kernel_of_a_nearby_program_fails_the_trial(built):
     ids=["one key more", "one key less", "one row less", "no reset"],
 )
 def test_a_launch_that_is_slightly_off_fails_the_trial(flawed, monkeypatch):
-    monkeypatch.setattr(trial, "bind", flawed)
+    monkeypatch.setattr(generation, "bind", flawed)
     assert tried(PROGRAM, PROGRAM).outcome is Outcome.VIOLATED
 
 

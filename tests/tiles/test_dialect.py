@@ -15,7 +15,8 @@ from sass2mlir.tiles.program import PRODUCT
 from sass2mlir.tiles.recovery.result import Step
 from tests.support.tile_programs import attention, constant, times
 
-WITNESSES = {step: (16 * index, 0x1000 + 16 * index) for index, step in enumerate(Step)}
+OWN_STEPS = [step for step in Step if step not in (Step.A, Step.B, Step.INPUTS)]
+WITNESSES = {step: (16 * index, 0x1000 + 16 * index) for index, step in enumerate(OWN_STEPS)}
 
 
 def odd_score():

@@ -7,14 +7,14 @@ import pytest
 
 from proofs.theorem import variant
 from sass2mlir.binary.cubin import Cubin
+from sass2mlir.contracts.equivalence.replacement import attention as cases
 from sass2mlir.contracts.equivalence.replacement import trial
-from sass2mlir.contracts.equivalence.replacement.shapes import trial_programs
 from sass2mlir.contracts.verdict import Outcome
 from sass2mlir.errors import RefusalError
 from sass2mlir.isa.meaning.formula import F32, Primitive, make, select
 from sass2mlir.kernel.load import decode_kernel
 from sass2mlir.launch.model import Element
-from sass2mlir.tiles.generation import (
+from sass2mlir.tiles.generation.attention import (
     Scheduler,
     Tiling,
     choose_tiling,
@@ -31,8 +31,7 @@ SINGLE, STATIC, DYNAMIC = Scheduler
 
 def tried(program, tiling):
     cubin = Cubin.parse(generate(program, tiling).image)
-    shape = next(trial_programs(program, tiling))
-    return trial.Trial(cubin, shape, tiling)(decode_kernel(cubin.functions[0]))
+    return trial.Trial(cubin, next(cases.cases_of(program, tiling)))(decode_kernel(cubin.functions[0]))
 
 
 def with_output(program, element, function):
@@ -75,8 +74,8 @@ def test_huge_scores_do_not_overflow_the_weights(monkeypatch):
     """Fused, an exponent would keep the rounding of TOP * rate, which here is in the hundreds."""
     program = attention(element=Element.BF16, batch=1, heads=1)
     program = with_output(program, Element.F32, times(TOTAL, approximate("RCP", MASS)))
-    found, ordinary = [], trial.queries_for
-    monkeypatch.setattr(trial, "queries_for", lambda *all: ordinary(*all) * 2.0**32)
+    found, ordinary = [], cases.queries_for
+    monkeypatch.setattr(cases, "queries_for", lambda *all: ordinary(*all) * 2.0**32)
     monkeypatch.setattr(trial, "_shares", lambda *both: found.append(both) or np.zeros(1))
     tried(program, Tiling(64, 32, SINGLE))
     ((output, expected),) = found
@@ -125,7 +124,7 @@ def test_the_shape_decides_the_tiling():
     ("change", "reason"),
     [
         (lambda p: replace(p, k=replace(p.k, row_stride=136)), "no multiple of 16"),
-        (lambda p: replace(p, batch=(2, 2, 2, 2)), "4 dimensions"),
+        (lambda p: replace(p, q=replace(p.q, batch_strides=(128,) * 4)), "4 dimensions"),
         (lambda p: replace(p, score=approximate("SIN", p.score)), "not generated"),
         (lambda p: attention(depth=512), "at most 256"),
     ],

@@ -31,9 +31,10 @@ def main() -> int:
 
         return not build(given.folder, given.only, given.attention, given.jobs)
     if given.command == "mutants":
+        from tools.retile.build import to_mutate
         from tools.retile.mutants import campaign
 
-        return not campaign(given.attention, given.count, given.seed, given.jobs)
+        return not campaign(to_mutate(given.attention), given.count, given.seed, given.jobs)
     if not (cases := read_cases(given.folder, given.only)):
         parser.error(f"{given.folder} has no such case")
     if given.command == "sanitize":

@@ -19,13 +19,13 @@ from sass2mlir.launch.sidecar.mapping import map_launches
 from sass2mlir.launch.sidecar.publishing import beside
 from sass2mlir.launch.writing import with_buffers, write_launches
 from tools.hardware import attention
-from tools.retile.cases import Case, Shape
+from tools.retile.cases import GRANTS, Case, Shape
 from tools.retile.triton_subjects import FORMS, Form
 
-GRANTS = "reassociate,contract,ftz"
 _GRID = tuple(Shape(batch, 128 << doublings, 8) for batch in (1, 2, 4) for doublings in range(9))
 _TRITON_SHAPES = (Shape(8, 1024, 1), Shape(32, 4096, 1))
 _RAGGED_SHAPES = (Shape(3, 77, 1), Shape(8, 1000, 1), Shape(32, 4001, 1))
+_MUTATED_LENGTH, _RAGGED_LENGTH, _HEADS = 640, 300, 2  # long enough for an induction
 
 
 class _Subject(NamedTuple):
@@ -46,7 +46,19 @@ def build(folder: Path, glob: str, sources: Path | None, jobs: int) -> bool:
         return all([*pool.map(_rewrite, (each.case for each in subjects))])
 
 
-def flash_cubin(sources: Path, depth: int, is_causal: bool) -> Path:
+def to_mutate(sources: Path | None) -> dict[str, tuple[Path, dict[str, object]]]:
+    subjects = {}
+    for depth, is_causal in itertools.product(attention.ELEMENTS, (True, False)) if sources else ():
+        assert sources
+        cubin = _flash_cubin(sources, depth, is_causal)
+        subjects[cubin.stem] = cubin, attention.launch(depth, is_causal, 1, _MUTATED_LENGTH, _HEADS)
+    for name in ("ragged", "soft-cap"):
+        length = _RAGGED_LENGTH if FORMS[name].RAGGED else _MUTATED_LENGTH
+        subjects[f"triton-{name}"] = FORMS[name].cubin(), FORMS[name].launch(_HEADS, length)
+    return subjects
+
+
+def _flash_cubin(sources: Path, depth: int, is_causal: bool) -> Path:
     return sources / f"fa2_d{depth}_{attention.ELEMENTS[depth]}{'_causal' * is_causal}.cubin"
 
 
@@ -64,7 +76,7 @@ def _subjects(folder: Path, sources: Path | None) -> Iterator[_Subject]:
 
 
 def _flash(folder: Path, sources: Path, depth: int, is_causal: bool) -> _Subject:
-    cubin = flash_cubin(sources, depth, is_causal)
+    cubin = _flash_cubin(sources, depth, is_causal)
     case = Case(folder / cubin.stem, depth, attention.ELEMENTS[depth], is_causal, _GRID)
     return _Subject(case, lambda: cubin, lambda shape: attention.launch(depth, is_causal, *shape[:3]))
 

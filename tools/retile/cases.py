@@ -7,6 +7,8 @@ from typing import NamedTuple
 from sass2mlir.launch.file import read_launches
 from sass2mlir.launch.model import Launch
 
+GRANTS = "reassociate,contract,ftz"
+
 
 class Shape(NamedTuple):
     """Its tensors are [batch, length, heads, depth], and its log-sum-exp is [batch, heads, length]."""

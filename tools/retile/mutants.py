@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from enum import StrEnum
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -19,22 +19,22 @@ from sass2mlir.binary.cubin import Cubin, read_cubin
 from sass2mlir.equiv.findings import Build
 from sass2mlir.ir.tiles.lower import lower_programs
 from sass2mlir.kernel.load import decode_kernel
-from sass2mlir.launch.arrays import Array, bits, values
+from sass2mlir.launch.arrays import Array, bits
+from sass2mlir.launch.contents import initial_contents
 from sass2mlir.launch.file import read_launches
 from sass2mlir.launch.model import Buffer, Launch
 from sass2mlir.launch.sidecar.mapping import map_launches
 from sass2mlir.launch.sidecar.reading import parse_sidecar
 from sass2mlir.launch.sidecar.values import address_at
 from sass2mlir.machine.steps import emulate_steps
-from sass2mlir.tiles.program import Attention, View
+from sass2mlir.tiles.program import Gemm, Program, View
 from sass2mlir.tiles.recovery import recover
-from sass2mlir.tiles.reference import matrices, reference
-from tools.hardware import attention
+from sass2mlir.tiles.reference import attention, gemm
+from sass2mlir.tiles.reference.memory import decoded, matrices
 from tools.mutation import FAULTS, Mutation, Subject
-from tools.retile.build import GRANTS, flash_cubin
-from tools.retile.triton_subjects import FORMS
+from tools.retile.cases import GRANTS
 
-_LENGTH, _RAGGED_LENGTH, _HEADS = 640, 300, 2  # long enough for an induction
+Subjects: TypeAlias = Mapping[str, tuple[Path, dict[str, object]]]  # each cubin with its launch
 
 
 class Fate(StrEnum):
@@ -49,15 +49,7 @@ class Result(NamedTuple):
     text: str
 
 
-def campaign(sources: Path | None, count: int, seed: int, jobs: int) -> bool:
-    subjects = {}
-    for depth, is_causal in itertools.product(attention.ELEMENTS, (True, False)) if sources else ():
-        assert sources
-        cubin = flash_cubin(sources, depth, is_causal)
-        subjects[cubin.stem] = cubin, attention.launch(depth, is_causal, 1, _LENGTH, _HEADS)
-    for name in ("ragged", "soft-cap"):
-        length = _RAGGED_LENGTH if FORMS[name].RAGGED else _LENGTH
-        subjects[f"triton-{name}"] = FORMS[name].cubin(), FORMS[name].launch(_HEADS, length)
+def campaign(subjects: Subjects, count: int, seed: int, jobs: int) -> bool:
     with ProcessPoolExecutor(jobs, max_tasks_per_child=1) as pool:
         tallies = {name: pool.submit(_tally, *each, count, seed) for name, each in subjects.items()}
         total = sum((each.result() for each in tallies.values()), Counter[tuple[Fate, bool]]())
@@ -111,23 +103,31 @@ def _fate(source: Cubin, mutation: Mutation, launch: Launch, launch_file: Path) 
     return Fate.FOLLOWED if is_right else Fate.WRONG, recovery["summary"]
 
 
-def _stored(view: View, program: Attention, launch: Launch, buffers: Mapping[Buffer, Array]) -> Array:
+def _stored(view: View, program: Program, launch: Launch, buffers: Mapping[Buffer, Array]) -> Array:
     buffer, start = address_at([launch], view.pointer)
     return matrices(view, program.batch, buffers[buffer].view(np.uint8)[start:])
 
 
-def computes(program: Attention, launch: Launch, buffers: Mapping[Buffer, Array]) -> bool:
-    views = (program.q, program.k, program.v, *(each.view for each in program.outputs))
-    q, k, v, *outputs = (values(view.element, _stored(view, program, launch, buffers)) for view in views)
+def computes(program: Program, launch: Launch, buffers: Mapping[Buffer, Array]) -> bool:
+    def read(view: View, memory: Mapping[Buffer, Array]) -> Array:
+        return decoded(view.element, _stored(view, program, launch, memory))
+
+    before = {buffer: initial_contents(buffer) for buffer in launch.buffers}
+    operands = [read(view, before) for view in program.operands]
     with np.errstate(all="ignore"):
-        pairs = zip(outputs, reference(program, q, k, v), strict=True)
+        expected = (
+            gemm.reference(program, operands)
+            if isinstance(program, Gemm)
+            else attention.reference(program, *operands)
+        )
+        pairs = zip((read(each.view, buffers) for each in program.outputs), expected, strict=True)
         return all(
             ((found == value) | (abs(found - value) <= error)).all() for found, (value, error, _) in pairs
         )
 
 
-def _without_outputs(program: Attention, launch: Launch, buffers: Mapping[Buffer, Array]) -> list[Array]:
+def _without_outputs(program: Program, launch: Launch, buffers: Mapping[Buffer, Array]) -> list[Array]:
     copies = {buffer: buffers[buffer].copy() for buffer in launch.buffers}
     for output in program.outputs:
-        bits(_stored(output.view, program, launch, copies))[...] = 0
+        _stored(output.view, program, launch, copies)[...] = 0
     return [*map(bits, copies.values())]

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from tools.retile.cases import Case, Shape
 
 _TOOLS = ("memcheck", "synccheck")
-_SECONDS, _AT_ONCE = 240, 8
+_SECONDS, _AT_ONCE = 240, 12
 _CLEAN = "ERROR SUMMARY: 0 errors"
 
 

@@ -1,17 +1,9 @@
-"""Triton's attention with mma.sync, in several forms, compiled without a GPU."""
+"""Triton's attention with mma.sync, in several forms."""
 
-import hashlib
-import importlib.metadata
-import multiprocessing
-import os
-import runpy
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from tools.toolchain import CACHE, KERNELS
-
-_SOURCE = KERNELS / "triton_attention.py"
+from tools.retile.legacy_triton import POINTERS, Specialization
 
 
 class Form(NamedTuple):
@@ -32,33 +24,33 @@ class Form(NamedTuple):
     SCALES_QUERIES: bool = False
 
     def cubin(self) -> Path:
-        inputs = repr((importlib.metadata.version("triton"), _SOURCE.read_text(), self))
-        path = (
-            CACHE / "compiled" / f"triton-attention-{hashlib.sha256(inputs.encode()).hexdigest()[:12]}.cubin"
-        )
-        if not path.with_suffix(".shared").exists():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            # Apart, since Triton and MLIR each bring their own LLVM.
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                pool.submit(_compile, self, path).result()
-        return path
+        return self._specialization.cubin()
 
     def launch(self, problems: int, length: int) -> dict[str, object]:
         tensor = {"buffer": self.element, "count": problems * length * self.DEPTH}
-        return {
-            "kernel": "attention",
-            "grid": [problems, -(-length // self.ROWS), 1],
-            "block": [32 * self.warps, 1, 1],
-            "dynamic_shared": int(self.cubin().with_suffix(".shared").read_text()),
-            "args": [
-                {"name": "o", **tensor, "fill": "poison"},
-                {"name": "lse", "buffer": "f32", "count": problems * length, "fill": "poison"},
-                {"name": "scale", "scalar": "f32", "value": self.DEPTH**-0.5},
-                {"name": "length", "scalar": "i32", "value": length},
-                *({"name": name, **tensor, "fill": "normal"} for name in "vkq"),
-                *({"name": f"{name}_scratch", "scalar": "u64", "value": 0} for name in ("global", "profile")),
-            ],
+        arguments = [
+            {"name": "o", **tensor, "fill": "poison"},
+            {"name": "lse", "buffer": "f32", "count": problems * length, "fill": "poison"},
+            {"name": "scale", "scalar": "f32", "value": self.DEPTH**-0.5},
+            {"name": "length", "scalar": "i32", "value": length},
+            *({"name": name, **tensor, "fill": "normal"} for name in "vkq"),
+        ]
+        return self._specialization.launch([problems, -(-length // self.ROWS), 1], arguments)
+
+    @property
+    def _specialization(self) -> Specialization:
+        tensor = POINTERS[self.element]
+        constants = {name: value for name, value in self._asdict().items() if name.isupper()}
+        signature = {
+            "o": tensor,
+            "lse": "*fp32",
+            "scale": "fp32",
+            "length": "i32",
+            **dict.fromkeys("vkq", tensor),
         }
+        return Specialization(
+            "triton_attention.py", "attention", signature, constants, self.warps, self.stages
+        )
 
 
 FORMS = {
@@ -72,22 +64,3 @@ FORMS = {
     "d32": Form(DEPTH=32, CAUSAL=True),
     "d256": Form(DEPTH=256, KEYS=32, warps=4),
 }
-
-
-def _compile(form: Form, path: Path) -> None:
-    os.environ["DISABLE_MMA_V3"] = "1"
-    import triton
-    from triton.backends.compiler import GPUTarget
-    from triton.compiler import ASTSource
-
-    tensor = "*fp16" if form.element == "f16" else "*bf16"
-    constants = {name: value for name, value in form._asdict().items() if name.isupper()}
-    signature = {"o": tensor, "lse": "*fp32", "scale": "fp32", "length": "i32"} | dict.fromkeys("vkq", tensor)
-    # What Triton's launcher would tell the compiler. Without it, loads are neither wide nor pipelined.
-    hints = {(n,): [["tt.divisibility", 16]] for n, kind in enumerate(signature.values()) if "*" in kind}
-    signature |= dict.fromkeys(constants, "constexpr")
-    source = ASTSource(runpy.run_path(str(_SOURCE))["attention"], signature, constants, hints)
-    options = {"num_warps": form.warps, "num_stages": form.stages}
-    kernel = triton.compile(source, GPUTarget("cuda", 90, 32), options)
-    path.write_bytes(kernel.asm["cubin"])
-    path.with_suffix(".shared").write_text(str(kernel.metadata.shared))

@@ -1,51 +1,49 @@
-"""A program at lengths that the emulator can run. Its code does not depend on them."""
+"""A program at sizes that the emulator can run. Its code does not depend on them."""
 
 import itertools
-from collections.abc import Iterator
-from dataclasses import replace
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TypeAlias
 
-from sass2mlir.launch.sidecar.model import Place
-from sass2mlir.tiles.generation import Tiling
-from sass2mlir.tiles.program import Attention, Output, View
+import numpy as np
+
+from sass2mlir.launch.arrays import Array
+from sass2mlir.tiles.estimates import Estimate
+from sass2mlir.tiles.generation import AnyTiling
+from sass2mlir.tiles.program import Program, View
 
 MARGIN = 256  # bytes of poison on either side of a view
 _GAP = 16  # likewise, between its rows and between its matrices
 _EXTENTS = (3, 2, 2)  # the first two differ, so that they cannot pass for each other
-_RAGGED_ROWS, _RAGGED_KEYS, _ODD_DIAGONAL = 37, 19, 45
+
+# Gives the values as they are stored: rounded, and alike where problems share a matrix.
+Storer: TypeAlias = Callable[[View, Array], Array]
 
 
-def trial_programs(program: Attention, tiling: Tiling) -> Iterator[Attention]:
-    rows, keys, diagonal = tiling.rows, tiling.keys, program.diagonal
-    # Several problems and tiles, ragged ends, and enough steps to go round the pipeline.
-    queries, seen = 2 * rows + _RAGGED_ROWS, tiling.stages * keys + _RAGGED_KEYS
-    batch = tuple(map(min, program.batch, itertools.chain(_EXTENTS, itertools.repeat(2))))
-    yield _resized(program, batch, queries, seen, None if diagonal is None else _ODD_DIAGONAL)
-    # One problem, whose ends and whose mask fall where the launch's own do within a tile.
-    queries, seen = _congruent(program.queries, rows), _congruent(program.keys, keys)
-    yield _resized(program, (), queries, seen, None if diagonal is None else diagonal % keys)
+@dataclass(frozen=True)
+class Case(ABC):
+    """Its views lie behind the first parameters, and no two different ones behind the same."""
+
+    program: Program
+    tiling: AnyTiling
+    blocks: int  # at most, where a block may take several tiles
+
+    @abstractmethod
+    def expected(self, store: Storer, random: np.random.Generator) -> list[Estimate]:
+        """Stores the operands, and gives the outputs."""
 
 
-def _congruent(length: int, step: int) -> int:
-    return min(length, 2 * step + (length - 1) % step + 1)
+def small_batch(program: Program) -> tuple[int, ...]:
+    return tuple(map(min, program.batch, itertools.chain(_EXTENTS, itertools.repeat(2))))
 
 
-def _resized(
-    program: Attention, batch: tuple[int, ...], queries: int, keys: int, diagonal: int | None
-) -> Attention:
-    """View n lies behind parameter n, and the outputs follow Q, K and V."""
-    sized = [(program.q, queries), (program.k, keys), (program.v, keys)]
-    sized += ((output.view, queries) for output in program.outputs)
-    q, k, v, *stored = (_packed(view, Place(n), rows, batch) for n, (view, rows) in enumerate(sized))
-    outputs = tuple(Output(view, old.function) for view, old in zip(stored, program.outputs, strict=True))
-    return replace(program, batch=batch, q=q, k=k, v=v, diagonal=diagonal, outputs=outputs)
-
-
-def _packed(view: View, pointer: Place, rows: int, batch: tuple[int, ...]) -> View:
+def packed(view: View, batch: tuple[int, ...], is_dense: bool = False) -> View:
     """Its dimensions keep their order in memory, and one that is shared stays so."""
-    extents, old = (rows, *batch), (view.row_stride, *view.batch_strides)
+    extents, old = (view.rows, *batch), (view.row_stride, *view.batch_strides)
     strides, size = [0] * len(extents), view.columns * view.element.size
     for axis in sorted(range(len(extents)), key=old.__getitem__):
         if old[axis] or not axis:
-            strides[axis] = size + -size % _GAP + _GAP
+            strides[axis] = size if is_dense else size + -size % _GAP + _GAP
             size = strides[axis] * extents[axis]
-    return View(pointer, view.element, rows, view.columns, strides[0], tuple(strides[1:]), MARGIN)
+    return replace(view, row_stride=strides[0], batch_strides=tuple(strides[1:]), start=MARGIN)

@@ -7,42 +7,48 @@ import numpy as np
 
 from sass2mlir.binary.attributes import Parameter
 from sass2mlir.binary.cubin import Cubin
-from sass2mlir.contracts.equivalence.replacement.operands import keys_for, queries_for
-from sass2mlir.contracts.equivalence.replacement.shapes import MARGIN
+from sass2mlir.contracts.equivalence.replacement.shapes import MARGIN, Case
 from sass2mlir.contracts.verdict import Verdict, conclude, proved, unknown, violated
 from sass2mlir.kernel.model import Kernel
-from sass2mlir.launch.arrays import Array, bits, values
+from sass2mlir.launch.arrays import Array
 from sass2mlir.launch.model import POINTER_SIZE, POISON, Argument, Buffer, Element, Fill, Launch, Pointer
 from sass2mlir.launch.sidecar.mapping import map_launches
 from sass2mlir.launch.sidecar.model import Binding, Sidecar, Source
 from sass2mlir.machine.errors import EmulationError, NoMeaningError, StepLimitError
-from sass2mlir.machine.lanes.rounding import narrow
 from sass2mlir.machine.steps import emulate_steps
 from sass2mlir.tiles.estimates import Estimate
-from sass2mlir.tiles.generation import Tiling, bind
-from sass2mlir.tiles.program import Attention, View
-from sass2mlir.tiles.reference import FORMAT_OF, matrices, reference
+from sass2mlir.tiles.generation import generator_of
+from sass2mlir.tiles.program import View
+from sass2mlir.tiles.reference.memory import decoded, encoded, matrices
 
-_MOST_BLOCKS = 2  # so few that persistent ones loop
 _GARBAGE = 0x40  # in the workspace. Poison would be -1, from which a counter soon comes to zero
 _VAGUEST = 1 / 16  # of a typical value: a wider tolerance would pass too much to be a test
 
 
 @dataclass(frozen=True)
 class Trial:
-    """Use as `kernel.analysis(Trial(...))`, on one of `trial_programs`."""
+    """Use as `kernel.analysis(Trial(...))`."""
 
     cubin: Cubin
-    program: Attention
-    tiling: Tiling
+    case: Case
 
     def __call__(self, kernel: Kernel) -> Verdict:
-        program = self.program
-        views = (program.q, program.k, program.v, *(output.view for output in program.outputs))
-        sizes = (view.region(program.batch).size + 2 * MARGIN for view in views)
-        before = [np.full(size, POISON, np.uint8) for size in sizes]
-        expected = reference(program, *self._fill(*before[:3]))
-        shape = " x ".join(map(str, (*program.batch, f"{program.queries} queries by {program.keys} keys")))
+        shape, batch, outputs = self.case, self.case.program.batch, self.case.program.outputs
+        views = {
+            view.pointer.parameter: view for view in (*self.case.program.operands, *(o.view for o in outputs))
+        }
+        before = [
+            np.full(views[n].region(batch).size + 2 * MARGIN, POISON, np.uint8) for n in range(len(views))
+        ]
+
+        def within(memories: list[Array], view: View) -> Array:
+            return matrices(view, batch, memories[view.pointer.parameter])
+
+        def store(view: View, numbers: Array) -> Array:
+            within(before, view)[...] = encoded(view.element, numbers)
+            return decoded(view.element, within(before, view))
+
+        expected = self.case.expected(store, np.random.default_rng(0))
         try:
             after = self._run(kernel.name, before)
         except (NoMeaningError, StepLimitError) as error:
@@ -50,33 +56,15 @@ class Trial:
         except EmulationError as error:
             return violated(f"on {shape}, {error}")
         faults, share = list[Verdict](), 0.0
-        for number, (view, memory, wanted) in enumerate(zip(views[3:], after[3:], expected, strict=True)):
-            stored = matrices(view, program.batch, memory)
-            found = values(view.element, stored).astype(np.float64)
+        for number, (output, wanted) in enumerate(zip(outputs, expected, strict=True)):
+            found = decoded(output.view.element, stored := within(after, output.view))
             shares = _shares(found, wanted)
             faults += _mismatches(f"on {shape}, output {number}", found, wanted, shares)
             share = max(share, shares.max())
-            bits(stored)[...] = np.iinfo(bits(stored).dtype).max
+            stored[...] = within(before, output.view)
         if not all(map(np.array_equal, before, after)):
             faults.append(violated(f"on {shape}, it writes outside its outputs"))
         return conclude(proved(f"on {shape}, its error is at most {share:.2f} of the bound"), faults)
-
-    def _fill(self, q: Array, k: Array, v: Array) -> tuple[Array, Array, Array]:
-        """Gives the values as they are stored: rounded, and alike where problems share a matrix."""
-        program, random = self.program, np.random.default_rng(0)
-
-        def store(view: View, memory: Array, numbers: Array) -> Array:
-            stored = matrices(view, program.batch, memory)
-            bits(stored)[...] = narrow(numbers, FORMAT_OF[view.element])
-            return values(view.element, stored).astype(np.float64)
-
-        keys = store(program.k, k, keys_for(program, random))
-        queries = store(program.q, q, queries_for(program, keys, random))
-        return (
-            queries,
-            keys,
-            store(program.v, v, random.standard_normal((*keys.shape[:-1], program.v.columns))),
-        )
 
     def _run(self, kernel: str, memories: list[Array]) -> list[Array]:
         """Through a sidecar, from a source whose parameters are just the views' pointers."""
@@ -84,7 +72,8 @@ class Trial:
         arguments = tuple(Argument(each.name, bytes(POINTER_SIZE), (Pointer(0, each),)) for each in buffers)
         source = Launch("source", (1, 1, 1), (1, 1, 1), arguments=arguments)
         parameters = tuple(Parameter(POINTER_SIZE * n, POINTER_SIZE) for n in range(len(buffers)))
-        launch, workspace = bind(self.program, self.tiling, _MOST_BLOCKS)
+        case = self.case
+        launch, workspace = generator_of(case.program).bind(case.program, case.tiling, case.blocks)
         binding = Binding(
             (Source(source.kernel, parameters),), (), (replace(launch, kernel=kernel),), workspace
         )
@@ -102,7 +91,8 @@ def _shares(found: Array, wanted: Estimate) -> Array:
 
 
 def _mismatches(what: str, found: Array, wanted: Estimate, shares: Array) -> Iterator[Verdict]:
-    if not np.median(wanted.error) <= _VAGUEST * np.median(np.abs(wanted.value)):
+    sizes = np.abs(wanted.value[wanted.value != 0])  # half of a ReLU's are zero
+    if not (sizes.size and np.median(wanted.error) <= _VAGUEST * np.median(sizes)):
         yield unknown(f"{what} is too sensitive to rounding for a test to tell")
     elif (shares > 1).any():
         worst = np.unravel_index(shares.argmax(), shares.shape)

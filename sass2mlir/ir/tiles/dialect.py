@@ -12,7 +12,7 @@ from typing import Any
 from torch_mlir import ir
 from torch_mlir.dialects import ext
 
-from sass2mlir.ir.tiles.spelling import CHOICES, FORMATS
+from sass2mlir.ir.tiles.spelling import CHOICES, ELEMENTS, FORMATS
 from sass2mlir.isa.meaning.formula import Primitive
 from sass2mlir.tiles.recovery.result import Step
 from sass2mlir.tiles.scalars import SIGNATURES
@@ -54,10 +54,13 @@ class ProgramOp(_Step, name="program", traits=[ir.IsIsolatedFromAboveTrait, ir.N
 
     def faults(self) -> Iterator[str]:
         kinds = [type(op) for block in self.body.blocks for op in block]
-        steps = [kind for kind in kinds if kind not in (ViewOp, OutputOp)]
-        if len(self.body.blocks) != 1 or steps != list(_CHAIN) or OutputOp not in kinds:
-            names = ", ".join(kind.OPERATION_NAME for kind in _CHAIN)
-            yield f"it must hold views, then {names}, then outputs"
+        *chain, last = _GEMM if EpilogueOp in kinds else _ATTENTION
+        steps = [kind for kind in kinds if kind not in (ViewOp, TransposeOp, last)]
+        if len(self.body.blocks) != 1 or steps != chain or last not in kinds:
+            names = ", ".join(kind.OPERATION_NAME for kind in chain)
+            yield f"it must hold views, then {names}, then each {last.OPERATION_NAME}"
+        if last is OutputOp and TransposeOp in kinds:
+            yield "only the factors of a GEMM may be transposed"
 
 
 class ViewOp(_Step, name="view"):
@@ -75,7 +78,7 @@ class ViewOp(_Step, name="view"):
             not kind.has_static_shape
             or kind.rank < 2
             or 0 in kind.shape
-            or _element(self.view) not in FORMATS
+            or _element(self.view) not in ELEMENTS
         ):
             yield "it must give matrices of floats, of known sizes"
         if [type(stride) for stride in self.strides] != [ir.IntegerAttr] * (kind.rank - 1):
@@ -84,8 +87,18 @@ class ViewOp(_Step, name="view"):
             yield "a parameter, an offset or a stride is negative"
 
 
+class TransposeOp(_Op, name="transpose"):
+    view: ext.Operand[_Memory]
+    transposed: ext.Result[_Memory]
+
+    def faults(self) -> Iterator[str]:
+        *batch, rows, columns = self.view.type.shape
+        yield from _made_by(self.view, ViewOp)
+        yield from _shaped(self.transposed, [*batch, columns, rows], _element(self.view))
+
+
 class ProductOp(_Step, name="product"):
-    """Each query times each key."""
+    """Each row of the first times each row of the second."""
 
     q: ext.Operand[_Memory]
     k: ext.Operand[_Memory]
@@ -94,7 +107,9 @@ class ProductOp(_Step, name="product"):
     def faults(self) -> Iterator[str]:
         *batch, queries, depth = self.q.type.shape
         keys = self.k.type.shape[-2]
-        yield from _shaped(self.k, [*batch, keys, depth], _element(self.q))
+        yield from _shaped(
+            self.k, [*batch, keys, depth], _element(self.k if self.k.type.element_type.width == 8 else self.q)
+        )
         yield from _shaped(self.product, [*batch, queries, keys])
 
 
@@ -188,6 +203,35 @@ class OutputOp(_Step, name="output"):
             yield from _shaped(self.view, self.total.type.shape, _element(self.view))
 
 
+class EpilogueOp(_Step, name="epilogue"):
+    """Stores a scalar function of each product in the view."""
+
+    product: ext.Operand[_Matrices]
+    view: ext.Operand[_Memory]
+    body: ext.Region
+
+    def faults(self) -> Iterator[str]:
+        yield from _made_by(self.product, ProductOp)
+        yield from _made_by(self.view, ViewOp)
+        yield from _shaped(self.view, self.product.type.shape, _element(self.view))
+        yield from _function_faults(self.body, 1, self.view.type.element_type.width)
+
+
+class ElementOp(_Op, name="element"):
+    """In an epilogue: the view's element at the product's place. One row or one column is broadcast."""
+
+    view: ext.Operand[_Memory]
+    element: ext.Result[_Scalar]
+
+    def faults(self) -> Iterator[str]:
+        if not isinstance(epilogue := self.parent.opview, EpilogueOp):
+            yield "it must be in a tile.epilogue"
+        shape, own = epilogue.product.type.shape, self.view.type.shape
+        sizes = (size if old > 1 else 1 for size, old in zip(shape[-2:], own[-2:], strict=True))
+        yield from _made_by(self.view, ViewOp)
+        yield from _shaped(self.view, [*shape[:-2], *sizes], str(self.element.type))
+
+
 class ConstantOp(_Op, name="constant"):
     value: ir.IntegerAttr | ir.FloatAttr
     constant: ext.Result[_Scalar]
@@ -250,7 +294,8 @@ def _define(primitive: Primitive) -> None:
 for _primitive in SIGNATURES:
     _define(_primitive)
 
-_CHAIN = (ProductOp, ScoreOp, MaskOp, SoftmaxOp, RoundOp, AccumulateOp)
+_ATTENTION = (ProductOp, ScoreOp, MaskOp, SoftmaxOp, RoundOp, AccumulateOp, OutputOp)
+_GEMM = (ProductOp, EpilogueOp)
 
 
 def _walk(op: Any) -> Iterator[Any]:
@@ -293,9 +338,15 @@ def _function_faults(region: Any, arity: int, width: int) -> Iterator[str]:
     if len(region.blocks) != 1 or list(map(str, region.blocks[0].arguments.types)) != ["f32"] * arity:
         yield f"its function must be one block of {arity} f32 arguments"
     *ops, end = region.blocks[0]
-    if not isinstance(end, YieldOp) or not all(isinstance(op, ScalarOp | ConstantOp) for op in ops):
+    if not isinstance(end, YieldOp) or not all(
+        isinstance(op, ScalarOp | ConstantOp | ElementOp) for op in ops
+    ):
         yield "its function must hold scalar ops, and end in tile.yield"
-    values = (value for op in (*ops, end) for value in (*op.operands, *op.results))
+    values = (
+        value
+        for op in (*ops, end)
+        for value in (*(() if isinstance(op, ElementOp) else op.operands), *op.results)
+    )
     if any(str(value.type) not in _SCALAR_TYPES for value in values):
         yield "its function must work on floats and integers"
     if end.value.type.width != width:

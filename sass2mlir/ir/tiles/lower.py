@@ -1,6 +1,8 @@
 """From text to tile programs. MLIR parses and verifies it."""
 
 import re
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,12 +11,11 @@ from torch_mlir import ir
 from sass2mlir.errors import BadInputError
 from sass2mlir.ir.lower import line_of
 from sass2mlir.ir.tiles import dialect
-from sass2mlir.ir.tiles.spelling import CHOICES, FORMAT_VERSION, FORMATS
+from sass2mlir.ir.tiles.spelling import CHOICES, ELEMENTS, FORMAT_VERSION, FORMATS
 from sass2mlir.isa.meaning.formula import Expr, make, number
-from sass2mlir.launch.model import Element
 from sass2mlir.launch.sidecar.model import Place
 from sass2mlir.machine.lanes.rounding import narrow
-from sass2mlir.tiles.program import MASS, PRODUCT, TOP, TOTAL, Attention, Output, View
+from sass2mlir.tiles.program import MASS, PRODUCT, TOP, TOTAL, Attention, Factor, Gemm, Output, Program, View
 from sass2mlir.tiles.recovery.result import Step
 from sass2mlir.tiles.scalars import SIGNATURES, detail_from
 
@@ -23,7 +24,7 @@ _VERSION = re.compile(r"\bversion = (\d+)")
 
 class Lowered(NamedTuple):
     symbol: str
-    program: Attention
+    program: Program
     witnesses: dict[Step, tuple[int, ...]]
 
 
@@ -47,9 +48,36 @@ def _program(op: Any) -> Lowered:
     if not isinstance(op, dialect.ProgramOp):
         raise BadInputError(f"{line_of(op)}: expected tile.program, found {op.operation.name}")
     ops = list(op.body.blocks[0])
+    epilogues = [each for each in ops if isinstance(each, dialect.EpilogueOp)]
+    program = _gemm(epilogues) if epilogues else _attention(ops)
+    lists = (named for each in (*ops, op) for named in each.attributes.get("witnesses") or ())
+    return Lowered(op.symbol.value, program, {Step(named.name): tuple(named.attr) for named in lists})
+
+
+def _gemm(epilogues: list[Any]) -> Gemm:
+    def factor(value: Any) -> Factor:
+        is_k_major = isinstance(value.owner, dialect.ViewOp)
+        return Factor(_view(value if is_k_major else value.owner.view), is_k_major)
+
+    product, read = epilogues[0].product.owner, [op for each in epilogues for op in each.body.blocks[0]]
+    used = {op.view for op in read if isinstance(op, dialect.ElementOp)}
+    views = [
+        op.view
+        for op in product.parent.regions[0].blocks[0]
+        if isinstance(op, dialect.ViewOp) and op.view in used
+    ]
+    program = Gemm(
+        tuple(product.q.type.shape[:-2]), factor(product.q), factor(product.k), tuple(map(_view, views)), ()
+    )
+    inputs = dict(zip(views, program.leaves[1:], strict=True))
+    outputs = (Output(_view(each.view), _function(each.body, PRODUCT, inputs=inputs)) for each in epilogues)
+    return replace(program, outputs=tuple(outputs))
+
+
+def _attention(ops: list[Any]) -> Attention:
     of = {type(each): each for each in ops}
     product, diagonal = of[dialect.ProductOp], of[dialect.MaskOp].attributes.get("diagonal")
-    program = Attention(
+    return Attention(
         batch=tuple(product.q.type.shape[:-2]),
         q=_view(product.q),
         k=_view(product.k),
@@ -63,24 +91,24 @@ def _program(op: Any) -> Lowered:
             if isinstance(each, dialect.OutputOp)
         ),
     )
-    lists = (named for each in (*ops, op) for named in each.attributes.get("witnesses") or ())
-    return Lowered(op.symbol.value, program, {Step(named.name): tuple(named.attr) for named in lists})
 
 
 def _view(value: Any) -> View:
     op, (*_, rows, columns) = value.owner, value.type.shape
     *batch_strides, row_stride = (stride.value for stride in op.strides)
-    pointer, element = Place(op.parameter.value, op.offset.value), Element(str(value.type.element_type))
+    pointer, element = Place(op.parameter.value, op.offset.value), ELEMENTS[str(value.type.element_type)]
     return View(pointer, element, rows, columns, row_stride, tuple(batch_strides), op.start.value)
 
 
-def _function(region: Any, *leaves: Expr) -> Expr:
+def _function(region: Any, *leaves: Expr, inputs: Mapping[Any, Expr] = {}) -> Expr:
     (block,) = region.blocks
     values: dict[Any, Expr] = dict(zip(block.arguments, leaves, strict=True))
     *ops, end = block
     for op in ops:
         (result,) = op.results
-        if isinstance(op, dialect.ConstantOp):
+        if isinstance(op, dialect.ElementOp):
+            values[result] = inputs[op.view]
+        elif isinstance(op, dialect.ConstantOp):
             values[result] = number(_bits(op.value), result.type.width)
         else:
             details = {

@@ -6,27 +6,28 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from sass2mlir.errors import RefusalError
-from sass2mlir.ir.tiles.spelling import CHOICES, FORMAT_VERSION, FORMATS, SOFTMAX_STEPS
+from sass2mlir.ir.tiles.spelling import CHOICES, ELEMENTS, FORMAT_VERSION, FORMATS, SOFTMAX_STEPS
 from sass2mlir.isa.meaning.formula import Expr, Format, Primitive, nodes
 from sass2mlir.machine.lanes.rounding import widen
 from sass2mlir.machine.lanes.storage import storage
-from sass2mlir.tiles.program import MASS, PRODUCT, TOP, TOTAL, Attention, View
+from sass2mlir.tiles.program import MASS, PRODUCT, TOP, TOTAL, Attention, Gemm, Program, View
 from sass2mlir.tiles.recovery.result import Step
 from sass2mlir.tiles.scalars import details_of, operand_format, result_format
 
 _FORMAT_NAMES = {format: name for name, format in FORMATS.items()}
+_ELEMENT_NAMES = {element: name for name, element in ELEMENTS.items()}
 _KEEP_THE_TYPE = (Primitive.SELECT, Primitive.AND, Primitive.OR, Primitive.XOR)  # as a sign's changes do
 
 
 def print_program(
-    symbol: str, program: Attention, witnesses: Mapping[Step, Sequence[int]], suffix: str = ""
+    symbol: str, program: Program, witnesses: Mapping[Step, Sequence[int]], suffix: str = ""
 ) -> str:
     """The long lists of witnesses stand first, as aliases, which a `suffix` keeps apart within a file."""
     return "".join(line + "\n" for line in _Printer(program, witnesses, suffix).lines(symbol))
 
 
 class _Printer:
-    def __init__(self, program: Attention, witnesses: Mapping[Step, Sequence[int]], suffix: str) -> None:
+    def __init__(self, program: Program, witnesses: Mapping[Step, Sequence[int]], suffix: str) -> None:
         self._program, self._suffix = program, suffix
         self._witnesses = {step: witnesses[step] for step in Step if witnesses.get(step)}
         self._types: dict[str, str] = {}
@@ -34,8 +35,11 @@ class _Printer:
     def lines(self, symbol: str) -> Iterator[str]:
         for step, offsets in self._witnesses.items():
             yield f"#{step}{self._suffix} = array<i32: {', '.join(map(hex, offsets))}>"
+        body = (
+            self._gemm(self._program) if isinstance(self._program, Gemm) else self._attention(self._program)
+        )
         yield '"tile.program"() ({'
-        yield from (f"  {line}" for line in self._body())
+        yield from (f"  {line}" for line in body)
         quoted = "".join(
             chr(c) if 32 <= c < 127 and c not in b'"\\' else f"\\{c:02X}" for c in symbol.encode()
         )
@@ -44,8 +48,28 @@ class _Printer:
         )
         yield f"}}){attributes} : () -> ()"
 
-    def _body(self) -> Iterator[str]:
-        it = self._program
+    def _gemm(self, it: Gemm) -> Iterator[str]:
+        for name, factor in (("a", it.a), ("b", it.b)):
+            yield self._view(name if factor.is_k_major else f"stored_{name}", factor.view, Step(name))
+            if not factor.is_k_major:
+                kind = self._shaped(factor.lines, factor.depth, _ELEMENT_NAMES[factor.view.element], "memref")
+                yield self._op("transpose", [f"stored_{name}"], {name: kind}, [])
+        yield self._op(
+            "product", ["a", "b"], {"product": self._shaped(it.a.lines, it.b.lines)}, [Step.PRODUCT]
+        )
+        inputs = {}
+        for number, (leaf, view) in enumerate(zip(it.leaves[1:], it.inputs, strict=True)):
+            yield self._view(name := f"in{number}", view, Step.INPUTS)
+            inputs[leaf] = name, self._types[name], view.element
+        for number, output in enumerate(it.outputs):
+            yield self._view(f"out{number}", output.view)
+            function, operands = (
+                _function(output.function, {PRODUCT: "x"}, inputs),
+                ["product", f"out{number}"],
+            )
+            yield from self._op("epilogue", operands, {}, [Step.OUTPUT], region=function).split("\n")
+
+    def _attention(self, it: Attention) -> Iterator[str]:
         pairs, rows = self._shaped(it.queries, it.keys), self._shaped(it.queries, 1)
         yield self._view("q", it.q, Step.QUERIES)
         yield self._view("k", it.k, Step.KEYS)
@@ -74,7 +98,7 @@ class _Printer:
         strides = ", ".join(map(str, (*view.batch_strides, view.row_stride)))
         place = [f"parameter = {view.pointer.parameter}", f"offset = {view.pointer.offset}"]
         attributes = [*place, f"start = {view.start}", f"strides = [{strides}]"]
-        kind = self._shaped(view.rows, view.columns, view.element, "memref")
+        kind = self._shaped(view.rows, view.columns, _ELEMENT_NAMES[view.element], "memref")
         return self._op("view", [], {name: kind}, steps, attributes)
 
     def _op(
@@ -108,15 +132,21 @@ def _braced(attributes: Sequence[str]) -> str:
     return f" {{{', '.join(attributes)}}}" if attributes else ""
 
 
-def _function(root: Expr, leaves: Mapping[Expr, str]) -> str:
+def _function(
+    root: Expr, leaves: Mapping[Expr, str], inputs: Mapping[Expr, tuple[str, str, str]] = {}
+) -> str:
+    """Each of the inputs has its view's name, the type of that, and the type of an element."""
     values = {leaf: (name, "f32") for leaf, name in leaves.items()}
     lines = [f"^bb0({', '.join(f'%{name}: f32' for name in leaves.values())}):"]
     parts = [node for node in nodes([root]) if node not in leaves]
-    on_floats = (node for node in parts if node.value is None and operand_format(node))
+    on_floats = (node for node in parts if node.arguments and operand_format(node))
     read_as = {each: operand_format(node) for node in on_floats for each in node.arguments}
     for number, node in enumerate(parts):
         operands = [values[each] for each in node.arguments]
-        if node.value is not None:
+        if node in inputs:
+            view, view_type, kind = inputs[node]
+            name, operands, attributes = "element", [(view, view_type)], []
+        elif node.value is not None:
             value, kind = _constant(node, read_as.get(node))
             name, attributes = "constant", [f"value = {value} : {kind}"]
         else:

@@ -43,6 +43,12 @@ def _half_of(byte: Expr, format: Format) -> Expr:
     return select(byte[:7].equals(_E4M3_NAN), F16.nan, half)
 
 
+def unpacked(byte: Expr, name: str) -> tuple[Expr, Expr]:
+    """The f16 that a byte of this format is: as its bits are moved, and as F2FP gives it."""
+    half = _half_of(byte, _FORMATS[name])
+    return half, _Target(F16, Rounding.RN, False, False).of(half, F16)
+
+
 @meaning("F2FP")
 def pack(it: Reading) -> Results:
     format, source = it.pick(_FORMATS), it.pick(_FORMATS)

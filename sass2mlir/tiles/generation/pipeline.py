@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sass2mlir.tiles.generation.ptx import Code, Operand, Register, at, spelled
 
 WARP, WARPGROUP = 32, 128
-PANEL_COLUMNS, PANEL_ROW_BYTES = 64, 128  # of 16-bit elements: the span of the widest swizzle
+PANEL_ROW_BYTES = 128  # the span of the widest swizzle
 _FULL, _EMPTY, _TICKET = 0, 8, 16  # in the control words of a stage
 CONTROL_BYTES = 32
 
@@ -16,10 +16,15 @@ class Tile(NamedTuple):
 
     rows: int
     columns: int
+    element_size: int = 2
+
+    @property
+    def panel_columns(self) -> int:
+        return PANEL_ROW_BYTES // self.element_size
 
     @property
     def panels(self) -> int:
-        return -(-self.columns // PANEL_COLUMNS)
+        return -(-self.columns // self.panel_columns)
 
     @property
     def panel_bytes(self) -> int:
@@ -38,6 +43,16 @@ class Ring(NamedTuple):
     data: int  # offsets in shared memory
     control: int
 
+    @property
+    def beyond(self) -> int:
+        """Where its tiles end."""
+        return self.data + self.stages * self.tile.size
+
+    @property
+    def end(self) -> int:
+        """Of its control words."""
+        return self.control + self.stages * CONTROL_BYTES
+
     def initialize(self, shared: Register, reading_warps: int) -> None:
         for stage in range(self.stages):
             for barrier, count in ((_FULL, 1), (_EMPTY, reading_warps)):
@@ -46,12 +61,13 @@ class Ring(NamedTuple):
 
 
 class Box(NamedTuple):
-    """The part of a tensor that fills a tile: from this row of this matrix on."""
+    """The part of a tensor that fills a tile: from this row and column of this matrix on."""
 
     tensor_map: Register
     tile: Tile
     row: Register
     outer: Sequence[Register]
+    column: Register | int = 0
 
     def copy(self, target: Register, barrier: str) -> None:
         opcode = f"cp.async.bulk.tensor.{self._rank}d.shared::cluster.global.mbarrier::complete_tx::bytes"
@@ -68,7 +84,8 @@ class Box(NamedTuple):
         return 2 + len(self.outer)
 
     def _panel(self, panel: int) -> str:
-        return f"[{self.tensor_map.name}, {spelled((panel * PANEL_COLUMNS, self.row, *self.outer))}]"
+        column = self.column + panel * self.tile.panel_columns
+        return f"[{self.tensor_map.name}, {spelled((column, self.row, *self.outer))}]"
 
 
 class _Cursor:

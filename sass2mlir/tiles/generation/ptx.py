@@ -73,6 +73,10 @@ class Register:
         """The upper half of the unsigned product."""
         return self._with(f"mul.hi.u{self.width}", other)
 
+    def widened(self) -> "Register":
+        """To 64 bits, with zeros."""
+        return self.code.value("cvt.u64.u32", self, width=64)
+
     def select(self, if_true: Operand, if_false: Operand, width: int = 32) -> "Register":
         return self.code.value(f"selp.b{width}", if_true, if_false, self, width=width)
 
@@ -166,6 +170,11 @@ class Code:
 def in_any_lane(truth: Register) -> Register:
     """ptxas then knows that the warp agrees on a branch, and keeps descriptors in uniform registers."""
     return truth.code.value("vote.sync.any.pred", truth, -1, width=1)
+
+
+def exchanged(value: Register, distance: int) -> Register:
+    """That of the lane whose index differs in these bits."""
+    return value.code.value("shfl.sync.bfly.b32", value, distance, 31, -1)
 
 
 def at(base: Register | str, offset: int = 0) -> str:

@@ -18,14 +18,14 @@ from sass2mlir.launch.sidecar.model import (
     Region,
 )
 from sass2mlir.launch.sidecar.values import address_at, describe
-from sass2mlir.tiles.program import Attention
+from sass2mlir.tiles.program import Gemm, Program, View
 from sass2mlir.tiles.recovery.running.setting import Setting
 
 
-def domain_of(setting: Setting, program: Attention, constants: Iterable[int]) -> tuple[Condition, ...]:
+def domain_of(setting: Setting, program: Program, constants: Iterable[int]) -> tuple[Condition, ...]:
     """`constants` are the bytes of the bank that count."""
     launch, read = setting.launch, sorted(constants)
-    inputs = [view.region(program.batch) for view in (program.q, program.k, program.v)]
+    inputs = [view.region(program.batch) for view in _read_only(program)]
     outputs = [each.view.region(program.batch) for each in program.outputs]
     for region in inputs + outputs:
         _require_inside(launch, region)
@@ -43,6 +43,16 @@ def domain_of(setting: Setting, program: Attention, constants: Iterable[int]) ->
     if reason := next(filter(None, (breach(condition, [launch]) for condition in domain)), None):
         raise RefusalError(reason)
     return domain
+
+
+def _read_only(program: Program) -> tuple[View, ...]:
+    if isinstance(program, Gemm) and program.is_in_place:
+        return (
+            program.a.view,
+            program.b.view,
+            *(each for each in program.inputs if each != program.outputs[0].view),
+        )
+    return program.operands
 
 
 def _held(launch: Launch, places: list[Place]) -> Iterator[Holds]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from sass2mlir.launch.sidecar.model import Condition
-from sass2mlir.tiles.program import Attention
+from sass2mlir.tiles.program import Program
 
 
 class Step(StrEnum):
@@ -14,6 +14,9 @@ class Step(StrEnum):
     QUERIES = "queries"  # an operand's addresses, and its way into the tensor cores
     KEYS = "keys"
     VALUES = "values"
+    A = "a"
+    B = "b"
+    INPUTS = "inputs"
     PRODUCT = "product"
     SCORE = "score"
     MASK = "mask"
@@ -29,7 +32,7 @@ class Step(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Recovery:
-    program: Attention
+    program: Program
     domain: tuple[Condition, ...]  # the launches of the source that compute the program
     method: str  # how that was established, in a sentence
     assumptions: tuple[str, ...]  # on the data, which no sidecar can bind

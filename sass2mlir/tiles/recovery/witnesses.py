@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from sass2mlir.kernel.outline import reach
-from sass2mlir.tiles.program import Attention
+from sass2mlir.tiles.program import Gemm, Program, View
 from sass2mlir.tiles.recovery.result import Step
 from sass2mlir.tiles.recovery.running.state import Trace
 from sass2mlir.tiles.recovery.running.storage import NO_WRITER
@@ -14,12 +14,12 @@ def effective(trace: Trace) -> set[int]:
     return reach(trace.roots, lambda offset: trace.sources.get(offset, ())) - {NO_WRITER}
 
 
-def witnesses(trace: Trace, program: Attention) -> Mapping[Step, tuple[int, ...]]:
+def witnesses(trace: Trace, program: Program) -> Mapping[Step, tuple[int, ...]]:
     """An instruction that is no step by itself serves those that read its result."""
-    operands = {Step.QUERIES: program.q, Step.KEYS: program.k, Step.VALUES: program.v}
+    operands = _operands(program)
     offsets, own = effective(trace), {}
     for offset in offsets:
-        loads = {step for step, view in operands.items() if view.pointer in trace.pointers.get(offset, ())}
+        loads = {step for step, view in operands if view.pointer in trace.pointers.get(offset, ())}
         if steps := trace.steps.get(offset) or loads or (offset in trace.roots and {Step.ITERATION}):
             own[offset] = steps
 
@@ -28,3 +28,13 @@ def witnesses(trace: Trace, program: Attention) -> Mapping[Step, tuple[int, ...]
 
     served = {step: reach((each for each in own if step in own[each]), helpers) for step in Step}
     return {step: tuple(sorted(each)) for step, each in served.items() if each}
+
+
+def _operands(program: Program) -> list[tuple[Step, View]]:
+    if isinstance(program, Gemm):
+        return [
+            (Step.A, program.a.view),
+            (Step.B, program.b.view),
+            *((Step.INPUTS, each) for each in program.inputs),
+        ]
+    return [(Step.QUERIES, program.q), (Step.KEYS, program.k), (Step.VALUES, program.v)]

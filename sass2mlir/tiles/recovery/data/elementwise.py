@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from sass2mlir.isa.meaning.formula import Expr, Primitive, join, nodes, number, select
-from sass2mlir.tiles.recovery.data.exprs import HALF, given, reads_of, substituted
+from sass2mlir.tiles.recovery.data.exprs import HALF, given, reads_of, sets_bits, substituted
 from sass2mlir.tiles.recovery.data.ranges import decided
 from sass2mlir.tiles.recovery.data.reals import is_masking, real
 from sass2mlir.tiles.recovery.data.softmax import Rule, constant, rule_for
@@ -80,6 +80,8 @@ def _rule(expr: Expr, kinds: tuple[Kind, ...]) -> Rule | str:
         is_rounding = any(is_weight(half, kinds) for half in expr.arguments)
         return _keeping(expr, Step.ROUND if is_rounding else None)
     if spoilt := [index for index in _needed(expr) if kinds[index].role is Role.LOST]:
+        if sets_bits(expr) and len(reads_of(expr)) == 1:
+            return _keeping(expr)
         return _keeping(leaf(min(spoilt))[: expr.width])
     roles = [kinds[index].role for index in reads_of(expr)]
     if expr.width == 1 and roles == [Role.TOP]:
@@ -96,7 +98,7 @@ def _rule(expr: Expr, kinds: tuple[Kind, ...]) -> Rule | str:
         return _keeping(expr, Step.SCORE if roles == [Role.PRODUCT] else None)
     if expr.primitive is Primitive.SELECT and not _is_stale(expr.arguments[2], kinds):
         return _without_the_old_value(expr, kinds)
-    return "combines values from different positions in a way that no step of attention does"
+    return "combines values from different positions in a way that no step of the program does"
 
 
 def is_pair(expr: Expr) -> bool:

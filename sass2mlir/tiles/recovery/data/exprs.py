@@ -42,7 +42,25 @@ def _folded(primitive: Primitive, width: int, arguments: tuple[Expr, ...], detai
         and (bit := _MOVED_HALVES.get((primitive, arguments[1].value))) is not None
     ):
         return join(arguments[0][bit:][:HALF], number(0, HALF))
+    if width == 32 and primitive is Primitive.SHIFT_RIGHT and arguments[1].value == HALF:
+        return join(number(0, HALF), arguments[0][HALF:])
+    if node.primitive is Primitive.AND and sets_bits(node) and sets_bits(node.arguments[0]):
+        return _masked(*node.arguments)
     return node
+
+
+def sets_bits(expr: Expr) -> bool:
+    """To ones or to zeros. ptxas parks predicates so, in a register whose other bits are stale."""
+    return expr.primitive in (Primitive.AND, Primitive.OR) and expr.arguments[1].value is not None
+
+
+def _masked(value: Expr, mask: Expr) -> Expr:
+    if not sets_bits(value):
+        return value & mask
+    inner, bits = value.arguments
+    if value.primitive is Primitive.AND:
+        return _masked(inner, bits & mask)
+    return _masked(inner, ~bits & mask) | bits & mask
 
 
 def given(expr: Expr, truth: Expr, holds: bool) -> Expr:

@@ -1,5 +1,6 @@
 """The keys that a block has met, numbered in that order, so that a set of them is a bit mask.
 
+In a GEMM, a key is a position along K, named by its distance in A from where its sum began.
 Induction over a loop adds no bits: the keys of one period come to stand for those of all its repetitions.
 """
 
@@ -30,7 +31,7 @@ class Keys:
     places: list[Integer] = field(default_factory=list)  # of their rows of k
     repetitions: tuple[Repetition, ...] = ()
     pointer: Place | None = None  # to k
-    pace: Fraction | None = None  # the bytes between two rows of v, over those between their rows of k
+    pace: Fraction | None = None  # the bytes between two rows of v, over those in k; or of B over A
 
     def __post_init__(self) -> None:
         self._repeated = sum(each.mask for each in self.repetitions)

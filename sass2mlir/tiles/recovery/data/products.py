@@ -1,15 +1,14 @@
-"""The two products, from the rows and columns that a matrix instruction is given."""
+"""The two products of attention."""
 
 import functools
 from collections.abc import Sequence
 from fractions import Fraction
-from typing import NamedTuple
 
-from sass2mlir.isa.meaning.formula import BF16, F32, Expr, Format, Primitive, Rounding, number
-from sass2mlir.tiles.recovery.data.elementwise import is_weight
+from sass2mlir.isa.meaning.formula import F32, Expr, Format
 from sass2mlir.tiles.recovery.data.exprs import HALF
 from sass2mlir.tiles.recovery.data.keys import Keys
-from sass2mlir.tiles.recovery.data.reals import is_scale, peeled, real, scaled
+from sass2mlir.tiles.recovery.data.lines import Line, Multiplier
+from sass2mlir.tiles.recovery.data.reals import scaled
 from sass2mlir.tiles.recovery.data.softmax import added
 from sass2mlir.tiles.recovery.data.terms import (
     ATOM,
@@ -19,7 +18,6 @@ from sass2mlir.tiles.recovery.data.terms import (
     Term,
     UnexplainedError,
     Value,
-    cause_in,
     kind_of,
     lost,
 )
@@ -32,56 +30,16 @@ _MAX_ROW_BYTES = 1024
 _PADDING = lost("it uses a row beyond the last query")
 
 
-class Line(NamedTuple):
-    """A row of A or a column of B, along the depth. All its factors that are not zero are of one kind."""
-
-    kind: Kind | None  # None if all are zero
-    entries: tuple[Integer | None, ...]  # an element's place, or a weight's key; None for a zero
-    scales: tuple[Fraction, ...] = ()
-    row: Integer = 0
-    top: int = 0
-
-
-class Multiplier:
-    """What warps and instructions share is worked out once, so one lasts while the keys keep their bits."""
-
+class AttentionMultiplier(Multiplier):
     def __init__(self, keys: Keys, cohort: Cohort) -> None:
-        self._keys, self._cohort = keys, cohort
-        self.line = functools.cache(self._line)
+        super().__init__(keys, cohort)
         self._extent = functools.cache(self._extent_of)
         self._column = functools.cache(self._column_of)
         self._weighted = functools.cache(self._weighted_keys)
-        self.steps: set[Step] = set()
 
-    def _line(self, words: tuple[Value, ...], format: Format) -> Line | Term | str:
-        """Or else the lost value among them, or why they make no line."""
-        entries: list[Integer | None] = []
-        shapes = set()
-        for word in words:
-            if not isinstance(word, Term):
-                if not isinstance(word, int) or word & ~(F32.sign | F32.sign >> HALF):
-                    return "multiplies by what is neither an element of an operand nor a weight"
-                entries += None, None
-                continue
-            for factor in _factors(word.expr, tuple([atom.kind for atom in word.atoms]), format):
-                if isinstance(factor, str):
-                    return Term(ATOM, word.atoms[:1]) if cause_in(word) and not word.atoms[1:] else factor
-                if factor is None:
-                    entries.append(None)
-                    continue
-                atom = word.atoms[factor.atom]
-                if atom.kind.role is Role.LOST:
-                    return Term(ATOM, (atom,))
-                entries.append(atom.keys or atom.place + factor.byte)
-                shapes.add((atom.kind, factor.scales, atom.row, atom.top))
-        if len(shapes) > 1:
-            return "multiplies a row whose factors do not belong together"
-        kind, *rest = shapes.pop() if shapes else (None,)
-        return Line(kind, tuple(entries), *rest)  # type: ignore[arg-type]
-
-    def learn_pace(self, rows: Sequence[Line | Term | str], column: Line | Term | str) -> None:
+    def prepare(self, rows: Sequence[Line | Term | str], columns: Sequence[Line | Term | str]) -> None:
         """A row with one key cannot tell how v goes with k, so another row of the instruction must."""
-        if self._keys.pace is not None or not isinstance(column, Line):
+        if self._keys.pace is not None or not isinstance(column := columns[0], Line):
             return
         for row in rows:
             if isinstance(row, Line) and row.top:
@@ -93,13 +51,9 @@ class Multiplier:
                         self._keys.pace = Fraction(rise, run)
                         return
 
-    def dot(self, a: Line | Term | str, b: Line | Term | str, addend: Value, format: Format) -> Value:
-        if not isinstance(a, Line) or not isinstance(b, Line):
-            fault = b if isinstance(a, Line) else a
-            if isinstance(fault, str):
-                raise UnexplainedError(fault)
-            assert isinstance(fault, Term)
-            return fault
+    def _dot(self, a: Line, b: Line, addend: Value, format: Format) -> Value:
+        if a.fp8 or b.fp8:
+            raise UnexplainedError("multiplies fp8")
         if a.kind is None or b.kind is None:
             is_padding = b.kind and b.kind.pointers == (self._keys.pointer,) and isinstance(addend, int)
             return _PADDING if is_padding else addend
@@ -176,60 +130,6 @@ class Multiplier:
         if not all(self._cohort.are_equal(column, columns[0]) for column in columns):
             raise UnexplainedError("pairs weights with the values of other keys")
         return columns[0]
-
-
-class _Factor(NamedTuple):
-    atom: int
-    byte: int = 0
-    scales: tuple[Fraction, ...] = ()
-
-
-@functools.lru_cache(maxsize=1 << 10)
-def _factors(word: Expr, kinds: tuple[Kind, ...], format: Format) -> list[_Factor | str | None]:
-    """Of its two halves. None is a zero, and text says why a half is no factor."""
-    return [_factor(half, kinds, format) for half in word.parts(HALF)]
-
-
-def _factor(half: Expr, kinds: tuple[Kind, ...], format: Format) -> _Factor | str | None:
-    if real(half, format) == 0:
-        return None
-    if is_weight(half, kinds) and half.detail == (F32, format, Rounding.RN):
-        index = half.arguments[0].detail
-        if kinds[index].format == format:
-            return _Factor(index)
-    element, scales = _unscaled(half, format)
-    if element.primitive is Primitive.EXTRACT and element.detail % HALF == 0:
-        (word,) = element.arguments
-        if word.primitive is Primitive.READ and kinds[word.detail].role in (Role.LOADED, Role.LOST):
-            return _Factor(word.detail, element.detail // 8, scales)
-    return "multiplies by what is neither an element of an operand nor a weight"
-
-
-def _unscaled(half: Expr, format: Format) -> tuple[Expr, tuple[Fraction, ...]]:
-    """Kernels often scale the queries once and round them, in place of scaling each score."""
-    match half.primitive, half.arguments:
-        case Primitive.FLOAT_TO_FLOAT, (wide,) if half.detail == (F32, format, Rounding.RN):
-            core, scales = peeled(wide)
-            if narrow := _narrow_source(core, format):
-                return narrow, scales
-        case Primitive.FLOAT_MULTIPLY | Primitive.FLOAT_FUSED, (a, b, *c) if half.detail == (
-            format,
-            Rounding.RN,
-        ):
-            for element, scale in ((a, real(b, format)), (b, real(a, format))):
-                if scale and is_scale(scale) and all(real(addend, format) == 0 for addend in c):
-                    return element, (scale,)
-    return half, ()
-
-
-def _narrow_source(wide: Expr, format: Format) -> Expr | None:
-    """The half that this f32 is. A bfloat16 is widened by moving its bits."""
-    match wide.primitive, wide.arguments, format == BF16:
-        case Primitive.FLOAT_TO_FLOAT, (half,), _ if wide.detail[0] == format:
-            return half
-        case Primitive.JOIN, (half, zeros), True if zeros is number(0, HALF):
-            return half
-    return None
 
 
 @functools.lru_cache(maxsize=1 << 10)

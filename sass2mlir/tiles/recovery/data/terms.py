@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from sass2mlir.isa.meaning.formula import Expr, Format, Primitive, make
 from sass2mlir.launch.sidecar.model import Place
+from sass2mlir.tiles.program import Encoding
 from sass2mlir.tiles.recovery.positions.forms import Integer
 
 
@@ -22,6 +23,7 @@ class Role(Enum):
     FADE = auto()  # 2 ** (rate * (m(keys) - m(top)))
     MASS = auto()  # the sum of 2 ** (rate * (t[j] - m(top))) for j in `keys`
     TOTAL = auto()  # likewise, each times v[j] in the column `place`
+    DOT = auto()  # of a GEMM: the sum of a[row + d] * b[place + d * pace] for the distances d in `keys`
 
     __hash__ = object.__hash__
 
@@ -36,12 +38,13 @@ class Kind:
     """What atoms at different positions share. Made by `kind_of`, so that equal kinds are one object."""
 
     role: Role
-    pointers: tuple[Place, ...]  # to what is loaded; or to q, k and v, as far as they take part
+    pointers: tuple[Place, ...]  # to what is loaded; or to the operands that take part
     format: Format | None  # of the factors of the products
     depth: int  # a bit for each element of a row that the first product has taken in
     score: Expr | None
     rate: Fraction | None
     cause: Cause | None
+    encodings: tuple[Encoding, ...]  # of a and b
 
     def but(self, **changes: Any) -> "Kind":
         return kind_of(**{f.name: getattr(self, f.name) for f in dataclasses.fields(self)} | changes)
@@ -58,8 +61,9 @@ def kind_of(
     score: Expr | None = None,
     rate: Fraction | None = None,
     cause: Cause | None = None,
+    encodings: tuple[Encoding, ...] = (),
 ) -> Kind:
-    return _interned(role, pointers, format, depth, score, rate, cause)
+    return _interned(role, pointers, format, depth, score, rate, cause, encodings)
 
 
 class Atom(NamedTuple):
@@ -81,7 +85,7 @@ Value: TypeAlias = Integer | Term
 
 
 class UnexplainedError(Exception):
-    """These operands make no step of attention. The message says how, and follows "it"."""
+    """These operands make no step of the program. The message says how, and follows "it"."""
 
 
 @functools.cache

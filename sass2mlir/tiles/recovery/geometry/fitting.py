@@ -1,4 +1,4 @@
-"""The one program that all rows of all blocks agree with."""
+"""The one attention that all rows of all blocks agree with."""
 
 from collections.abc import Sequence
 from fractions import Fraction
@@ -7,18 +7,19 @@ from typing import NamedTuple
 import numpy as np
 
 from sass2mlir.errors import RefusalError
-from sass2mlir.isa.meaning.formula import F16
 from sass2mlir.launch.arrays import Array
 from sass2mlir.launch.model import Element
 from sass2mlir.launch.sidecar.model import Place
 from sass2mlir.tiles.program import Attention, Output, View
 from sass2mlir.tiles.recovery.data.products import ELEMENT_BYTES
 from sass2mlir.tiles.recovery.data.terms import Role
-from sass2mlir.tiles.recovery.geometry.elements import Target, narrowed, require_explained, rows_of
+from sass2mlir.tiles.recovery.geometry.elements import Target, narrowed, rows_of
 from sass2mlir.tiles.recovery.geometry.lattice import Axis, axes_of
 from sass2mlir.tiles.recovery.geometry.spans import Spans, key_stride
 from sass2mlir.tiles.recovery.running.state import State
+from sass2mlir.tiles.scalars import HALVES
 
+_SCATTERED = "a query's keys are not consecutive rows of k, each taken once"
 _COUNT, _Q, _K, _V, _OUTPUT = range(5)  # what is known of each row: how many keys it sees, and its places
 
 
@@ -28,9 +29,7 @@ class _Rows(NamedTuple):
     table: Array
 
 
-def fit(states: Sequence[State]) -> Attention:
-    for state in states:
-        require_explained(state.stores)
+def fit_attention(states: Sequence[State]) -> Attention:
     paces, k_stride = {state.keys.pace for state in states} - {None}, key_stride(s.keys for s in states)
     pace = paces.pop() if len(paces) == 1 else None
     if not pace or pace < 0 or not k_stride or (k_stride * pace).denominator != 1:
@@ -44,7 +43,7 @@ def fit(states: Sequence[State]) -> Attention:
     axes = axes_of(table[:, _Q:], table[:, _COUNT])
     rows, batch, diagonal = _rows_among(axes, table[:, _COUNT])
     rows = rows or Axis(1, (0,) * table.shape[1])
-    keys, element = int(table[:, _COUNT].max()), Element.F16 if kind.format == F16 else Element.BF16
+    keys, element = int(table[:, _COUNT].max()), HALVES[kind.format]
 
     def view(pointer: Place, element: Element, columns: int, coordinate: int, key_stride: int = 0) -> View:
         row_stride, *strides = (axis.strides[coordinate - _Q] for axis in (rows, *batch))
@@ -75,7 +74,7 @@ def _gathered(states: Sequence[State], k_stride: int, pace: Fraction) -> list[_R
     """By output. Those that read TOTAL come first."""
     found: dict[tuple[Target, int], list[Array]] = {}
     for state in states:
-        spans, numbers = Spans(state.keys, state.cohort, k_stride), state.cohort.numbers
+        spans, numbers = Spans(state.keys, state.cohort, k_stride, _SCATTERED), state.cohort.numbers
         for row in rows_of(state.stores, state.cohort, ELEMENT_BYTES * pace.denominator):
             first, count = spans.of(row.keys)
             v = (numbers(row.column) + first * pace.numerator) // pace.denominator

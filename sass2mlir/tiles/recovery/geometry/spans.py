@@ -13,19 +13,17 @@ from sass2mlir.tiles.recovery.data.keys import Keys
 from sass2mlir.tiles.recovery.positions.cohort import Cohort
 from sass2mlir.tiles.recovery.positions.forms import Drift, Integer, parts
 
-_SCATTERED = "a query's keys are not consecutive rows of k, each taken once"
-
 
 def key_stride(all_keys: Iterable[Keys]) -> int:
     """The greatest that fits them all. It is 0 if no block has met two."""
-    firsts: dict[Drift, int] = {}
-    places = (parts(place) for keys in all_keys for place in keys.places)
-    return math.gcd(*(number - firsts.setdefault(drift, number) for number, drift in places))
+    firsts: dict[tuple[int, Drift], int] = {}  # a place means nothing outside its own cohort
+    places = ((index, *parts(place)) for index, keys in enumerate(all_keys) for place in keys.places)
+    return math.gcd(*(number - firsts.setdefault((index, drift), number) for index, number, drift in places))
 
 
 class Spans:
-    def __init__(self, keys: Keys, cohort: Cohort, stride: int) -> None:
-        self._keys, self._cohort, self._stride = keys, cohort, stride
+    def __init__(self, keys: Keys, cohort: Cohort, stride: int, if_scattered: str) -> None:
+        self._keys, self._cohort, self._stride, self._if_scattered = keys, cohort, stride, if_scattered
         self.of = functools.cache(self._of)
 
     def _of(self, keys: int) -> tuple[Array, Array]:
@@ -33,7 +31,7 @@ class Spans:
         runs = [(self._cohort.numbers(start), self._cohort.numbers(end)) for start, end in self._runs(keys)]
         starts, ends = np.sort(np.array(runs), axis=0).transpose(1, 0, 2)
         if (starts[1:] != ends[:-1]).any():
-            raise RefusalError(_SCATTERED)
+            raise RefusalError(self._if_scattered)
         return starts[0], (ends[-1] - starts[0]) // self._stride
 
     def _runs(self, keys: int) -> Iterator[tuple[Integer, Integer]]:
@@ -41,7 +39,7 @@ class Spans:
         for repetition in self._keys.repetitions:
             for start, end in self._plain_runs(keys & repetition.mask):
                 if not self._cohort.are_equal(end - start, abs(repetition.step)):
-                    raise RefusalError(_SCATTERED)
+                    raise RefusalError(self._if_scattered)
                 reach = repetition.times * repetition.step
                 yield (start, end + reach) if repetition.step > 0 else (start + reach, end)
             keys &= ~repetition.mask

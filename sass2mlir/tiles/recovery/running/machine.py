@@ -18,7 +18,7 @@ from sass2mlir.machine.threads import WARP, Threads
 from sass2mlir.tiles.recovery.data.elementwise import Composition, composition, moving
 from sass2mlir.tiles.recovery.data.exprs import HALF
 from sass2mlir.tiles.recovery.data.keys import Keys
-from sass2mlir.tiles.recovery.data.products import Line, Multiplier
+from sass2mlir.tiles.recovery.data.lines import Line
 from sass2mlir.tiles.recovery.data.ranges import verdict_on
 from sass2mlir.tiles.recovery.data.terms import Term, UnexplainedError, Value, cause_in, leaf, lost
 from sass2mlir.tiles.recovery.positions.cohort import Cohort, OpaqueError, TripError
@@ -60,7 +60,7 @@ class SymbolicMachine(Machine):
         self.state = state or self._first_state(sizes[2])
         self.cohort = self.state.cohort
         self.scheduler = Scheduler(self, self.state.live, self.state.address)
-        self._multiplier = Multiplier(self.state.keys, self.cohort)
+        self._multiplier = setting.multiplier(self.state.keys, self.cohort)
 
     def _first_state(self, size: int) -> State:
         words, cohort = Words.blank(size), Cohort(np.ones(self.grid.launch.grid, bool))
@@ -166,7 +166,13 @@ class SymbolicMachine(Machine):
         rows, columns = (self._lines(threads, cells, format) for cells in (product.a, product.b))
         addends, sums = self.load(threads, product.c)[..., 0].tolist(), []
         for warp_rows, warp_columns, warp_addends in zip(rows, columns, addends, strict=True):
-            multiplier.learn_pace(warp_rows, warp_columns[0])
+            try:
+                multiplier.prepare(warp_rows, warp_columns)
+            except UnexplainedError as error:
+                self.refuse(
+                    f"an instruction is unexplained: it {error}",
+                    *(r for r in warp_rows if isinstance(r, Term)),
+                )
             for row, row_addends in zip(warp_rows, warp_addends, strict=True):
                 for column, addend in zip(warp_columns, row_addends, strict=True):
                     try:

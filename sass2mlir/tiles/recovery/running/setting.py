@@ -18,6 +18,7 @@ from sass2mlir.machine.grid import Grid
 from sass2mlir.machine.memory import WORD
 from sass2mlir.machine.module import BANK_BYTES, BANK_ZERO, Module
 from sass2mlir.machine.spaces import WIDEST_ACCESS
+from sass2mlir.tiles.recovery.data.lines import Multiplier
 from sass2mlir.tiles.recovery.positions.forms import Base, Integer, high_word, of_symbols, of_table, wrapped
 
 _MAX_BLOCKS = 1 << 18
@@ -28,8 +29,8 @@ _SETTLED = (range(0x30), range(0x114, 0x118), range(0x208, PARAMETERS))
 
 
 class Setting:
-    def __init__(self, kernel: Kernel, launch: Launch) -> None:
-        self.kernel, self.launch, function = kernel, launch, kernel.function
+    def __init__(self, kernel: Kernel, launch: Launch, multiplier: type[Multiplier]) -> None:
+        self.kernel, self.launch, self.multiplier, function = kernel, launch, multiplier, kernel.function
         frames = -sum(min(stack_step(each.operation) or 0, 0) for each in kernel.instructions)
         data = ModuleData({}, {}, {kernel.name: function.shared_size}, {kernel.name: frames})
         bare = tuple(replace(argument, pointers=(), tensors=()) for argument in launch.arguments)

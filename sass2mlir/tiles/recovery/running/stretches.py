@@ -41,7 +41,7 @@ class Runner:
                 if scheduler.live:
                     machine.refuse("its threads wait for one another for ever")
         except NoMeaningError:
-            machine.refuse("an instruction is unexplained: no step of attention is made of its kind")
+            machine.refuse("an instruction is unexplained: no step of the program is made of its kind")
         except OpaqueError as error:
             machine.refuse(f"an instruction is unexplained: it needs the value of {error}")
         except EmulationError as error:

@@ -1,27 +1,16 @@
-"""What a tile program computes, in float64, and how far from that a faithful kernel may be.
-
-The tolerance is a forward error bound for f32 arithmetic in any order, and has no fitted constant.
-"""
+"""Attention's tolerance is a forward error bound for f32 arithmetic in any order, with no fitted constant."""
 
 import math
 
 import numpy as np
 
-from sass2mlir.isa.meaning.formula import BF16, F16, F32
-from sass2mlir.launch.arrays import Array, storage_type
-from sass2mlir.launch.model import Element
+from sass2mlir.isa.meaning.formula import F32
+from sass2mlir.launch.arrays import Array
 from sass2mlir.tiles.estimates import Estimate, estimate, rounding_error
-from sass2mlir.tiles.program import MASS, PRODUCT, TOP, TOTAL, Attention, View
+from sass2mlir.tiles.program import MASS, PRODUCT, TOP, TOTAL, Attention
+from sass2mlir.tiles.reference.memory import FORMAT_OF
 
-FORMAT_OF = {Element.F16: F16, Element.BF16: BF16, Element.F32: F32}
 _ULP = 2.0**-F32.fraction
-
-
-def matrices(view: View, batch: tuple[int, ...], memory: Array) -> Array:
-    """The stored elements as [*batch, rows, columns], over the bytes that the view's pointer leads to."""
-    shape = (*batch, view.rows, view.columns)
-    strides = (*view.batch_strides, view.row_stride, view.element.size)
-    return np.ndarray(shape, storage_type(view.element), memory, view.start, strides)
 
 
 def reference(program: Attention, q: Array, k: Array, v: Array) -> list[Estimate]:

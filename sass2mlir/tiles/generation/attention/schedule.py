@@ -1,50 +1,9 @@
-"""Which block takes which tile, which keys the tile visits, and which of those it masks.
-
-These functions emit the kernel's integer code when they are given registers, and are proved when they are
-given z3's terms. Every value is a signed 32-bit integer.
-"""
+"""Which block takes which tile, which keys the tile visits, and which of those it masks."""
 
 from dataclasses import dataclass
-from typing import Generic, Protocol, Self, TypeVar
+from typing import Generic
 
-BATCH_RANK = 3  # with the rows and the columns, all the dimensions that a tensor map has
-
-
-class Value(Protocol):
-    """A comparison gives a truth, on which `&` and `~` work."""
-
-    def __add__(self, other: Self | int, /) -> Self: ...
-    def __sub__(self, other: Self | int, /) -> Self: ...
-    def __mul__(self, other: Self | int, /) -> Self: ...
-    def __rshift__(self, count: Self | int, /) -> Self: ...
-    def __lt__(self, other: Self | int, /) -> Self: ...
-    def __gt__(self, other: Self | int, /) -> Self: ...
-    def __and__(self, other: Self, /) -> Self: ...
-    def minimum(self, other: Self, /) -> Self: ...
-    def high_product(self, other: Self | int, /) -> Self: ...
-
-
-V = TypeVar("V", bound=Value)
-T = TypeVar("T")
-
-
-@dataclass(frozen=True, slots=True)
-class Divisor(Generic[T]):
-    """With the multiplier that divides any number below 2**30 by it."""
-
-    value: T
-    multiplier: T
-    shift: T
-
-
-def divisor(value: int) -> Divisor[int]:
-    shift = (value - 1).bit_length()
-    return Divisor(value, -(-(1 << 31 + shift) // value), shift)
-
-
-def divided(number: V, by: Divisor[V] | Divisor[int]) -> tuple[V, V]:
-    quotient = (number * 2).high_product(by.multiplier) >> by.shift
-    return quotient, number - quotient * by.value
+from sass2mlir.tiles.generation.integers import Divisor, T, V, coordinates, divided, divisor
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,9 +50,7 @@ class Schedule(Generic[V]):
         return self.sizes.end - (rank + 1) * self.rows, section * self.sizes.group.value + member
 
     def coordinates(self, problem: V) -> tuple[V, V, V]:
-        rest, inner = divided(problem, self.sizes.inner)
-        outer, middle = divided(rest, self.sizes.middle)
-        return inner, middle, outer
+        return coordinates(problem, self.sizes.inner, self.sizes.middle)
 
     def is_stored(self, row: V) -> V:
         return (row > -1) & (row < self.sizes.queries)

@@ -6,9 +6,10 @@ from dataclasses import replace
 
 from sass2mlir.errors import RefusalError
 from sass2mlir.launch.fit import MULTIPROCESSORS
-from sass2mlir.tiles.generation.admission import require_support
-from sass2mlir.tiles.generation.kernel import generate
-from sass2mlir.tiles.generation.tiling import KEYS, ROWS, Design, Scheduler, Tiling
+from sass2mlir.tiles.generation.attention.admission import require_support
+from sass2mlir.tiles.generation.attention.kernel import generate
+from sass2mlir.tiles.generation.attention.tiling import KEYS, Design, Scheduler, Tiling
+from sass2mlir.tiles.generation.crew import ROWS
 from sass2mlir.tiles.program import Attention
 
 _STEPS = (128, 96, 64, 32)
@@ -36,7 +37,6 @@ def choose_tiling(
 
 
 def expected_loss(program: Attention) -> str | None:
-    """Why the new program would be slower than a source on `mma.sync`, if it would."""
     if program.keys < _FEWEST_KEYS:
         return f"its {program.keys} keys do not fill one step"
     return None

@@ -6,12 +6,11 @@ from enum import StrEnum
 from sass2mlir.binary.function import RESERVED_SHARED
 from sass2mlir.isa.meaning.formula import Expr
 from sass2mlir.launch.file import MAX_SHARED
-from sass2mlir.launch.model import Element
 from sass2mlir.tiles.generation import wgmma
-from sass2mlir.tiles.generation.pipeline import CONTROL_BYTES, PANEL_COLUMNS, WARP, WARPGROUP, Ring, Tile
-from sass2mlir.tiles.program import Attention
+from sass2mlir.tiles.generation.crew import Crew
+from sass2mlir.tiles.generation.pipeline import CONTROL_BYTES, Ring, Tile
+from sass2mlir.tiles.program import Attention, Encoding
 
-ROWS = (64, 128, 192)
 KEYS = range(32, 257, 16)
 # By the math warpgroups of a block, and the blocks that a multiprocessor holds: the registers of a math
 # thread, and of the producer.
@@ -38,7 +37,7 @@ class Tiling:
 
 @dataclass(frozen=True, slots=True)
 class Store:
-    element: Element
+    element: Encoding
     is_wide: bool
     function: Expr
 
@@ -50,8 +49,8 @@ class Design:
     tiling: Tiling
     depth: int
     width: int
-    score_element: Element  # of Q and K
-    value_element: Element
+    score_element: Encoding  # of Q and K
+    value_element: Encoding
     score: Expr
     rate: float
     is_causal: bool
@@ -67,22 +66,11 @@ class Design:
 
     @property
     def warpgroups(self) -> int:
-        """Those that do the math. The producer comes after them."""
         return self.tiling.rows // wgmma.ROWS
 
     @property
-    def trades_registers(self) -> bool:
-        """With one math warpgroup there are enough for all, and the producer is a single warp."""
-        return self.warpgroups > 1
-
-    @property
-    def threads(self) -> int:
-        return self.warpgroups * WARPGROUP + (WARPGROUP if self.trades_registers else WARP)
-
-    @property
-    def registers(self) -> tuple[int, int]:
-        """Of a math thread, and of the producer."""
-        return _REGISTERS[self.warpgroups, self.resident]
+    def crew(self) -> Crew:
+        return Crew(self.warpgroups, *_REGISTERS[self.warpgroups, self.resident], self.resident)
 
     @property
     def resident(self) -> int:
@@ -96,7 +84,7 @@ class Design:
 
     @property
     def padded_width(self) -> int:
-        return self.tiles[2].panels * PANEL_COLUMNS
+        return self.tiles[2].panels * self.tiles[2].panel_columns
 
     @property
     def tiles(self) -> tuple[Tile, Tile, Tile]:
@@ -116,16 +104,11 @@ class Design:
 
     @property
     def shared_bytes(self) -> int:
-        last = self.rings[-1]
-        return last.control + last.stages * CONTROL_BYTES
+        return self.rings[-1].end
 
     @property
     def misfit(self) -> str | None:
-        if self._needed > self.registers[0]:
-            return f"a thread would need {self._needed} registers, and has {self.registers[0]}"
-        if self.shared_bytes > MAX_SHARED:
-            return f"a block would need {self.shared_bytes} bytes of shared memory, and has {MAX_SHARED}"
-        return None
+        return self.crew.misfit(self._needed, self.shared_bytes)
 
     @property
     def _needed(self) -> int:

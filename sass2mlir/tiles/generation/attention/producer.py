@@ -7,10 +7,11 @@ another follows, the tile, and whether there is one at all.
 
 import functools
 
-from sass2mlir.tiles.generation import arguments
+from sass2mlir.tiles.generation.attention import arguments
+from sass2mlir.tiles.generation.attention.tiling import Design, Scheduler
+from sass2mlir.tiles.generation.parameters import read_area, read_maps
 from sass2mlir.tiles.generation.pipeline import Box, Writer
 from sass2mlir.tiles.generation.ptx import Register, at
-from sass2mlir.tiles.generation.tiling import Design, Scheduler
 
 
 class Producer:
@@ -18,7 +19,7 @@ class Producer:
         self._design, self._code, self._shared = design, shared.code, shared
         self._schedule, self._maps = (
             arguments.read_schedule(self._code, design),
-            arguments.read_maps(self._code),
+            read_maps(self._code, arguments.MAPS),
         )
         self._k, self._v = (Writer(ring, shared) for ring in design.rings)
 
@@ -32,7 +33,9 @@ class Producer:
         with code.loop() as end:
             self._load(tile)
             if self._design.tiling.scheduler is Scheduler.DYNAMIC:
-                count = code.value("atom.relaxed.gpu.global.add.u32", at(arguments.read_counter(code)), 1)
+                count = code.value(
+                    "atom.relaxed.gpu.global.add.u32", at(read_area(code, arguments.COUNTER.name)), 1
+                )
                 tile.assign(schedule.drawn(count))
             else:
                 for register, value in zip((tile, stride), schedule.following(tile, stride), strict=True):

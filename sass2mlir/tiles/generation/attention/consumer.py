@@ -7,13 +7,14 @@ overlaps are FlashAttention-3's (Shah et al., 2024).
 
 import math
 
-from sass2mlir.tiles.generation import arguments, wgmma
-from sass2mlir.tiles.generation.epilogue import Row, store_rows
+from sass2mlir.tiles.generation import wgmma
+from sass2mlir.tiles.generation.attention import arguments
+from sass2mlir.tiles.generation.attention.epilogue import Row, store_rows
+from sass2mlir.tiles.generation.attention.softmax import Softmax
+from sass2mlir.tiles.generation.attention.tiling import Design
 from sass2mlir.tiles.generation.pipeline import WARP, WARPGROUP, Reader
 from sass2mlir.tiles.generation.ptx import Register, in_any_lane
 from sass2mlir.tiles.generation.scalars import Translation
-from sass2mlir.tiles.generation.softmax import Softmax
-from sass2mlir.tiles.generation.tiling import Design
 from sass2mlir.tiles.program import PRODUCT
 
 _FIRST_TURN = 1  # among the named barriers
@@ -26,8 +27,10 @@ class Consumer:
         self._schedule = arguments.read_schedule(code, design)
         is_leader = (code.copy("%tid.x") & WARP - 1).equals(0)
         self._k, self._v = (Reader(ring, shared, is_leader) for ring in design.rings)
-        self._keys, self._values = (wgmma.Factor.at(ring.tile, shared + ring.data) for ring in design.rings)
-        self._queries = wgmma.Factor.at(design.tiles[0], shared).from_row(warpgroup * wgmma.ROWS)
+        k, v = design.rings
+        self._keys = wgmma.Factor.at(shared + k.data, k.tile, design.score_element)
+        self._values = wgmma.Factor.at(shared + v.data, v.tile, design.value_element, is_k_major=False)
+        self._queries = wgmma.Factor.at(shared, design.tiles[0], design.score_element).of_warpgroup(warpgroup)
         self._scores = code.registers(design.tiling.keys // 2)
         self._weights = code.registers(design.tiling.keys // 4)
         self._totals = code.registers(design.padded_width // 2)
@@ -75,17 +78,17 @@ class Consumer:
         self._start_totals()
         masses = self._softmax.masses()
         self._finish_totals()
-        rows = map(Row, self._own_rows(first_row), self._softmax.tops, masses, totals)
+        rows = map(Row, wgmma.own_rows(first_row), self._softmax.tops, masses, totals)
         store_rows(self._design, self._schedule, problem, list(rows))
 
     def _start_scores(self) -> None:
         keys = self._keys.at_stage(self._k.stage)
-        wgmma.start_transposed(self._scores, self._queries, keys, self._design.score_element)
+        wgmma.start_product(self._scores, self._queries, keys)
 
     def _start_totals(self) -> None:
         self._v.wait()
         values = self._values.at_stage(self._v.stage)
-        wgmma.start_adding(self._totals, self._weights, values, self._design.value_element)
+        wgmma.start_adding(self._totals, self._weights, values)
 
     def _finish_totals(self) -> None:
         wgmma.finish(self._code)
@@ -103,7 +106,7 @@ class Consumer:
 
     def _mask(self, first_row: Register, step: Register) -> None:
         first_key = step + (self._code.copy("%tid.x") & 3) * 2
-        for row, scores in zip(self._own_rows(first_row), wgmma.rows_of(self._scores), strict=True):
+        for row, scores in zip(wgmma.own_rows(first_row), wgmma.rows_of(self._scores), strict=True):
             reach = self._schedule.reach(row, first_key)
             for index, score in enumerate(scores):
                 score.assign(self._schedule.is_masked(reach, wgmma.column_of(index)).select(-math.inf, score))
@@ -111,11 +114,6 @@ class Consumer:
     def _round_weights(self) -> None:
         for weight, low, high in zip(self._weights, self._scores[::2], self._scores[1::2], strict=True):
             weight.assign(wgmma.packed(low, high, self._design.value_element))
-
-    def _own_rows(self, first_row: Register) -> tuple[Register, Register]:
-        thread = self._code.copy("%tid.x")
-        upper = first_row + (thread // WARP & 3) * 16 + (thread // 4 & 7)
-        return upper, upper + 8
 
     @property
     def _takes_turns(self) -> bool:

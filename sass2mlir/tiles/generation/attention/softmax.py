@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Sequence
 
-from sass2mlir.tiles.generation.ptx import Code, Register, in_any_lane
+from sass2mlir.tiles.generation.ptx import Code, Register, exchanged, in_any_lane
 
 _LOWEST = -3.4028234663852886e38  # finite, so that a row that has seen no key yet makes no NaN
 # Where |TOP * rate| is below this, its rounding moves an exponent by at most 2**-15.
@@ -73,8 +73,3 @@ def _across_lanes(opcode: str, value: Register) -> Register:
     for distance in (1, 2):
         value = value.code.value(opcode, value, exchanged(value, distance))
     return value
-
-
-def exchanged(value: Register, distance: int) -> Register:
-    """That of the lane whose index differs in these bits."""
-    return value.code.value("shfl.sync.bfly.b32", value, distance, 31, -1)

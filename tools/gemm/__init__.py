@@ -1,0 +1,1 @@
+"""Measuring `retile` on matrix products."""
