@@ -27,13 +27,17 @@ _PAUSE = 5.0  # seconds between lines of progress
 _IDLE_WITH = {
     "build_only": ("output", "folder", "report", "tolerance", "timeout", "sidecar"),
     "folder": ("candidates", "jobs"),
+    "passes": ("build_only", "folder", "seed", "jobs", "sidecar"),
 }
+# Under --passes, a candidate takes far longer to build, and its 16-bit outputs are rounded otherwise.
+_VARIANTS, _VARIANT_TOLERANCE = 6, 2.0**-6
 
 
 @click.command()
 @options.cubin
 @click.option("-o", "--output", type=Path, metavar="OUT", help="Written whole or not at all.")
 @options.launches
+@click.option("--passes", metavar="retile", help="Time its variants instead. Its options narrow them.")
 @click.option("--numerics", metavar="N,...", default="exact", help="Allow: contract, ftz, reassociate.")
 @click.option("--tolerance", metavar="ERROR", default=1e-5, help="The relative error that those may cause.")
 @click.option("--budget", metavar="SECONDS", default=60.0, help="For the whole search. Default: 60.")
@@ -50,6 +54,7 @@ def tune(
     launch: Path,
     kernel: str,
     timeout: float,
+    passes: str | None,
     numerics: str,
     tolerance: float,
     budget: float,
@@ -69,7 +74,6 @@ def tune(
     _check_usage(budget, tolerance, report, source, output, launch)
 
     from sass2mlir.binary.cubin import Cubin
-    from sass2mlir.binary.publish import write_atomically
     from sass2mlir.launch.sidecar.publishing import Publication
     from sass2mlir.pipeline.files import assemble
     from sass2mlir.runtime.isolation import require_gpu
@@ -80,6 +84,22 @@ def tune(
 
     (program,) = read_programs([source], launch, kernel)
     program.require_kept("tune")
+    if passes is not None:
+        from sass2mlir.cli.retuning import Limits, Retuning
+
+        assert output
+        limits = Limits(
+            candidates if _is_given("candidates") else _VARIANTS,
+            start + budget if _is_given("budget") else math.inf,
+            tolerance if _is_given("tolerance") else _VARIANT_TOLERANCE,
+            timeout,
+        )
+        retuning = Retuning(program, passes, numerics, limits)
+        for line in retuning.run(source, output):
+            print(line, flush=True)
+        _write_report(report, retuning.report)
+        return ExitStatus.DONE
+
     cubin, blocks = Cubin.parse(program.image), program.blocks
     if folder is None:
         from sass2mlir.pipeline.registry import parse_numerics
@@ -102,9 +122,7 @@ def tune(
         catalogue = _build(cubin, blocks, numerics, candidates, seed, jobs, start + _BUILDING * budget)
     results = search(program, cubin, catalogue.entries, Settings(start + budget, tolerance, timeout, seed))
     tunings = list(_reporting(results, f"of {len(blocks)} kernels timed"))
-    if report:
-        document = tuning_document(tunings, catalogue.numerics)
-        write_atomically(report, json.dumps(document, indent=1).encode() + b"\n")
+    _write_report(report, tuning_document(tunings, catalogue.numerics))
     winners = [each.best.function for each in tunings if each.best and each.status is Status.TUNED]
     beside = publication.finish(
         assemble(cubin, winners), catalogue.numerics, _relied_on(cubin, winners, blocks)
@@ -114,6 +132,13 @@ def tune(
     )
     sys.stderr.writelines(f"{line}\n" for line in fault_lines(tunings))
     return ExitStatus.VIOLATED if any(each.faults for each in tunings) else ExitStatus.DONE
+
+
+def _write_report(path: Path | None, document: dict[str, object]) -> None:
+    from sass2mlir.binary.publish import write_atomically
+
+    if path:
+        write_atomically(path, json.dumps(document, indent=1).encode() + b"\n")
 
 
 def _check_usage(budget: float, tolerance: float, report: Path | None, *others: Path | None) -> None:

@@ -21,6 +21,7 @@ _SET_BY_THE_HOST = (
     *("REQUIRED_CLUSTER_WIDTH", "REQUIRED_CLUSTER_HEIGHT", "REQUIRED_CLUSTER_DEPTH"),
     "CLUSTER_SCHEDULING_POLICY_PREFERENCE",
 )
+_COOPERATIVE = cuda.CUkernelNodeAttrID.CU_LAUNCH_ATTRIBUTE_COOPERATIVE
 _VALUE_BYTES = 64  # of a CUlaunchAttributeValue
 
 # None is ever closed: unloading waits for the GPU, which a finalizer must not, lest it spoil a capture.
@@ -40,7 +41,7 @@ def replace_node(
     launch = _launch(kernel)
     try:
         new, *more = _adapter(kernel, source, image, sidecar).prepare([launch])
-        if more or (new.launch.cluster, new.launch.cooperative) != (launch.cluster, launch.cooperative):
+        if more or new.launch.cluster != launch.cluster or new.launch.cooperative < launch.cooperative:
             raise RefusalError("its replacement is not one launch of the same kind")
         if new.launch.kernel == kernel.name:
             _copy_function_attributes(kernel.function, new.function)
@@ -54,7 +55,8 @@ def replace_node(
                 edges = [reset], [kernel.node], [cuda.CUgraphEdgeData()]
                 call(cuda.cuGraphAddDependencies, capture.graph, *edges, 1)
             undo.callback(_set_launch, kernel.node, kernel.function, launch, kernel.parameters, attributes)
-            _set_launch(kernel.node, new.function, new.launch, new.values, attributes)
+            needed = {_COOPERATIVE: (1).to_bytes(_VALUE_BYTES, "little")} if new.launch.cooperative else {}
+            _set_launch(kernel.node, new.function, new.launch, new.values, attributes | needed)
             undo.pop_all()
     except DriverError as error:
         raise RefusalError(f"its node cannot be changed: {error}") from error

@@ -121,7 +121,7 @@ def test_a_program_that_cannot_be_built_is_still_shown(small, monkeypatch):
     def refuse(*_):
         raise RefusalError("it does not fit")
 
-    monkeypatch.setattr(generation, "choose_tiling", refuse)
+    monkeypatch.setattr(generation, "generate", refuse)
     (step,) = refusals(attention_cubin(), passes="retile{rows=64}", launch=small)
     assert step["reason"] == "it does not fit" and "32 queries by 32 keys" in step["recovery"]["summary"]
 

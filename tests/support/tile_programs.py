@@ -8,6 +8,7 @@ from sass2mlir.isa.meaning import ieee
 from sass2mlir.isa.meaning.formula import BF16, F16, F32, Primitive, Rounding, make, number
 from sass2mlir.launch.model import Element
 from sass2mlir.launch.sidecar.model import Place
+from sass2mlir.tiles.generation.wishes import Wishes
 from sass2mlir.tiles.program import MASS, PRODUCT, TOP, TOTAL, Attention, Output, View
 
 
@@ -21,6 +22,10 @@ def times(a, b):
 
 def approximate(name, a):
     return make(Primitive.APPROXIMATE, 32, (a,), (name, F32))
+
+
+def chosen_for(program, **options):
+    return Wishes(**options).tiling_for(program)
 
 
 def attention(

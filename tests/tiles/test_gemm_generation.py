@@ -22,7 +22,6 @@ from sass2mlir.tiles.generation.gemm import (
     Scheduler,
     Tiling,
     bind,
-    choose_tiling,
     generate,
     kernel,
     partition,
@@ -33,7 +32,7 @@ from sass2mlir.tiles.generation.gemm import (
 from sass2mlir.tiles.generation.gemm.exchange import Exchange
 from sass2mlir.tiles.program import PRODUCT, Fp8, Output
 from tests.support.gemm_programs import gemm
-from tests.support.tile_programs import constant, times
+from tests.support.tile_programs import chosen_for, constant, times
 
 WHOLE, PERSISTENT, STREAM_K = Scheduler
 LINEAR, TREE, ATOMIC = (Tiling(64, 64, STREAM_K, each) for each in Reduction)
@@ -118,7 +117,7 @@ def test_a_partition_that_is_slightly_off_is_refuted(old, new, monkeypatch):
 
 def test_the_shape_decides_the_variant():
     def chosen(*sizes):
-        tiling = choose_tiling(gemm(*sizes))
+        tiling = chosen_for(gemm(*sizes))
         return tiling.scheduler, tiling.waits
 
     assert chosen(4096, 4096, 4096) == (PERSISTENT, False)
@@ -135,7 +134,7 @@ def test_only_a_linear_epilogue_takes_atomics():
     gapped = replace(
         plain, outputs=(replace(plain.outputs[0], view=replace(plain.outputs[0].view, row_stride=1024)),)
     )
-    assert choose_tiling(
+    assert chosen_for(
         with_function(plain, times(PRODUCT, constant(-3))), reduction=Reduction.ATOMIC
     ).reduction
     for program, reason in (
@@ -144,7 +143,7 @@ def test_only_a_linear_epilogue_takes_atomics():
         (gapped, "gaps"),
     ):
         with pytest.raises(RefusalError, match=reason):
-            choose_tiling(program, reduction=Reduction.ATOMIC)
+            chosen_for(program, reduction="atomic")
 
 
 @pytest.mark.parametrize(
@@ -160,4 +159,4 @@ def test_only_a_linear_epilogue_takes_atomics():
 )
 def test_what_cannot_be_built_is_refused_by_name(program, reason):
     with pytest.raises(RefusalError, match=reason):
-        choose_tiling(program)
+        chosen_for(program)

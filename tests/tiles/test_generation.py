@@ -17,14 +17,13 @@ from sass2mlir.launch.model import Element
 from sass2mlir.tiles.generation.attention import (
     Scheduler,
     Tiling,
-    choose_tiling,
     generate,
     proof,
     prove_tiling,
     schedule,
 )
 from sass2mlir.tiles.program import MASS, TOTAL, Output
-from tests.support.tile_programs import approximate, attention, constant, times
+from tests.support.tile_programs import approximate, attention, chosen_for, constant, times
 
 SINGLE, STATIC, DYNAMIC = Scheduler
 
@@ -112,7 +111,7 @@ def test_a_schedule_that_is_slightly_off_is_refuted(old, new, monkeypatch):
 
 def test_the_shape_decides_the_tiling():
     def chosen(**options):
-        tiling = choose_tiling(attention(**{"batch": 4, "heads": 8} | options))
+        tiling = chosen_for(attention(**{"batch": 4, "heads": 8} | options))
         return tiling.rows, tiling.keys, tiling.scheduler
 
     assert chosen(queries=40) == (64, 48, SINGLE)
@@ -131,4 +130,4 @@ def test_the_shape_decides_the_tiling():
 )
 def test_what_cannot_be_built_is_refused(change, reason):
     with pytest.raises(RefusalError, match=reason):
-        choose_tiling(change(attention()))
+        chosen_for(change(attention()))

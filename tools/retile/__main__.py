@@ -38,9 +38,9 @@ def main() -> int:
     if not (cases := read_cases(given.folder, given.only)):
         parser.error(f"{given.folder} has no such case")
     if given.command == "sanitize":
-        from tools.retile.sanitizers import sanitize
+        from tools.retile.sanitizers import sanitize, smallest_runs
 
-        return not sanitize(cases)
+        return not sanitize(smallest_runs(cases))
     from tools.retile.run import run
 
     return not run(cases, given.folder / "results.json")

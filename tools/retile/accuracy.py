@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import torch
 
 from tools.retile.bench import Bench
+from tools.retile.rig import graph_of
 
 _ALL_ROWS, _SAMPLED_ROWS, _EDGE = 2048, 384, 64
 _TALLEST_TILE = 192
@@ -72,7 +73,7 @@ def errors(bench: Bench) -> dict[str, Errors]:
 
 def replays_agree(bench: Bench) -> bool:
     """With fresh inputs each time, a graph gives the bits that a plain launch does."""
-    graph, verdicts = bench.graph(bench.retiled), list[bool]()
+    graph, verdicts = graph_of(bench.retiled), list[bool]()
     for _ in range(_REPLAYS):
         normal(bench)
         verdicts += map(torch.equal, bench.outputs(graph.replay), bench.outputs(bench.retiled))

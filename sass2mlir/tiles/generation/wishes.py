@@ -1,13 +1,15 @@
 """The options of a tiling that a user has given."""
 
+from collections.abc import Sequence
+from dataclasses import asdict
 from typing import NamedTuple
 
 from sass2mlir.errors import BadInputError, RefusalError
-from sass2mlir.tiles.generation import AnyTiling, attention, gemm
+from sass2mlir.tiles.generation import AnyTiling, attention, gemm, generator_of
 from sass2mlir.tiles.generation.attention.admission import require_keys
 from sass2mlir.tiles.generation.crew import require_rows
 from sass2mlir.tiles.generation.gemm.admission import require_columns
-from sass2mlir.tiles.program import Attention, Gemm, Program
+from sass2mlir.tiles.program import Gemm, Program
 
 
 class Wishes(NamedTuple):
@@ -37,17 +39,30 @@ class Wishes(NamedTuple):
             raise BadInputError(f"only the scheduler {gemm.Scheduler.STREAM_K} has a reduction")
 
     def tiling_for(self, program: Program) -> AnyTiling:
-        return self._of_gemm(program) if isinstance(program, Gemm) else self._of_attention(program)
+        """The most promising that ptxas builds."""
+        refusals = []
+        for tiling in self._ranked(program):
+            try:
+                generator_of(program).generate(program, tiling)
+            except RefusalError as refusal:
+                refusals.append(refusal)
+            else:
+                return tiling
+        raise refusals[-1]
 
-    def _of_attention(self, program: Attention) -> attention.Tiling:
+    def completions(self, program: Program) -> list["Wishes"]:
+        """Each leaves no choice. The most promising comes first."""
+        tilings = map(asdict, self._ranked(program))
+        return [Wishes(**{name: each[name] for name in self._fields if each.get(name)}) for each in tilings]
+
+    def _ranked(self, program: Program) -> Sequence[AnyTiling]:
+        if isinstance(program, Gemm):
+            if self.keys or self.scheduler in list(attention.Scheduler):
+                raise RefusalError("it is a GEMM, and the options are for attention")
+            schedule = gemm.Scheduler(self.scheduler) if self.scheduler else None
+            reduction = gemm.Reduction(self.reduction) if self.reduction else None
+            return gemm.ranked_tilings(program, self.rows, self.columns, schedule, reduction)
         if self.columns or self.reduction or self.scheduler in list(gemm.Scheduler):
             raise RefusalError("it is attention, and the options are for a GEMM")
         scheduler = attention.Scheduler(self.scheduler) if self.scheduler else None
-        return attention.choose_tiling(program, self.rows, self.keys, scheduler)
-
-    def _of_gemm(self, program: Gemm) -> gemm.Tiling:
-        if self.keys or self.scheduler in list(attention.Scheduler):
-            raise RefusalError("it is a GEMM, and the options are for attention")
-        scheduler = gemm.Scheduler(self.scheduler) if self.scheduler else None
-        reduction = gemm.Reduction(self.reduction) if self.reduction else None
-        return gemm.choose_tiling(program, self.rows, self.columns, scheduler, reduction)
+        return attention.ranked_tilings(program, self.rows, self.keys, scheduler)

@@ -4,10 +4,8 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-from sass2mlir.errors import RefusalError
 from sass2mlir.launch.fit import MULTIPROCESSORS
 from sass2mlir.tiles.generation.attention.admission import require_support
-from sass2mlir.tiles.generation.attention.kernel import generate
 from sass2mlir.tiles.generation.attention.tiling import KEYS, Design, Scheduler, Tiling
 from sass2mlir.tiles.generation.crew import ROWS
 from sass2mlir.tiles.program import Attention
@@ -19,21 +17,16 @@ _MOST_SINGLE_WAVES = 2
 _FEWEST_KEYS = 32
 
 
-def choose_tiling(
+def ranked_tilings(
     program: Attention, rows: int = 0, keys: int = 0, scheduler: Scheduler | None = None
-) -> Tiling:
-    """The fastest that ptxas builds. The shape decides what is not given."""
+) -> list[Tiling]:
+    """Those with these options, the most promising first. If none fits, each is left to say why."""
     require_support(program)
-    refusals = []
-    for tiling in _ranked(program, rows, keys):
-        tiling = replace(tiling, scheduler=scheduler or _scheduler(program, tiling))
-        try:
-            generate(program, tiling)
-        except RefusalError as refusal:
-            refusals.append(refusal)
-        else:
-            return tiling
-    raise refusals[-1]
+    tilings = [
+        replace(each, scheduler=scheduler or _scheduler(program, each))
+        for each in _ranked(program, rows, keys)
+    ]
+    return [each for each in tilings if not Design.of(program, each).misfit] or tilings
 
 
 def expected_loss(program: Attention) -> str | None:

@@ -8,7 +8,6 @@ from sass2mlir.errors import RefusalError
 from sass2mlir.launch.fit import MULTIPROCESSORS
 from sass2mlir.tiles.generation.gemm.admission import admit, require_support
 from sass2mlir.tiles.generation.gemm.arguments import WORD, sizes_of
-from sass2mlir.tiles.generation.gemm.kernel import generate
 from sass2mlir.tiles.generation.gemm.tiling import Design, Reduction, Scheduler, Tiling
 from sass2mlir.tiles.program import Gemm
 
@@ -61,25 +60,6 @@ def ranked_tilings(
     if not durations:
         raise refusals[-1]
     return sorted(durations, key=durations.__getitem__)
-
-
-def choose_tiling(
-    program: Gemm,
-    rows: int = 0,
-    columns: int = 0,
-    scheduler: Scheduler | None = None,
-    reduction: Reduction | None = None,
-) -> Tiling:
-    """The first of those that ptxas builds."""
-    refusals = []
-    for tiling in ranked_tilings(program, rows, columns, scheduler, reduction):
-        try:
-            generate(program, tiling)
-        except RefusalError as refusal:
-            refusals.append(refusal)
-        else:
-            return tiling
-    raise refusals[-1]
 
 
 def expected_loss(program: Gemm) -> str | None:
