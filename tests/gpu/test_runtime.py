@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 from tests.suite.planted import python
+from tests.support.gemm import gemm_cubin, gemm_launch
+from tests.support.retiling import GRANTS, launch_file
 from tools.toolchain import KERNELS, compile_cubin
 
 LAUNCHES = KERNELS / "runnable.json"
@@ -49,6 +51,14 @@ def test_other_rounding_needs_a_tolerance(cubin):
     arguments = ("bench", cubin, fast, "--launch", LAUNCHES, "--kernel", "division", "--rounds", 3)
     assert command(*arguments)[0] == 1
     assert command(*arguments, "--tolerance", 1e-5)[0] == 0
+
+
+def test_tune_finds_a_faster_variant_of_a_gemm(tmp_path):
+    launches = launch_file(tmp_path, gemm_launch(m=128, n=128, k=16384))
+    files = (gemm_cubin(), "-o", tmp_path / "out", "--launch", launches, "--report", tmp_path / "report")
+    assert command("tune", *files, "--passes", "retile", "--numerics", GRANTS, "--candidates", 2)[0] == 0
+    (entry,) = json.loads((tmp_path / "report").read_text())["launches"]
+    assert entry["passes"] == entry["ranking"][0]["passes"] and len(entry["ranking"]) == 2
 
 
 def test_tune_checks_and_times_every_kind_of_launch(cubin, tmp_path):

@@ -261,6 +261,28 @@ def triton_hook():
     assert fast().item() == FUSED, fast.report
 
 
+def gemm_by_stream_k():
+    os.environ["DISABLE_MMA_V3"] = "1"
+    import torch
+
+    from tests.kernels.matmul import matmul
+
+    def product(a, b):
+        matmul[1, 2](
+            a, b, c := torch.empty(128, 256, device="cuda", dtype=torch.float16), 256, 16384, 128, 128, 64
+        )
+        return c
+
+    a, b = (torch.randn(lines, 16384, device="cuda", dtype=torch.float16) for lines in (128, 256))
+    fast = sass2mlir.optimize(
+        product, a, b, passes="retile{reduction=tree}", numerics="reassociate,contract,ftz"
+    )
+    assert [outcome.edits for outcome in fast.report] == ["retile"], fast.report
+    for _ in range(3):  # stale flags would let a block add the sums of the replay before
+        expected = a.normal_().double() @ b.double().T
+        assert (fast(a, b) - expected).abs().max() < 1e-3 * expected.abs().max()
+
+
 def main(group):
     checks = [check for name, check in globals().items() if name.startswith(f"{group}_")]
     failures = 0
