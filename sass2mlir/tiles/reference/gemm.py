@@ -1,7 +1,7 @@
 """A GEMM's tolerance knows how each sum was split. It is a forward error bound, with no fitted constant.
 
-A bound for the whole of K would be loose enough to hide a missing step, and one for f32 alone would fail
-a correct atomic reduction. So it is the larger of two: that of the splits' own sums, each as long as it
+A bound for all of K in any order would be loose enough to hide a missing step, and one for f32 alone would
+fail a correct atomic reduction. So it is the larger of two: that of the splits' own sums, each as long as it
 really is, and that of adding the splits up, in the format in which they really are.
 """
 
@@ -17,6 +17,7 @@ from sass2mlir.tiles.estimates import Estimate, estimate, rounding_error
 from sass2mlir.tiles.program import PRODUCT, Fp8, Gemm, Output
 from sass2mlir.tiles.reference.memory import FORMAT_OF
 
+_RUN = 128  # a new kernel goes along K in order, so a rounding is relative to the sum so far
 # wgmma adds 32 products of fp8 to a sum at once, and cuts each, the sum and the result off 13 bits below the
 # largest. It does so four times before the sum goes on in f32.
 _FP8_DEPTH, _FP8_STEP, _FP8_UNIT = 32, 128, 2.0**-13
@@ -57,7 +58,7 @@ def of_tile(program: Gemm, operands: Sequence[Array], split: Split, on_wgmma: bo
     )
     pieces = [(a[:, start:end], b[start:end]) for start, end in itertools.pairwise(split.cuts)]
     parts = np.array([x @ y for x, y in pieces])
-    within = sum(np.abs(x) @ np.abs(y) * len(y) * _half_ulp(F32) for x, y in pieces)
+    within = sum(_summing_bound(x, y, _RUN if on_wgmma else len(y)) for x, y in pieces)
     if on_wgmma and isinstance(program.a.view.element, Fp8):
         within += _fp8_bound(a, b)
     leaves = {}
@@ -75,6 +76,16 @@ def of_tile(program: Gemm, operands: Sequence[Array], split: Split, on_wgmma: bo
         return Estimate(value, error + underflows, format)
 
     return list(map(of_output, program.outputs))
+
+
+def _summing_bound(a: Array, b: Array, run: int) -> Array:
+    """For runs of products that are added in order, with any order within each."""
+    bound = running = np.zeros((len(a), b.shape[1]))
+    for start in range(0, len(b), run):
+        x, y = a[:, start : start + run], b[start : start + run]
+        bound = bound + (np.abs(running) + np.abs(x) @ np.abs(y)) * len(y) * _half_ulp(F32)
+        running = running + x @ y
+    return bound
 
 
 def _reducing_bound(parts: Array, format: Format) -> Array:
