@@ -48,11 +48,11 @@ def verdicts(program, tiling):
     [
         ({}, Tiling(128, 256, PERSISTENT)),
         ({"layout": "mn", "element": Element.BF16}, Tiling(128, 128, STREAM_K, Reduction.TREE)),
-        ({"layout": "mk", "batch": (2, 2)}, LINEAR),
+        ({"layout": "mk", "batch": (2, 2)}, replace(LINEAR, slices=3)),
         ({"layout": "kn", "element": Element.BF16}, ATOMIC),
         ({"n": 77, "result": Element.F32}, ATOMIC),
         ({"n": 77}, ATOMIC),
-        ({"element": Fp8.E4M3, "result": Element.F32}, TREE),
+        ({"element": Fp8.E4M3, "result": Element.F32}, replace(TREE, slices=4)),
         ({"element": Fp8.E5M2}, ATOMIC),
         ({"n": 77, "inputs": [(1, 77), (256, 1), (256, 77), (1, 1)]}, Tiling(192, 96, WHOLE)),
         ({"m": 1, "inputs": [(1, 256)]}, TREE),

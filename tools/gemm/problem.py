@@ -7,12 +7,11 @@ import numpy as np
 import torch
 
 from sass2mlir.isa.meaning import ieee
-from sass2mlir.isa.meaning.formula import F32, number
+from sass2mlir.isa.meaning.formula import F32, Primitive, Rounding, make, number
 from sass2mlir.launch.model import Element
 from sass2mlir.launch.sidecar.model import Place
 from sass2mlir.tiles.estimates import Estimate
 from sass2mlir.tiles.program import PRODUCT, Factor, Fp8, Gemm, Output, View
-from sass2mlir.tiles.recovery.data.reals import multiplied
 from sass2mlir.tiles.reference.gemm import Split, of_tile
 from sass2mlir.tiles.reference.memory import FORMAT_OF
 from tools.gemm.cases import Case
@@ -71,7 +70,8 @@ class Problem:
         a, b = (each.double()[lines].cpu().numpy() for each, lines in ((self.a, rows), (self.b, columns)))
         element = Element(self._source.element) if "f" in self._source.element else Fp8(self._source.element)
         result = Element(self._source.result)
-        scaled = multiplied(PRODUCT, number(int(np.float32(self._source.scale).view(np.uint32))))
+        scale = number(int(np.float32(self._source.scale).view(np.uint32)))
+        scaled = make(Primitive.FLOAT_MULTIPLY, 32, (PRODUCT, scale), (F32, Rounding.RN))
         function = scaled if result is Element.F32 else ieee.converted(scaled, F32, FORMAT_OF[result])
         left, right = (Factor(View(Place(0), element, len(each), each.shape[1], 0), True) for each in (a, b))
         program = Gemm((), left, right, (), (Output(View(Place(0), result, len(a), len(b), 0), function),))

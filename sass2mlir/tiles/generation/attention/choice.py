@@ -14,7 +14,7 @@ _STEPS = (128, 96, 64, 32)
 # The pace of a full GPU, by the rows of a tile and the blocks that a multiprocessor holds.
 _PACES = {(64, 1): 0.7, (64, 2): 1.0, (128, 1): 1.0, (192, 1): 1.14}
 _MOST_SINGLE_WAVES = 2
-_FEWEST_KEYS = 32
+_FEWEST_KEYS = 64
 
 
 def ranked_tilings(
@@ -31,7 +31,7 @@ def ranked_tilings(
 
 def expected_loss(program: Attention) -> str | None:
     if program.keys < _FEWEST_KEYS:
-        return f"its {program.keys} keys do not fill one step"
+        return f"its {program.keys} keys are too few to pay for filling the pipeline"
     return None
 
 

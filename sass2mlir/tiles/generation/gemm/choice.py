@@ -3,12 +3,13 @@
 import itertools
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 from sass2mlir.errors import RefusalError
 from sass2mlir.launch.fit import MULTIPROCESSORS
 from sass2mlir.tiles.generation.gemm.admission import admit, require_support
 from sass2mlir.tiles.generation.gemm.arguments import WORD, sizes_of
-from sass2mlir.tiles.generation.gemm.tiling import Design, Reduction, Scheduler, Tiling
+from sass2mlir.tiles.generation.gemm.tiling import SLICES, Design, Reduction, Scheduler, Tiling
 from sass2mlir.tiles.program import Gemm
 
 TILES = (
@@ -29,13 +30,14 @@ SCHEDULES = (
     *((Scheduler.STREAM_K, each) for each in Reduction),
 )
 # Times are in microseconds, and rates are those of one multiprocessor.
-_ELEMENTS_A_STEP = 23_000  # of a tile, that get one step's products in that time
+_ELEMENTS_A_SLICE = 46_000  # of a tile, that get one slice's products in that time
 _LOADED_BYTES = 65_000  # from the L2 cache, by TMA
 _MOVED_BYTES = 60_000  # between registers and the L2 cache
 _START = 1.5  # of a block, until its first product
 _RESET = 2.0
 _HANDSHAKE = 1.5
 _LEAST_DEPTH = 64
+_LEAST_STEPS = 32  # for more than the fewest slices
 _OUT_OF_STEP = 1.3  # what it costs if neighbouring tiles are not at the same step
 
 
@@ -54,7 +56,8 @@ def ranked_tilings(
     durations, refusals = {}, []
     for tiling in _variants(rows, columns, scheduler, reduction):
         try:
-            durations[tiling] = duration(program, admit(program, tiling))
+            design = _deepened(program, admit(program, tiling))
+            durations[design.tiling] = duration(program, design)
         except RefusalError as refusal:
             refusals.append(refusal)
     if not durations:
@@ -72,7 +75,7 @@ def duration(program: Gemm, design: Design) -> float:
     tiling, sizes = design.tiling, sizes_of(program, design)
     steps, area = sizes.steps.value, tiling.rows * tiling.columns
     step = max(
-        area / _ELEMENTS_A_STEP,
+        area * tiling.slices / _ELEMENTS_A_SLICE,
         (tiling.rows + tiling.columns) * design.depth * design.elements[0].size / _LOADED_BYTES,
     )
     storing = area * sum(each.element.size for each in design.stores) / _MOVED_BYTES
@@ -90,6 +93,14 @@ def duration(program: Gemm, design: Design) -> float:
     pace = _OUT_OF_STEP if sizes.blocks % sizes.tiles else 1
     return (
         _RESET + _START + (sizes.share.value + bool(sizes.longer)) * step * pace + waves * storing + reducing
+    )
+
+
+def _deepened(program: Gemm, design: Design) -> Design:
+    """More slices keep more loads in flight, but the last step is filled up with zeros."""
+    deeper = (Design.of(program, replace(design.tiling, slices=each)) for each in reversed(SLICES))
+    return next(
+        (each for each in deeper if not each.misfit and program.a.depth >= _LEAST_STEPS * each.depth), design
     )
 
 

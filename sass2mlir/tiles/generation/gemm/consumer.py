@@ -1,4 +1,4 @@
-"""The math warpgroups. Each has 64 rows of the tile, and keeps half a step in flight."""
+"""The math warpgroups. Each has 64 rows of the tile, and keeps one slice of a step in flight."""
 
 import functools
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from sass2mlir.tiles.generation.pipeline import WARP, Reader
 from sass2mlir.tiles.generation.ptx import Register, in_any_lane
 
 
-class _Half(NamedTuple):
+class _Slice(NamedTuple):
     reader: Reader
     a: wgmma.Factor
     b: wgmma.Factor
@@ -33,12 +33,12 @@ class Consumer:
     def __init__(self, design: Design, shared: Register, warpgroup: Register) -> None:
         self._design, self._code, self._warpgroup = design, shared.code, warpgroup
         self._partition = arguments.read_partition(self._code, design)
-        is_leader, halves = (self._code.copy("%tid.x") & WARP - 1).equals(0), []
+        is_leader, slices = (self._code.copy("%tid.x") & WARP - 1).equals(0), []
         for ring in design.rings:
             starts = shared + ring.data, shared + ring.beyond
             a, b = map(wgmma.Factor.at, starts, design.tiles, design.elements, design.are_k_major)
-            halves.append(_Half(Reader(ring, shared, is_leader), a.of_warpgroup(warpgroup), b))
-        self._first, self._second = halves
+            slices.append(_Slice(Reader(ring, shared, is_leader), a.of_warpgroup(warpgroup), b))
+        self._slices = slices
         self._sums = self._code.registers(design.tiling.columns // 2)
 
     def run(self) -> None:
@@ -51,41 +51,36 @@ class Consumer:
             self._segment(has_next, tile)
 
     def _ticket(self, size: int) -> list[Register]:
-        self._first.reader.wait()
-        return self._first.reader.ticket(size)
+        self._slices[0].reader.wait()
+        return self._slices[0].reader.ticket(size)
 
     def _segment(self, has_next: Register, tile: Register) -> None:
-        code, step = self._code, self._promoted_step if self._design.promotes else self._step
-        step(is_first=True)
+        code = self._code
+        self._step(is_first=True)
         with code.loop() as end:
             code.jump(end, in_any_lane(has_next.equals(0)))
             has_next.assign(self._ticket(2)[0])
-            step(is_first=False)
+            self._step(is_first=False)
         if not self._design.promotes:
-            self._second.finish()
+            self._slices[-1].finish()
         self._conclude(tile)
 
     def _step(self, is_first: bool) -> None:
-        self._first.start(self._sums, adds=not is_first)
-        if not is_first:
-            self._second.finish(but=1)
-        self._second.reader.wait()
-        self._second.start(self._sums, adds=True)
-        self._first.finish(but=1)
+        for number, own in enumerate(self._slices):
+            if number:
+                own.reader.wait()
+            adds = bool(number) or not is_first
+            if self._design.promotes:
+                self._promote(own, adds)
+            else:
+                own.start(self._sums, adds)
+                if adds:
+                    self._slices[number - 1].finish(but=1)
 
-    def _promoted_step(self, is_first: bool) -> None:
-        if is_first:
-            self._first.start(self._sums, adds=False)
-            self._first.finish()
-        else:
-            self._promote(self._first)
-        self._second.reader.wait()
-        self._promote(self._second)
-
-    def _promote(self, half: _Half) -> None:
-        half.start(parts := self._code.registers(len(self._sums)), adds=False)
-        half.finish()
-        for total, part in zip(self._sums, parts, strict=True):
+    def _promote(self, own: _Slice, adds: bool) -> None:
+        own.start(parts := self._code.registers(len(self._sums)) if adds else self._sums, adds=False)
+        own.finish()
+        for total, part in zip(self._sums, parts, strict=True) if adds else ():
             total.update("add.rn.f32", part)
 
     def _conclude(self, tile: Register) -> None:

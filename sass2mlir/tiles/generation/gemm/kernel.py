@@ -34,7 +34,7 @@ def roundings(program: Gemm, tiling: Tiling) -> tuple[str, ...]:
     moved = ["reassociate: the products accumulate in another order"]
     if (design := admit(program, tiling)).promotes:
         moved.append(
-            f"reassociate: each {design.half_depth} products of fp8 are added with 14 bits, and then in f32"
+            f"reassociate: each {design.slice_depth} products of fp8 are added with 14 bits, and then in f32"
         )
     if tiling.reduction is Reduction.ATOMIC:
         moved.append(

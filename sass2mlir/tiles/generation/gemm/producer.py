@@ -56,12 +56,10 @@ class Producer:
         with code.loop() as end:  # it counts down, so that the checkers see no number grow
             start = (segment.end_step - left) * design.depth
             left.assign(left - 1)
-            tickets = ((left > 0).select(1, 0), segment.tile, 1, 0), ()
-            for half, (ring, writer, ticket) in enumerate(
-                zip(design.rings, self._writers, tickets, strict=True)
-            ):
-                a, b = self._boxes(lines, outer, start + half * design.half_depth)
-                writer.fill(a, ticket, more_bytes=b.tile.size)
+            ticket = (left > 0).select(1, 0), segment.tile, 1, 0
+            for number, (ring, writer) in enumerate(zip(design.rings, self._writers, strict=True)):
+                a, b = self._boxes(lines, outer, start + number * design.slice_depth)
+                writer.fill(a, () if number else ticket, more_bytes=b.tile.size)
                 b.copy(self._shared + writer.stage * b.tile.size + ring.beyond, writer.full)
                 writer.advance()
             code.jump(end, ~(left > 0))

@@ -14,9 +14,9 @@ from sass2mlir.tiles.program import Encoding, Fp8, Gemm, View
 COLUMNS = range(32, 257, 32)
 _CREWS = {1: Crew(1, 248, 248), 2: Crew(2, 232, 40), 3: Crew(3, 160, 32)}
 _SPARE_REGISTERS = 32  # for addresses, and what the epilogue has in flight
-# A step has two halves, each with a ring of two stages. One ring of four would do, but the search for races
-# would then have to follow every way in which segments can end within four steps.
-_HALVES = _STAGES = 2
+# A step has a few slices, each with a ring of two stages. One long ring would do, but the search for races
+# would then have to follow every way in which segments can end within one lap of it.
+SLICES, _STAGES = range(2, 5), 2
 
 
 class Scheduler(StrEnum):
@@ -39,10 +39,11 @@ class Tiling:
     columns: int
     scheduler: Scheduler = Scheduler.DATA_PARALLEL
     reduction: Reduction | None = None  # just under Stream-K
+    slices: int = SLICES[0]  # of a step
 
     def __str__(self) -> str:
         reduction = f", {self.reduction} reduction" if self.reduction else ""
-        return f"{self.rows} rows by {self.columns} columns, {self.scheduler}{reduction}"
+        return f"{self.rows} rows by {self.columns} columns, {_STAGES * self.slices} stages, {self.scheduler}{reduction}"
 
     @property
     def waits(self) -> bool:
@@ -94,34 +95,35 @@ class Design:
     @property
     def depth(self) -> int:
         """Of a step."""
-        return _HALVES * self.half_depth
+        return self.tiling.slices * self.slice_depth
 
     @property
-    def half_depth(self) -> int:
+    def slice_depth(self) -> int:
         return PANEL_ROW_BYTES // self.elements[0].size
 
     @property
     def promotes(self) -> bool:
-        """The tensor cores keep 14 bits of a sum of fp8 products, so each half step's is added to an f32."""
+        """The tensor cores keep 14 bits of a sum of fp8 products, so each slice's is added to an f32."""
         return isinstance(self.elements[0], Fp8)
 
     @property
     def tiles(self) -> tuple[Tile, ...]:
-        """Of A and B, in half a step."""
+        """Of A and B, in a slice."""
         factors = zip((self.tiling.rows, self.tiling.columns), self.elements, self.are_k_major, strict=True)
         return tuple(
-            Tile(lines, self.half_depth, element.size)
+            Tile(lines, self.slice_depth, element.size)
             if is_k_major
-            else Tile(self.half_depth, lines, element.size)
+            else Tile(self.slice_depth, lines, element.size)
             for lines, element, is_k_major in factors
         )
 
     @property
     def rings(self) -> tuple[Ring, ...]:
-        """Of A, for each half. In each, the stages of B follow those of A, and share their barriers."""
+        """Of A, for each slice. In each, the stages of B follow those of A, and share their barriers."""
         size, control = _STAGES * sum(tile.size for tile in self.tiles), _STAGES * CONTROL_BYTES
         return tuple(
-            Ring(self.tiles[0], _STAGES, n * size, _HALVES * size + n * control) for n in range(_HALVES)
+            Ring(self.tiles[0], _STAGES, n * size, self.tiling.slices * size + n * control)
+            for n in range(self.tiling.slices)
         )
 
     @property
