@@ -27,19 +27,11 @@ def of_any_size(partition):
 
     patch(partition, "divided", divided)
     patch(Number, "_with", unbounded)
-    tiles, steps, blocks, share, longer = z3.Ints("tiles steps blocks share longer")
-    given(
-        tiles > 0,
-        steps > 0,
-        share > 0,
-        longer >= 0,
-        longer < blocks,
-        tiles * steps == blocks * share + longer,
-    )
-    divisors = {"steps": steps, "share": share, "long_share": share + 1}
+    tiles, steps, blocks, units = z3.Ints("tiles steps blocks units")
+    given(tiles > 0, steps > 0, blocks > 0, blocks <= units, units == tiles * steps)
+    divisors = {"steps": steps, "blocks": blocks, "units": units}
     sizes = {name: Divisor(Number(value), None, None) for name, value in divisors.items()}
-    sizes |= {"tiles": Number(tiles), "blocks": Number(blocks), "longer": Number(longer)}
-    return partition.Partition(types.SimpleNamespace(**sizes), 64, 64)
+    return partition.Partition(types.SimpleNamespace(tiles=Number(tiles), **sizes), 64, 64)
 
 
 def one_of(found):
@@ -52,8 +44,8 @@ def one_of(found):
     partition,
     solver=z3.Solver,
     broken={
-        "block.minimum(self.sizes.longer)": "self.sizes.longer",
-        "among + beyond - among.minimum(beyond)": "among",
+        "block * self.sizes.units.value,": "block * self.sizes.units.value + 1,",
+        "blocks.value - 1,": "blocks.value,",
     },
 )
 def test_the_blocks_share_the_units_evenly_and_each_has_one_holder(partition):

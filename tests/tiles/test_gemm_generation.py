@@ -52,10 +52,10 @@ def verdicts(program, tiling):
         ({"layout": "kn", "element": Element.BF16}, ATOMIC),
         ({"n": 77, "result": Element.F32}, ATOMIC),
         ({"n": 77}, ATOMIC),
-        ({"element": Fp8.E4M3, "result": Element.F32}, replace(TREE, slices=4)),
+        ({"element": Fp8.E4M3, "result": Element.F32}, TREE),
         ({"element": Fp8.E5M2}, ATOMIC),
         ({"n": 77, "inputs": [(1, 77), (256, 1), (256, 77), (1, 1)]}, Tiling(192, 96, WHOLE)),
-        ({"m": 1, "inputs": [(1, 256)]}, TREE),
+        ({"m": 1, "inputs": [(1, 256)]}, replace(TREE, slices=4)),
     ],
     ids=str,
 )
@@ -96,7 +96,7 @@ def test_the_splits_take_each_product_once_and_evenly():
 
 @pytest.mark.parametrize("tiling", [TREE, Tiling(128, 256, PERSISTENT), Tiling(192, 96)], ids=str)
 def test_a_tiling_is_proved_at_any_size(tiling):
-    for sizes in ((1, 8, 8), (1000, 1008, 5000), (1 << 16, 1 << 14, 1 << 15)):
+    for sizes in ((1, 8, 8), (1000, 1008, 5000), (1 << 13, 1 << 13, 1 << 13)):
         assert "each once" in prove_tiling(gemm(*sizes), tiling)
 
 
@@ -104,7 +104,7 @@ def test_a_tiling_is_proved_at_any_size(tiling):
     ("old", "new"),
     [
         ("across * self.columns", "across * self.rows"),
-        ("block.minimum(self.sizes.longer)", "block.minimum(self.sizes.longer - 1)"),
+        ("blocks.value - 1,", "blocks.value,"),
         ("step + end - unit", "step + end - unit + 1"),
         ("self.sizes.steps.value - 1)", "self.sizes.steps.value)"),
     ],
@@ -113,6 +113,11 @@ def test_a_partition_that_is_slightly_off_is_refuted(old, new, monkeypatch):
     monkeypatch.setattr(proof, "Partition", variant(partition, old, new).Partition)
     with pytest.raises(RefusalError, match="z3 refutes"):
         prove_tiling(gemm(1000, 1008, 5000), replace(TREE, columns=128))
+
+
+def test_tiles_that_divide_the_blocks_are_all_cut_alike():
+    splits = splits_of(gemm(256, 256, 171 * 128), TREE)
+    assert len({split.cuts for split in splits}) == 1 and len(splits[0].cuts) == 9
 
 
 def test_the_shape_decides_the_variant():

@@ -24,6 +24,10 @@ DISPATCHED, DATA_PARALLEL, STREAM_K = (
     "retile{scheduler=data-parallel}",
     "retile{scheduler=stream-k}",
 )
+# Both schedules in the source's own tile, so that only the schedule differs.
+WHOLE_TILES, SHARED_TILES = (
+    f"retile{{rows=128 columns=128 scheduler={each}}}" for each in ("data-parallel", "stream-k")
+)
 _REDUCTIONS = tuple(f"retile{{reduction={each}}}" for each in ("atomic", "linear", "tree"))
 _SQUARE, _SMALL_M, _RAGGED = Shape(1536, 1536, 1536), Shape(128, 4096, 16384), Shape(1008, 1136, 2000)
 _FACTORS = (*itertools.product(("f16", "bf16"), ("kk", "kn", "mk", "mn")), ("e4m3", "kk"), ("e5m2", "kk"))
@@ -48,7 +52,12 @@ class Rewrite(NamedTuple):
 
 def all_cases() -> Iterator[Case]:
     for shape in SIX_SHAPES:
-        yield Case(f"speed-{shape}", Source("plain"), shape, (DISPATCHED, DATA_PARALLEL, STREAM_K))
+        yield Case(
+            f"speed-{shape}",
+            Source("plain"),
+            shape,
+            (DISPATCHED, DATA_PARALLEL, STREAM_K, WHOLE_TILES, SHARED_TILES),
+        )
     for (element, layout), shape in itertools.product(_FACTORS, (_SQUARE, _SMALL_M, _RAGGED)):
         source = Source(element=element, layout=layout, is_masked=shape is _RAGGED)
         yield Case(f"right-{element}-{layout}-{shape}", source, shape, _REDUCTIONS)

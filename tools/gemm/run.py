@@ -12,7 +12,16 @@ import torch
 from sass2mlir.launch.file import read_launches
 from sass2mlir.runtime.adapter import Adapter
 from sass2mlir.runtime.module import Module
-from tools.gemm.cases import DATA_PARALLEL, DISPATCHED, STREAM_K, Case, Rewrite, read_rewrites
+from tools.gemm.cases import (
+    DATA_PARALLEL,
+    DISPATCHED,
+    SHARED_TILES,
+    STREAM_K,
+    WHOLE_TILES,
+    Case,
+    Rewrite,
+    read_rewrites,
+)
 from tools.gemm.problem import Problem
 from tools.retile import rig
 
@@ -132,14 +141,17 @@ def _figures(rows: list[_Row]) -> Iterator[tuple[str, bool]]:
         ],
     }
     for text, verdicts in counted.items():
-        yield f"{sum(verdicts)} of {len(verdicts)} rewrites {text}", all(verdicts)
+        if verdicts:
+            yield f"{sum(verdicts)} of {len(verdicts)} rewrites {text}", all(verdicts)
     if times := [row["microseconds"] for row in rows if row["case"].startswith("speed")]:
         mean = statistics.geometric_mean(each["cublas"] / each[DISPATCHED] for each in times)
         yield f"{mean:.3f}x cuBLAS on {len(times)} shapes (target 0.9x)", mean >= 0.9
         least = min(each["source"] / each[DISPATCHED] for each in times)
         yield f"at least {least:.2f}x the source (target above 1x)", least > 1
-        gains = [each[DATA_PARALLEL] / each[STREAM_K] for each in times[-3:]]
-        yield (
-            f"Stream-K over data-parallel: {', '.join(f'{each:.2f}x' for each in gains)} (target 1.25x)",
-            min(gains) >= 1.25,
-        )
+        for text, whole, shared in (
+            ("in tiles of 128 by 128", WHOLE_TILES, SHARED_TILES),
+            ("each in its best tile", DATA_PARALLEL, STREAM_K),
+        ):
+            gains = [each[whole] / each[shared] for each in times[-3:]]
+            spelled = ", ".join(f"{each:.2f}x" for each in gains)
+            yield f"Stream-K over data-parallel, {text}: {spelled} (target 1.25x)", min(gains) >= 1.25

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple, TypeAlias
 import z3
 
 from sass2mlir.errors import RefusalError
-from sass2mlir.tiles.generation.integers import BATCH_RANK, T, from_words, words_of
+from sass2mlir.tiles.generation.integers import BATCH_RANK, Divisor, T, from_words, words_of
 
+_DIVIDENDS = 1 << 30
 _WORK = 20_000_000  # z3's own count, so that machines agree
 Term: TypeAlias = Any  # z3 has no type stubs
 
@@ -66,10 +67,23 @@ class Number:
         return Number(term, z3.And(self.is_exact, other.is_exact, fits, *needs))
 
 
+class _ProvedDivisor(Divisor[Number]):
+    """Its multiplier is proved once, and the claims then divide. With multipliers they take z3 far longer."""
+
+    def __init__(self, value: Number, multiplier: Number, shift: Number) -> None:
+        Divisor.__init__(self, value, multiplier, shift)
+        number = z3.Int("number")
+        is_right = Divisor.quotient(self, Number(number)).equals(number / value.term)
+        require(Claim(f"a multiplier divides by {value.term}", below(number, _DIVIDENDS), is_right))
+
+    def quotient(self, number: Number) -> Number:
+        return Number(number.term / self.value.term, z3.And(number.is_exact, below(number.term, _DIVIDENDS)))
+
+
 def numbers_of(sizes: Any, kind: Callable[..., T]) -> T:
     """The sizes as the kernel is told them."""
     words = words_of(sizes)
-    return from_words(kind, lambda index: Number(z3.IntVal(words[index])))
+    return from_words(kind, lambda index: Number(z3.IntVal(words[index])), _ProvedDivisor)
 
 
 def of_coordinates(

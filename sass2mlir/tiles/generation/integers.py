@@ -39,6 +39,9 @@ class Divisor(Generic[T]):
     multiplier: T
     shift: T
 
+    def quotient(self, number: Any) -> Any:
+        return (number * 2).high_product(self.multiplier) >> self.shift
+
 
 def divisor(value: int) -> Divisor[int]:
     shift = (value - 1).bit_length()
@@ -46,7 +49,7 @@ def divisor(value: int) -> Divisor[int]:
 
 
 def divided(number: V, by: Divisor[V] | Divisor[int]) -> tuple[V, V]:
-    quotient = (number * 2).high_product(by.multiplier) >> by.shift
+    quotient = by.quotient(number)
     return quotient, number - quotient * by.value
 
 
@@ -62,11 +65,13 @@ def words_of(sizes: Any) -> list[int]:
     return [word for field in astuple(sizes) for word in (field if isinstance(field, tuple) else (field,))]
 
 
-def from_words(kind: Callable[..., T], word: Callable[[int], object]) -> T:
+def from_words(
+    kind: Callable[..., T], word: Callable[[int], object], divisor: Callable[..., object] = Divisor
+) -> T:
     """From the value of each of `words_of`."""
     words = map(word, itertools.count())
     is_divisor = ("Divisor" in str(field.type) for field in fields(kind))  # type: ignore[arg-type]
-    return kind(*(Divisor(*itertools.islice(words, 3)) if each else next(words) for each in is_divisor))
+    return kind(*(divisor(*itertools.islice(words, 3)) if each else next(words) for each in is_divisor))
 
 
 def _staying_plain(operation: Callable[[int, int], int]) -> Any:

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 
 from sass2mlir.errors import BadInputError, RefusalError
 from sass2mlir.isa.meaning.formula import Expr, Primitive, Rounding
+from sass2mlir.launch.fit import MULTIPROCESSORS
 from sass2mlir.launch.sidecar.model import Aligned
 from sass2mlir.tiles.generation.crew import require_rows
+from sass2mlir.tiles.generation.gemm.arguments import sizes_of
 from sass2mlir.tiles.generation.gemm.tiling import COLUMNS, Design, Reduction, Scheduler, Tiling, is_aligned
 from sass2mlir.tiles.generation.integers import MAX_COUNT
 from sass2mlir.tiles.generation.parameters import VECTOR_BYTES, map_obstacles, misalignments
@@ -27,14 +29,8 @@ def admit(program: Gemm, tiling: Tiling) -> Design:
     if tiling.reduction is Reduction.ATOMIC and (reason := next(_against_atomics(program), None)):
         raise RefusalError(f"the atomic reduction {reason}")
     design = Design.of(program, tiling)
-    tiles = (
-        math.prod(program.batch) * -(-program.a.lines // tiling.rows) * -(-program.b.lines // tiling.columns)
-    )
-    too_many = (
-        f"it has more than {MAX_COUNT} steps"
-        if tiles * -(-program.a.depth // design.depth) > MAX_COUNT
-        else None
-    )
+    units = sizes_of(program, design).units.value * (MULTIPROCESSORS if tiling.reduction else 1)
+    too_many = "it has too many steps to count in 32 bits" if units > MAX_COUNT else None
     if misfit := design.misfit or too_many:
         raise RefusalError(f"with {tiling.rows} rows and {tiling.columns} columns, {misfit}")
     return design

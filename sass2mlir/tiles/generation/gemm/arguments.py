@@ -28,15 +28,12 @@ def sizes_of(program: Gemm, design: Design, most_blocks: int = 0) -> Sizes[int]:
         Scheduler.PERSISTENT: min(tiles, most_blocks or MULTIPROCESSORS),
         Scheduler.STREAM_K: min(tiles * steps, most_blocks or _sharing(tiles)),
     }[tiling.scheduler]
-    share, longer = divmod(tiles * steps, blocks)
     return Sizes(
         rows=program.a.lines,
         columns=program.b.lines,
         tiles=tiles,
-        blocks=blocks,
-        longer=longer,
-        share=divisor(share),
-        long_share=divisor(share + 1),
+        blocks=divisor(blocks),
+        units=divisor(tiles * steps),
         steps=divisor(steps),
         height=divisor(height),
         band=divisor(height * across),
@@ -69,7 +66,7 @@ def pieces(program: Gemm, design: Design, sizes: Sizes[int]) -> list[tuple[Piece
         *(parameters.map_of(view, program.batch, tile) for view, tile in boxes),
         parameters.bytes_of(sizes),
         *map(parameters.layout_of, (*program.inputs, *(output.view for output in program.outputs))),
-        *((area,) for area in workspace_of(design, sizes.blocks)),
+        *((area,) for area in workspace_of(design, sizes.blocks.value)),
     ]
 
 

@@ -13,32 +13,27 @@ from sass2mlir.tiles.generation.gemm.tiling import SLICES, Design, Reduction, Sc
 from sass2mlir.tiles.program import Gemm
 
 TILES = (
-    (128, 256),
-    (192, 192),
-    (128, 192),
-    (192, 128),
-    (192, 96),
-    (128, 128),
-    (64, 256),
-    (128, 64),
-    (64, 128),
-    (64, 64),
-)
+    (128, 256), (192, 192), (128, 192), (192, 128), (128, 160), (192, 96), (128, 128), (64, 256), (128, 64),
+    (64, 128), (64, 64),
+)  # fmt: skip
 SCHEDULES = (
     (Scheduler.DATA_PARALLEL, None),
     (Scheduler.PERSISTENT, None),
     *((Scheduler.STREAM_K, each) for each in Reduction),
 )
-# Times are in microseconds, and rates are those of one multiprocessor.
-_ELEMENTS_A_SLICE = 46_000  # of a tile, that get one slice's products in that time
-_LOADED_BYTES = 65_000  # from the L2 cache, by TMA
-_MOVED_BYTES = 60_000  # between registers and the L2 cache
-_START = 1.5  # of a block, until its first product
-_RESET = 2.0
-_HANDSHAKE = 1.5
 _LEAST_DEPTH = 64
 _LEAST_STEPS = 32  # for more than the fewest slices
-_OUT_OF_STEP = 1.3  # what it costs if neighbouring tiles are not at the same step
+
+# Times are in microseconds. Rates are for one of those, and but for the first, of one multiprocessor.
+_FETCHED_BYTES = 2_400_000  # from memory
+_LOADED_BYTES = 80_000  # from the L2 cache, by TMA
+_MOVED_BYTES = 100_000  # between registers and the L2 cache
+_SUMS = 46_000  # that get the products of one slice
+_LATENCY = 0.9  # of a load, which all stages but one hide
+_START = 1.5  # of a block, until its first product
+_RESET = 2.0
+_HANDSHAKE = 1.0
+_OUT_OF_STEP = 1.7  # the factor if neighbouring tiles are not at the same step, and so share no loads
 
 
 def ranked_tilings(
@@ -57,7 +52,7 @@ def ranked_tilings(
     for tiling in _variants(rows, columns, scheduler, reduction):
         try:
             design = _deepened(program, admit(program, tiling))
-            durations[design.tiling] = duration(program, design)
+            durations[design.tiling] = _duration(program, design)
         except RefusalError as refusal:
             refusals.append(refusal)
     if not durations:
@@ -71,37 +66,35 @@ def expected_loss(program: Gemm) -> str | None:
     return None
 
 
-def duration(program: Gemm, design: Design) -> float:
+def _duration(program: Gemm, design: Design) -> float:
     tiling, sizes = design.tiling, sizes_of(program, design)
-    steps, area = sizes.steps.value, tiling.rows * tiling.columns
-    step = max(
-        area * tiling.slices / _ELEMENTS_A_SLICE,
-        (tiling.rows + tiling.columns) * design.depth * design.elements[0].size / _LOADED_BYTES,
-    )
+    area, loaded = tiling.rows * tiling.columns, sum(tile.size for tile in design.tiles)
+    step = tiling.slices * max(area / _SUMS, loaded / _LOADED_BYTES, _LATENCY / (tiling.stages - 1))
+    fetching = sum(view.region(program.batch).size for view in program.operands) / _FETCHED_BYTES
+    waves, blocks = -(-sizes.tiles // MULTIPROCESSORS), sizes.blocks.value
     storing = area * sum(each.element.size for each in design.stores) / _MOVED_BYTES
-    waves = -(-sizes.tiles // MULTIPROCESSORS)
-    if tiling.scheduler is not Scheduler.STREAM_K:
-        return waves * (steps * step + storing) + _START * (
-            1 if tiling.scheduler is Scheduler.PERSISTENT else waves
-        )
-    peers, moving = -(-sizes.blocks // sizes.tiles) - 1 or 1, area * WORD / _MOVED_BYTES
+    if tiling.reduction is None:
+        starts = waves if tiling.scheduler is Scheduler.DATA_PARALLEL else 1
+        return max(waves * sizes.steps.value * step, fetching) + starts * _START + waves * storing
+    peers, moving = -(-blocks // sizes.tiles) - 1 or 1, area * WORD / _MOVED_BYTES
     reducing = {
         Reduction.LINEAR: _HANDSHAKE + moving + peers * (moving + _HANDSHAKE / 2),
         Reduction.TREE: math.ceil(math.log2(peers + 1)) * (_HANDSHAKE + 2 * moving),
         Reduction.ATOMIC: storing,
-    }[tiling.reduction or Reduction.LINEAR]
-    pace = _OUT_OF_STEP if sizes.blocks % sizes.tiles else 1
-    return (
-        _RESET + _START + (sizes.share.value + bool(sizes.longer)) * step * pace + waves * storing + reducing
-    )
+    }[tiling.reduction]
+    working = -(-sizes.units.value // blocks) * step * (_OUT_OF_STEP if blocks % sizes.tiles else 1)
+    return _RESET + max(working, fetching) + _START + waves * storing + reducing
 
 
 def _deepened(program: Gemm, design: Design) -> Design:
-    """More slices keep more loads in flight, but the last step is filled up with zeros."""
-    deeper = (Design.of(program, replace(design.tiling, slices=each)) for each in reversed(SLICES))
-    return next(
-        (each for each in deeper if not each.misfit and program.a.depth >= _LEAST_STEPS * each.depth), design
-    )
+    """More slices keep more loads in flight. But longer steps pad K more, and cut it less evenly."""
+    if design.promotes:  # a trial of longer steps would have too wide a bound
+        return design
+    for slices in reversed(SLICES[::2] if design.tiling.reduction else SLICES):
+        deeper = Design.of(program, replace(design.tiling, slices=slices))
+        if not deeper.misfit and program.a.depth >= _LEAST_STEPS * deeper.depth:
+            return deeper
+    return design
 
 
 def _variants(

@@ -38,7 +38,7 @@ def of_places(partition: Partition[Number], problems: Term) -> Iterator[Claim]:
 
 
 def of_whole_tiles(partition: Partition[Number], is_persistent: bool) -> Iterator[Claim]:
-    blocks, tiles, tile = partition.sizes.blocks.term, partition.sizes.tiles.term, z3.Int("tile")
+    blocks, tiles, tile = partition.sizes.blocks.value.term, partition.sizes.tiles.term, z3.Int("tile")
     following = partition.following(Number(tile))
     goes_on = z3.And(
         following.equals(tile + blocks), partition.exists(following).equals(tile + blocks < tiles)
@@ -52,16 +52,13 @@ def of_whole_tiles(partition: Partition[Number], is_persistent: bool) -> Iterato
 def of_shares(partition: Partition[Number]) -> Iterator[Claim]:
     """Ranges that follow one another from the first unit to the last hold each once."""
     sizes, (block, unit) = partition.sizes, z3.Ints("block unit")
-    blocks, share, units = (
-        sizes.blocks.term,
-        sizes.share.value.term,
-        sizes.tiles.term * sizes.steps.value.term,
-    )
+    blocks, units = sizes.blocks.value.term, sizes.tiles.term * sizes.steps.value.term
     start, end = (partition.first_unit(Number(each)) for each in (block, block + 1))
     ends = z3.And(z3.Implies(block == 0, start.equals(0)), z3.Implies(block == blocks - 1, end.equals(units)))
     yield Claim("the blocks' units go from the first to the last", below(block, blocks), ends)
-    is_even = z3.And(start.is_exact, end.is_exact, share > 0, below(end.term - start.term - share, 2))
-    yield Claim("each block has its share, or one unit more", below(block, blocks), is_even)
+    excess = (end.term - start.term) * blocks - units
+    is_even = z3.And(start.is_exact, end.is_exact, start.term < end.term, -blocks < excess, excess < blocks)
+    yield Claim("each block has some units, and within one of the mean", below(block, blocks), is_even)
     is_own = z3.And(below(block, blocks), start.term <= unit, unit < end.term)
     yield Claim(
         "a unit's holder is the block that has it", is_own, partition.holder(Number(unit)).equals(block)
@@ -94,7 +91,7 @@ def of_teams(partition: Partition[Number]) -> Iterator[Claim]:
     sizes, (block, tile) = partition.sizes, z3.Ints("block tile")
     start, end = (partition.first_unit(Number(each)).term for each in (block, block + 1))
     steps, (rank, size) = sizes.steps.value.term, partition.standing(Number(block), Number(tile))
-    exist = z3.And(below(block, sizes.blocks.term), below(tile, sizes.tiles.term))
+    exist = z3.And(below(block, sizes.blocks.value.term), below(tile, sizes.tiles.term))
     has_a_segment = z3.And(start < (tile + 1) * steps, tile * steps < end)
     are_the_same = z3.And(rank.is_exact, size.is_exact, has_a_segment == below(rank.term, size.term))
     yield Claim("the ranks below a team's size are the blocks with a segment", exist, are_the_same)

@@ -21,9 +21,9 @@ def bind(program: Gemm, tiling: Tiling, most_blocks: int = 0) -> tuple[NewLaunch
     design = admit(program, tiling)
     sizes = arguments.sizes_of(program, design, most_blocks)
     launch = _generated(design).launch(
-        sizes.blocks, design.shared_bytes, arguments.pieces(program, design, sizes)
+        sizes.blocks.value, design.shared_bytes, arguments.pieces(program, design, sizes)
     )
-    workspace = arguments.workspace_of(design, sizes.blocks)
+    workspace = arguments.workspace_of(design, sizes.blocks.value)
     zeroed = [Region(area, area.size) for area in workspace if area.name == arguments.FLAGS]
     if tiling.reduction is Reduction.ATOMIC:
         zeroed += (output.view.region(program.batch) for output in program.outputs)

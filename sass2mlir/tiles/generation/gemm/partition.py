@@ -17,10 +17,8 @@ class Sizes(Generic[T]):
     rows: T
     columns: T
     tiles: T
-    blocks: T
-    longer: T  # the first so many blocks have one unit more than their share
-    share: Divisor[T]
-    long_share: Divisor[T]
+    blocks: Divisor[T]
+    units: Divisor[T]
     steps: Divisor[T]  # of a tile
     height: Divisor[
         T
@@ -55,14 +53,17 @@ class Partition(Generic[V]):
 
     def following(self, tile: V) -> V:
         """For a persistent block, which starts at the tile of its own index."""
-        return tile + self.sizes.blocks
+        return tile + self.sizes.blocks.value
 
     def exists(self, tile: V) -> V:
         return tile < self.sizes.tiles
 
     def first_unit(self, block: V) -> V:
-        """Under Stream-K. Its units end where those of the next block begin."""
-        return block * self.sizes.share.value + block.minimum(self.sizes.longer)
+        """Under Stream-K. Its units end where those of the next block begin.
+
+        The odd units are spread out, so if the tiles divide the blocks, all are cut at the same steps.
+        """
+        return divided(block * self.sizes.units.value, self.sizes.blocks)[0]
 
     def segment(self, unit: V, end: V) -> Segment[V]:
         """From this unit on."""
@@ -73,10 +74,7 @@ class Partition(Generic[V]):
         return unit + segment.end_step - segment.first_step
 
     def holder(self, unit: V) -> V:
-        """The first quotient is right among the longer blocks, the second beyond, and neither too great."""
-        among, _ = divided(unit, self.sizes.long_share)
-        beyond, _ = divided(unit - unit.minimum(self.sizes.longer), self.sizes.share)
-        return among + beyond - among.minimum(beyond)
+        return divided((unit + 1) * self.sizes.blocks.value - 1, self.sizes.units)[0]
 
     def standing(self, block: V, tile: V) -> tuple[V, V]:
         """The block's rank in the tile's team, and the size of that."""

@@ -31,4 +31,4 @@ def prove_tiling(program: Gemm, tiling: Tiling) -> str:
         found += claims.of_whole_tiles(partition, tiling.scheduler is Scheduler.PERSISTENT)
     for claim in found:
         require(claim)
-    return f"{sizes.blocks} blocks take the {steps} steps of the {sizes.tiles} tiles of the output, each once"
+    return f"{sizes.blocks.value} blocks take the {steps} steps of each of {sizes.tiles} tiles, each once"

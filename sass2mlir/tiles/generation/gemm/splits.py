@@ -39,7 +39,7 @@ def splits_of(program: Gemm, tiling: Tiling, most_blocks: int = 0) -> list[Split
 
 
 def _segments(partition: Partition[Any]) -> Iterator[Any]:
-    for block in map(Plain, range(partition.sizes.blocks)):
+    for block in map(Plain, range(partition.sizes.blocks.value)):
         unit, end = partition.first_unit(block), partition.first_unit(block + 1)
         while unit < end:
             yield (segment := partition.segment(unit, end))

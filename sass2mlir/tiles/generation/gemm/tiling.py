@@ -42,8 +42,12 @@ class Tiling:
     slices: int = SLICES[0]  # of a step
 
     def __str__(self) -> str:
-        reduction = f", {self.reduction} reduction" if self.reduction else ""
-        return f"{self.rows} rows by {self.columns} columns, {_STAGES * self.slices} stages, {self.scheduler}{reduction}"
+        schedule = f"{self.scheduler}, {self.reduction} reduction" if self.reduction else self.scheduler
+        return f"{self.rows} rows by {self.columns} columns, {self.stages} stages, {schedule}"
+
+    @property
+    def stages(self) -> int:
+        return _STAGES * self.slices
 
     @property
     def waits(self) -> bool:
