@@ -75,8 +75,6 @@ class Retile(Replacer):
         tiling = wishes.tiling_for(program)
         launch, workspace = generator.bind(program, tiling)
         domain = tuple(dict.fromkeys((*account.domain, *generator.alignments(program))))
-        binding, image = (
-            Binding((source,), domain, (launch,), workspace),
-            generator.generate(program, tiling).image,
-        )
+        binding = Binding((source,), domain, (launch,), workspace)
+        image = generator.generate(program, tiling).image
         return Proposal(account, Substitute(image, binding, tiling, generator.roundings(program, tiling)))

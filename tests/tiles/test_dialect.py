@@ -11,8 +11,9 @@ from sass2mlir.isa.meaning import ieee
 from sass2mlir.isa.meaning.formula import BF16, F16, F32, Primitive, Rounding, join, make, number, select
 from sass2mlir.launch.model import Element
 from sass2mlir.launch.sidecar.model import Place
-from sass2mlir.tiles.program import PRODUCT
+from sass2mlir.tiles.program import PRODUCT, Fp8
 from sass2mlir.tiles.recovery.result import Step
+from tests.support.gemm_programs import gemm
 from tests.support.tile_programs import attention, constant, times
 
 OWN_STEPS = [step for step in Step if step not in (Step.A, Step.B, Step.INPUTS)]
@@ -86,3 +87,26 @@ def test_the_verifier_names_the_fault(old, new, message):
     assert old in text
     with pytest.raises(BadInputError, match=message):
         lower_programs(text.replace(old, new))
+
+
+GEMM = gemm(24, 40, 64, layout="mk", batch=(3,), inputs=[(1, 40), (24, 40)])
+
+
+@pytest.mark.parametrize("program", [GEMM, replace(gemm(element=Fp8.E4M3), b=gemm(element=Fp8.E5M2).b)])
+def test_a_gemm_comes_back_from_its_text(program):
+    assert lower_programs(print_program("k", program, {})) == [("k", program, {})]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("3x1x40xf16", "3x2x40xf16", "must be 3x24x40xf16"),
+        ("3x1x40xf16", "3x1x40xbf16", "must be 3x1x40xf16"),
+        ("3x64x24xf16", "3x64x32xf16", "must be 3x32x64xf16"),
+        ("3x40x64xf16", "3x40x64xbf16", "must be 3x40x64xf16"),
+        ("3x24x40xf32", "3x24x48xf32", "must be 3x24x40xf32"),
+    ],
+)
+def test_the_verifier_names_the_fault_of_a_gemm(old, new, message):
+    with pytest.raises(BadInputError, match=message):
+        lower_programs(print_program("k", GEMM, {}).replace(old, new))

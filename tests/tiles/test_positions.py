@@ -7,6 +7,7 @@ import pytest
 
 from sass2mlir.isa.meaning.formula import Formula, Primitive, join, make, number, select
 from sass2mlir.machine.plain import evaluate
+from sass2mlir.tiles.recovery.data.exprs import substituted
 from sass2mlir.tiles.recovery.data.terms import leaf
 from sass2mlir.tiles.recovery.positions.cohort import Cohort, SplitError, TripError
 from sass2mlir.tiles.recovery.positions.forms import TRIP, at_trip, of_symbols, of_table, table_of, wrapped
@@ -61,3 +62,18 @@ def test_a_result_holds_in_every_member_up_to_its_last_trip(slopes):
             (expected,) = evaluate(Formula((expr,)), [block_by_block(each, trip).ravel() for each in reads])
             assert (block_by_block(result, trip) == np.resize(expected, GRID))[members].all(), expr
     assert answered > 400
+
+
+def test_bits_that_were_parked_in_a_word_come_back_without_it():
+    rng, words = random.Random(0), np.array(EDGES, np.uint32)
+    for _ in range(200):
+        plain = folded = leaf(0)
+        for primitive in (*rng.choices((Primitive.AND, Primitive.OR), k=3), Primitive.AND):
+            bits = number(rng.randrange(1, 15) | rng.choice((0, 2**32 - 16)))
+            plain = make(primitive, 32, (plain, bits))
+            folded = substituted(make(primitive, 32, (leaf(1), bits)), {leaf(1): folded})
+        expected, found = (
+            np.resize(*evaluate(Formula((each,)), [words]), len(words)) for each in (plain, folded)
+        )
+        assert (expected == found).all()
+    assert substituted(leaf(1) & 4, {leaf(1): leaf(0) & ~4 | 4}).value == 4

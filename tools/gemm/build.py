@@ -64,10 +64,8 @@ def _rewrite(root: Path, more: Sequence[str], case: Case) -> bool:
 
 
 def _described(passes: str, step: dict[str, Any]) -> Rewrite:
-    ((_, program, _),), tiling = (
-        lower_programs(step["recovery"]["program"]),
-        Tiling(**step["replacement"]["tiling"]),
-    )
+    ((_, program, _),) = lower_programs(step["recovery"]["program"])
+    tiling = Tiling(**step["replacement"]["tiling"])
     assert isinstance(program, Gemm)
     splits = splits_of(program, tiling)
     sampled = max(splits, key=lambda each: len(each.cuts)), splits[len(splits) // 2], splits[-1]

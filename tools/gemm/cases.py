@@ -69,6 +69,10 @@ def all_cases() -> Iterator[Case]:
     yield Case("cuda-plain", Source("cuda", "bf16", "mk"), _SMALL_M, _REDUCTIONS)
     for shape in (Shape(128, 128, 64), Shape(128, 128, 256), Shape(8192, 8192, 64)):
         yield Case(f"short-{shape}", Source("plain"), shape, (DISPATCHED,))
+    # Where the source stays, a variant that is asked for shows what a new kernel would have done.
+    yield Case(
+        "short-32", Source("plain", tile=Shape(128, 128, 32)), Shape(8192, 8192, 32), ("retile{rows=128}",)
+    )
 
 
 def write_rewrites(folder: Path, rewrites: list[Rewrite]) -> None:

@@ -80,11 +80,8 @@ class Source(NamedTuple):
 
     @property
     def _specialization(self) -> Specialization:
-        factor, result, sizes = (
-            POINTERS[self.element],
-            POINTERS[self.result],
-            (self.warps, self.stages, tuple("mnk")),
-        )
+        factor, result = POINTERS[self.element], POINTERS[self.result]
+        sizes = self.warps, self.stages, tuple("mnk")
         if self.kind == "plain":
             signature = {"a": factor, "b": factor, "c": result, "n": "i32", "k": "i32"}
             return Specialization(

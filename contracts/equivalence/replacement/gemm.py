@@ -71,9 +71,8 @@ def _resized(program: Gemm, tiling: Tiling, batch: tuple[int, ...], m: int, n: i
         )
 
     def moved(view: View) -> View:
-        rows, columns = (
-            size if old > 1 or view in stored else 1 for size, old in ((m, view.rows), (n, view.columns))
-        )
+        rows = m if view.rows > 1 or view in stored else 1
+        columns = n if view.columns > 1 or view in stored else 1
         sized = replace(view, pointer=Place(2 + others.index(view)), rows=rows, columns=columns)
         new = packed(sized, batch, is_dense=tiling.reduction is Reduction.ATOMIC)
         return new if is_aligned(view) else replace(new, start=new.start + new.element.size)

@@ -52,10 +52,8 @@ def reference(
 
 def of_tile(program: Gemm, operands: Sequence[Array], split: Split, on_wgmma: bool = True) -> list[Estimate]:
     a, b, *inputs = (each[split.problem] for each in operands)
-    a, b = (
-        (a if program.a.is_k_major else a.T)[split.rows],
-        (b.T if program.b.is_k_major else b)[:, split.columns],
-    )
+    a = (a if program.a.is_k_major else a.T)[split.rows]
+    b = (b.T if program.b.is_k_major else b)[:, split.columns]
     pieces = [(a[:, start:end], b[start:end]) for start, end in itertools.pairwise(split.cuts)]
     parts = np.array([x @ y for x, y in pieces])
     within = sum(_summing_bound(x, y, _RUN if on_wgmma else len(y)) for x, y in pieces)

@@ -17,7 +17,7 @@ from sass2mlir.tiles.generation.scalars import Translation
 from sass2mlir.tiles.program import PRODUCT, Fp8, Gemm, Output
 from sass2mlir.tiles.scalars import details_of
 
-_SCALINGS = (Primitive.FLOAT_MULTIPLY, Primitive.FLUSHED_MULTIPLY)
+_LINEAR = (Primitive.FLOAT_MULTIPLY, Primitive.FLUSHED_MULTIPLY, Primitive.FLOAT_TO_FLOAT, Primitive.FLUSH)
 
 
 def admit(program: Gemm, tiling: Tiling) -> Design:
@@ -85,20 +85,11 @@ def _against_atomics(program: Gemm) -> Iterator[str]:
 
 def _is_linear(function: Expr) -> bool:
     """Whether, but for its roundings to the nearest, it multiplies the product by a number."""
-    if function is PRODUCT:
-        return True
-    if function.value is not None or function.primitive not in (
-        *_SCALINGS,
-        Primitive.FLOAT_TO_FLOAT,
-        Primitive.FLUSH,
-    ):
-        return False
+    if function.primitive not in _LINEAR:
+        return function is PRODUCT
+    is_nearest = details_of(function).get("rounding", Rounding.RN) is Rounding.RN
     varying = [each for each in function.arguments if each.value is None]
-    return (
-        details_of(function).get("rounding", Rounding.RN) is Rounding.RN
-        and len(varying) == 1
-        and _is_linear(*varying)
-    )
+    return is_nearest and len(varying) == 1 and _is_linear(*varying)
 
 
 def _is_dense(output: Output, batch: tuple[int, ...]) -> bool:

@@ -20,9 +20,8 @@ class _Slice(NamedTuple):
     b: wgmma.Factor
 
     def start(self, sums: Sequence[Register], adds: bool) -> None:
-        wgmma.start_product(
-            sums, self.a.at_stage(self.reader.stage), self.b.at_stage(self.reader.stage), adds
-        )
+        stage = self.reader.stage
+        wgmma.start_product(sums, self.a.at_stage(stage), self.b.at_stage(stage), adds)
 
     def finish(self, but: int = 0) -> None:
         wgmma.finish(self.reader.stage.code, but)
@@ -33,12 +32,11 @@ class Consumer:
     def __init__(self, design: Design, shared: Register, warpgroup: Register) -> None:
         self._design, self._code, self._warpgroup = design, shared.code, warpgroup
         self._partition = arguments.read_partition(self._code, design)
-        is_leader, slices = (self._code.copy("%tid.x") & WARP - 1).equals(0), []
+        is_leader, self._slices = (self._code.copy("%tid.x") & WARP - 1).equals(0), list[_Slice]()
         for ring in design.rings:
             starts = shared + ring.data, shared + ring.beyond
             a, b = map(wgmma.Factor.at, starts, design.tiles, design.elements, design.are_k_major)
-            slices.append(_Slice(Reader(ring, shared, is_leader), a.of_warpgroup(warpgroup), b))
-        self._slices = slices
+            self._slices.append(_Slice(Reader(ring, shared, is_leader), a.of_warpgroup(warpgroup), b))
         self._sums = self._code.registers(design.tiling.columns // 2)
 
     def run(self) -> None:

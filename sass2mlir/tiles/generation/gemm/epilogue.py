@@ -24,17 +24,10 @@ class Epilogue:
         warpgroup: Register,
         tile: Register,
     ) -> None:
-        self._design, self._sizes, self._sums, self._code = (
-            design,
-            partition.sizes,
-            wgmma.rows_of(sums),
-            tile.code,
-        )
+        self._design, self._sizes, self._code = design, partition.sizes, tile.code
         problem, first_row, self._first_column = partition.place(tile)
-        self._outer, self._rows = (
-            partition.coordinates(problem),
-            wgmma.own_rows(first_row + warpgroup * wgmma.ROWS),
-        )
+        self._outer = partition.coordinates(problem)
+        self._rows, self._sums = wgmma.own_rows(first_row + warpgroup * wgmma.ROWS), wgmma.rows_of(sums)
         self._lane = self._code.copy("%tid.x") & vectors.LANES - 1
         self._own_column = self._first_column + self._lane * 2
         self._element, self._loaded = functools.cache(self._element_at), functools.cache(self._load)
@@ -52,9 +45,8 @@ class Epilogue:
         for column in range(0, self._design.tiling.columns, span):
             for row in range(2):
                 indices = range(column // vectors.LANES, (column + span) // vectors.LANES)
-                vector = vectors.vector_of(
-                    store.function, [self._element(row, n) for n in indices], self._lane
-                )
+                elements = [self._element(row, index) for index in indices]
+                vector = vectors.vector_of(store.function, elements, self._lane)
                 address = at(self._address(name, self._rows[row], first, size), column * size)
                 kind = "v4.f32" if size == 4 else f"noftz.v4.{store.element}x2"
                 self._put("v4.b32", kind, address, vector, self._is_inside(row, first, column), adds)
@@ -68,9 +60,8 @@ class Epilogue:
                 if store.element is not Element.F32:
                     value = self._code.value("cvt.u16.u32", value, width=16)
                 kind = "f32" if size == 4 else f"noftz.{store.element}"
-                self._put(
-                    f"b{8 * size}", kind, address, value, self._is_inside(row, self._own_column, column), adds
-                )
+                is_inside = self._is_inside(row, self._own_column, column)
+                self._put(f"b{8 * size}", kind, address, value, is_inside, adds)
 
     def _put(
         self, plain: str, atomic: str, address: str, value: Operand, when: Register, adds: Register | None
@@ -91,10 +82,8 @@ class Epilogue:
         size, first = self._design.loads[number].element.size, None if column is None else self._own_column
         address = self._address(f"in{number}", None if row is None else self._rows[row], first, size)
         opcode = f"ld.global{'' if self._design.is_in_place else '.nc'}.u{8 * size}"
-        value = self._code.copy(0)
-        self._code.emit(
-            opcode, value, at(address, (column or 0) * size), when=self._is_inside(row, first, column or 0)
-        )
+        value, beyond = self._code.copy(0), column or 0
+        self._code.emit(opcode, value, at(address, beyond * size), when=self._is_inside(row, first, beyond))
         return value
 
     def _address_of(self, name: str, row: Register | None, column: Register | None, size: int) -> Register:

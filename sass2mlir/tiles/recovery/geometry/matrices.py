@@ -59,10 +59,8 @@ def _patches(state: State, stride: int, pace: Fraction) -> Iterator[tuple[Epilog
             reading = reading_of(store.pointer, expr, tuple([atom.kind for atom in atoms]))
             if isinstance(reading, str):
                 raise RefusalError(f"it stores {reading}", store.offset)
-            dot, inputs = (
-                atoms[reading.product],
-                (atoms[index].place + byte for index, byte in reading.inputs),
-            )
+            dot = atoms[reading.product]
+            inputs = (atoms[index].place + byte for index, byte in reading.inputs)
             groups[reading.epilogue, dot.keys].append([place, dot.row, dot.place, 0, *inputs])
     spans = Spans(state.keys, cohort, stride, _SCATTERED)
     for (epilogue, keys), points in groups.items():
