@@ -89,7 +89,8 @@ def results(source: Path, launch_file: Path, seed: int) -> Iterator[Result]:
 
 def _fate(source: Cubin, mutation: Mutation, launch: Launch, launch_file: Path) -> tuple[Fate, str]:
     image = source.assemble([mutation.build.function])
-    result = sass2mlir.rewrite(image, passes="retile", numerics=GRANTS, launch=launch_file)
+    # With an option given, a mutant that has become too small to gain is rewritten all the same.
+    result = sass2mlir.rewrite(image, passes="retile{rows=64}", numerics=GRANTS, launch=launch_file)
     if not (result.sidecar and result.image):
         return Fate.REFUSED, next(line for kernel in result.kernels for line in kernel.refusals)
     steps = (step for kernel in result.report["kernels"] for step in kernel["passes"])
