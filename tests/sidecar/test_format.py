@@ -95,7 +95,7 @@ def test_any_damage_is_a_refusal_in_one_line_or_another_sidecar(pair, read, docu
         ("bindings/1/launches/0/resets/0/start", 1, "the area 'sum' has 4 bytes, not 5"),
         ("bindings/1/workspace/0/name", "other", "no area 'sum'"),
         ("bindings/1/workspace", [{"name": n, "size": 4} for n in ("sum", "tickets", "sum")], "one name"),
-        ("bindings/2/domain/2/to", 24, "a power of two"),
+        ("bindings/2/domain/3/to", 24, "a power of two"),
         ("bindings/2/launches/0/parameters/1/pieces/0/tensor_map/box", [3, 8], "no multiple of 16"),
     ],
 )
