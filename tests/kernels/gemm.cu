@@ -45,6 +45,13 @@ template <int SIZE, bool ACROSS> struct Tile {
       for (int pair = 0; pair < 4; pair++)
         asm(WIDENING(FP8) : "=r"(((unsigned *)&cells[row][column])[pair])
                           : "h"((Half)((pair < 2 ? bytes.x : bytes.y) >> pair % 2 * 16)));
+#elif defined(UNALIGNED)
+      for (int each = 0; each < 8; each++) {
+        Half half = 0;
+        asm("{ .reg .pred p; setp.ne.u32 p, %2, 0; @p ld.global.b16 %0, [%1]; }"
+            : "+h"(half) : "l"(from + (long long)(top + row) * width + left + column + each), "r"((unsigned)is_inside));
+        cells[row][column + each] = half;
+      }
 #else
       if (row < HEIGHT)
         asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(&cells[row][column])),

@@ -69,12 +69,13 @@ def test_stream_k_is_launched_resident_with_its_flags_reset_and_computes_the_pro
     ("macros", "passes", "reason"),
     [
         (("BIAS",), "retile{reduction=atomic}", "the epilogue is not linear"),
+        (("FP8=e4m3", "N_MAJOR"), "retile", "B is e4m3 and N-major"),
         ((), "retile{keys=64}", "the options are for attention"),
         (("N_MAJOR",), "retile{columns=96}", "a multiple of 64 columns"),
     ],
 )
 def test_a_variant_that_does_not_suit_is_refused_by_name(macros, passes, reason, tmp_path):
-    launches = launch_file(tmp_path, gemm_launch(*macros))
+    launches = launch_file(tmp_path, gemm_launch(*macros, folder=tmp_path))
     (kernel,) = api.rewrite(gemm_cubin(*macros), passes=passes, numerics=GRANTS, launch=launches).kernels
     assert reason in kernel.refusals[0]
 

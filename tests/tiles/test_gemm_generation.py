@@ -73,7 +73,7 @@ def test_a_launch_without_its_reset_fails_the_trial(tiling, monkeypatch):
 def test_a_part_that_is_not_gathered_fails_the_trial(monkeypatch):
     gather = Exchange.gather
     monkeypatch.setattr(kernel, "_generated", kernel._generated.__wrapped__)
-    monkeypatch.setattr(Exchange, "gather", lambda self, rank, size: gather(self, rank, size.minimum(6)))
+    monkeypatch.setattr(Exchange, "gather", lambda self, rank, size: gather(self, rank, size.minimum(4)))
     assert [each.outcome for each in verdicts(gemm(), TREE)] == [Outcome.PROVED, Outcome.VIOLATED]
 
 

@@ -31,6 +31,7 @@ def recovered(*macros, **shape):
         (("M_MAJOR", "ROW_BIAS"), 3, [(24, 1)]),
         (("N_MAJOR", "IN_PLACE"), 1, [(24, 40)]),
         (("BF16", "IN_PLACE", "STARTS_WITH_BIAS"), 1, [(24, 40), (1, 40)]),
+        (("UNALIGNED",), 1, []),
         (("FP8=e4m3",), 1, []),
         (("FP8=e5m2",), 1, []),
     ],

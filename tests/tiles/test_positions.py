@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from sass2mlir.isa.meaning.formula import Formula, Primitive, join, make, number, select
+from sass2mlir.isa.meaning.formula import substituted as exactly
 from sass2mlir.machine.plain import evaluate
 from sass2mlir.tiles.recovery.data.exprs import substituted
 from sass2mlir.tiles.recovery.data.terms import leaf
@@ -77,3 +78,19 @@ def test_bits_that_were_parked_in_a_word_come_back_without_it():
         )
         assert (expected == found).all()
     assert substituted(leaf(1) & 4, {leaf(1): leaf(0) & ~4 | 4}).value == 4
+
+
+def test_bytes_that_arithmetic_has_packed_come_apart_again():
+    rng, words = random.Random(0), [np.array(EDGES, np.uint32), np.array(EDGES[::-1], np.uint32) * 77]
+    for _ in range(200):
+        parts = {
+            leaf(n): leaf(n)[rng.choice((0, 8)) :][: rng.choice((8, 16))].zero_extended(32) for n in (0, 1)
+        }
+        moved = rng.choice(
+            [leaf(1) * (1 << rng.choice((4, 8, 16, 24))), leaf(1) << rng.choice((4, 8, 16, 24))]
+        )
+        packed = rng.choice([moved + leaf(0), leaf(0) | moved])
+        results = evaluate(Formula((exactly(packed, parts), substituted(packed, parts))), words)
+        assert (results[0] == results[1]).all()
+    bytes_alone = {leaf(n): leaf(n)[:8].zero_extended(32) for n in (0, 1)}
+    assert substituted(leaf(1) * 256 + leaf(0), bytes_alone)[8:16] is leaf(1)[:8]

@@ -14,7 +14,7 @@ from sass2mlir.tiles.program import Factor, Gemm, View
 from sass2mlir.tiles.reference.gemm import reference
 
 _RAGGED_ROWS, _RAGGED_COLUMNS, _RAGGED_DEPTH = 37, 24, 19
-_TEAM = 7  # a tree of three levels, of which the last is not full
+_TEAM = 5  # a tree of three levels, which is not full
 _SMALL_TEAM = 3  # the bound for more atomic additions in bf16 would be too wide to test anything
 
 

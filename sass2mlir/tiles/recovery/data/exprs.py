@@ -18,6 +18,11 @@ _MOVED_HALVES: dict[tuple[Primitive, int | None], int] = {
     (Primitive.MULTIPLY, 1 << HALF): 0,
     (Primitive.AND, 0xFFFF0000): HALF,
 }
+_MOVED_BYTES: dict[tuple[Primitive, int | None], int] = {
+    way: count
+    for count in (1, 2, 3)
+    for way in ((Primitive.SHIFT_LEFT, 8 * count), (Primitive.MULTIPLY, 1 << 8 * count))
+}
 _COMMUTING = {
     Primitive[name]
     for names in ("ADD MULTIPLY AND OR XOR EQUAL", "FLUSHED_MULTIPLY FLUSHED_FUSED")
@@ -44,9 +49,20 @@ def _folded(primitive: Primitive, width: int, arguments: tuple[Expr, ...], detai
         return join(arguments[0][bit:][:HALF], number(0, HALF))
     if width == 32 and primitive is Primitive.SHIFT_RIGHT and arguments[1].value == HALF:
         return join(number(0, HALF), arguments[0][HALF:])
+    if width == 32 and node.primitive in (Primitive.ADD, Primitive.OR) and node.arguments[1].value is None:
+        pairs = list(zip(*map(_bytes_of, node.arguments), strict=True))
+        if all(a.value == 0 or b.value == 0 for a, b in pairs):  # it only packs them
+            return join(*(b if a.value == 0 else a for a, b in reversed(pairs)))
     if node.primitive is Primitive.AND and sets_bits(node) and sets_bits(node.arguments[0]):
         return _masked(*node.arguments)
     return node
+
+
+def _bytes_of(word: Expr) -> list[Expr]:
+    """The lowest first."""
+    if count := word.arguments[1:] and _MOVED_BYTES.get((word.primitive, word.arguments[1].value)):
+        return [*[number(0, 8)] * count, *_bytes_of(word.arguments[0])[:-count]]
+    return list(word.parts(8))
 
 
 def sets_bits(expr: Expr) -> bool:

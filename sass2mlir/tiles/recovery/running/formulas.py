@@ -1,7 +1,7 @@
 """An instruction that is a function of one thread's registers, on numbers, on positions or on data."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -12,8 +12,8 @@ from sass2mlir.machine.memory import WORD, is_uniform
 from sass2mlir.machine.plain import evaluate
 from sass2mlir.machine.site import Site
 from sass2mlir.machine.threads import Threads
-from sass2mlir.tiles.recovery.data.elementwise import composition
-from sass2mlir.tiles.recovery.data.exprs import substituted
+from sass2mlir.tiles.recovery.data.elementwise import composition, is_pair
+from sass2mlir.tiles.recovery.data.exprs import HALF, reads_of, substituted
 from sass2mlir.tiles.recovery.data.terms import Term, Value, leaf
 from sass2mlir.tiles.recovery.positions.cohort import OpaqueError
 from sass2mlir.tiles.recovery.positions.forms import WORD_BITS, Form
@@ -78,6 +78,9 @@ class _Result:
         return list(map(functools.cache(functools.partial(self._on_positions, machine)), *columns))
 
     def _on_positions(self, machine: SymbolicMachine, *operands: Value) -> Value:
+        if _clears_a_half(self._expr, operands):
+            stale = [machine.lose("keeps half of a position") if isinstance(o, Form) else o for o in operands]
+            return machine.compose(self._composition, stale)
         integers = [None if isinstance(each, Term) else each for each in operands]
         try:
             result = Evaluation(machine.cohort, integers).result(self._expr)
@@ -107,6 +110,18 @@ class _Result:
     def _add(self, operand: _Operand, width: int) -> Expr:
         self._operands.append(operand)
         return make(Primitive.READ, width, (), len(self._operands) - 1)
+
+
+def _clears_a_half(expr: Expr, operands: Sequence[Value]) -> bool:
+    """ptxas makes a 16-bit zero so, and leaves above it whatever the register held."""
+    if not is_pair(expr):
+        return False
+    high, low = expr.arguments
+    return (
+        high.primitive is Primitive.EXTRACT
+        and high.detail == HALF
+        and all(operands[n] == 0 for n in reads_of(low))
+    )
 
 
 def _leaves(expr: Expr) -> list[Expr]:
