@@ -13,7 +13,7 @@ from sass2mlir.launch.model import Launch
 from sass2mlir.launch.sidecar.publishing import Publication
 from sass2mlir.passes.retile import Retile
 from sass2mlir.pipeline.names import printable
-from sass2mlir.pipeline.proposing import Offer
+from sass2mlir.pipeline.proposing import Offer, beyond_the_policy
 from sass2mlir.pipeline.registry import plan_for
 from sass2mlir.pipeline.rewriting import Work, rewrite_cubin
 from sass2mlir.pipeline.selection import choose
@@ -39,10 +39,8 @@ class Retuning:
         step, *others = plan.passes
         if others or not isinstance(step, Retile):
             raise BadInputError("tune searches for the other passes itself, so --passes takes only retile")
-        if not step.needs <= plan.numerics:
-            raise BadInputError(
-                f"retile moves roundings, which only `--numerics {','.join(sorted(step.needs))}` allows"
-            )
+        if reason := beyond_the_policy(step, plan.numerics):
+            raise BadInputError(f"{step.name} {reason}")
         self._cubin, self._launches = Cubin.parse(program.image), distinct(program.launches)
         self._step, self._numerics, self._limits = step, plan.numerics, limits
         self._winners: dict[str, Retile] = {}

@@ -53,10 +53,17 @@ def proposals(step: Replacer, kernel: Kernel, numerics: Numerics, offer: Offer) 
 
 def _wants(step: Replacer, numerics: Numerics, offer: Offer) -> Iterator[str]:
     """All at once, so that a user does not learn of them one run at a time."""
-    if not step.needs <= numerics:
-        yield f"it moves roundings, which only `--numerics {','.join(sorted(step.needs))}` allows"
+    if reason := beyond_the_policy(step, numerics):
+        yield f"it {reason}"
     if offer.obstacle:
         yield offer.obstacle
+
+
+def beyond_the_policy(step: Replacer, numerics: Numerics) -> str | None:
+    """It reads on from the pass's name."""
+    if step.needs <= numerics:
+        return None
+    return f"moves roundings, which only `--numerics {','.join(sorted(step.needs))}` allows"
 
 
 def admit(kernel: Kernel, launch: Launch) -> None:

@@ -33,16 +33,15 @@ from sass2mlir.tiles.recovery.result import Step
 from sass2mlir.tiles.scalars import HALVES
 
 _Pattern: TypeAlias = tuple[int | None, ...]  # each entry's distance from the first that is not zero
-_PADDING = lost("it multiplies the zeros beyond one operand's end by elements of the other")
-_MISMATCHED = "pairs elements of A and B from different positions along K"
+_LOPSIDED = "multiplies the zeros beyond one operand's end by elements of the other"
+_PADDING = lost(f"it {_LOPSIDED}")
 
 
 class GemmMultiplier(Multiplier):
     def __init__(self, keys: Keys, cohort: Cohort) -> None:
         super().__init__(keys, cohort)
-        self._shapes: dict[
-            int, tuple[Integer, _Pattern | None]
-        ] = {}  # by a line's id: the cache keeps it alive
+        # By a line's id: the cache keeps it alive.
+        self._shapes: dict[int, tuple[Integer, _Pattern | None]] = {}
         self._terms = functools.cache(self._terms_at)
 
     def prepare(self, rows: Sequence[Line | Term | str], columns: Sequence[Line | Term | str]) -> None:
@@ -88,7 +87,7 @@ class GemmMultiplier(Multiplier):
             (in_a + x, in_b + y) for x, y in zip(across, down, strict=True) if x is not None and y is not None
         ]
         if not len(across) - len(pairs) == across.count(None) == down.count(None):
-            raise UnexplainedError("multiplies the zeros beyond one operand's end by elements of the other")
+            raise UnexplainedError(_LOPSIDED)
         if self._keys.pace is None:
             self._keys.pace = next(
                 (Fraction(y, x) for x, y in zip(across, down, strict=True) if x and y), None
@@ -97,7 +96,7 @@ class GemmMultiplier(Multiplier):
         if pace is None or not all(
             self._cohort.are_equal(x * pace.numerator, y * pace.denominator) for x, y in pairs
         ):
-            raise UnexplainedError(_MISMATCHED)
+            raise UnexplainedError("pairs elements of A and B from different positions along K")
         bits = {self._keys.bit_of(x) for x, _ in pairs}
         if len(bits) < len(pairs):
             raise UnexplainedError("counts a position along K twice")
