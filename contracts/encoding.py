@@ -9,16 +9,15 @@ The limit of the claim. Legal means that nvdisasm accepts the code on that form.
 code waits long enough is for `completion` to show.
 """
 
-import functools
 from collections.abc import Iterator
 
 from sass2mlir.contracts.verdict import Edit, Subject, Verdict, conclude, proved, unknown, violated
 from sass2mlir.isa import codec
 from sass2mlir.isa.control import CONTROL_MASK
-from sass2mlir.isa.operation import Kind, Operation
 from sass2mlir.isa.text import spell
 from sass2mlir.kernel.intent import Step
 from sass2mlir.kernel.model import Instruction, Kernel
+from sass2mlir.kernel.transfers import placeless
 
 
 def check(subject: Subject) -> Verdict:
@@ -63,7 +62,7 @@ def _differences(kernel: Kernel, edit: Edit) -> Iterator[Verdict]:
 
 def _mismatch(step: Step, emitted: Instruction) -> str | None:
     holds_position = step.target is not None
-    meant, found = (_unplaced(operation, holds_position) for operation in (step.operation, emitted.operation))
+    meant, found = (placeless(operation, holds_position) for operation in (step.operation, emitted.operation))
     if meant != found:
         cause = "an edited instruction kept its raw word" if step.word is not None else "the word is wrong"
         return f"{cause}: it decodes to `{spell(emitted.operation)}`, not `{spell(step.operation)}`"
@@ -91,10 +90,3 @@ def _keeps_form(emitted: Instruction, original: Instruction) -> bool:
     if original.operation.form is None:
         return emitted.operation == original.operation
     return emitted.operation.form is original.operation.form
-
-
-@functools.lru_cache(maxsize=1 << 14)
-def _unplaced(operation: Operation, holds_position: bool) -> Operation:
-    """The operation with its code position cleared."""
-    is_placed = holds_position or any(operand.kind is Kind.OFFSET for operand in operation.operands)
-    return codec.with_value(operation, 0) if is_placed else operation

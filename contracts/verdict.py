@@ -16,10 +16,12 @@ from sass2mlir.launch.model import Dimensions, Launch
 if TYPE_CHECKING:
     from sass2mlir.binary.cubin import Cubin
     from sass2mlir.binary.data import ModuleData
+    from sass2mlir.kernel.draft import Draft
     from sass2mlir.launch.fit import Sizes
-    from sass2mlir.launch.sidecar.model import Binding
+    from sass2mlir.launch.sidecar.model import Binding, Condition
     from sass2mlir.tiles.generation import AnyTiling
     from sass2mlir.tiles.program import Program
+    from sass2mlir.traffic.setting import Setting
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +47,21 @@ class Replacement:
     tiling: "AnyTiling"
 
 
+class Drafting(NamedTuple):
+    """What a draft stands for. Its claims are the pass's certificate, and the setting is the user's word."""
+
+    original: Kernel
+    draft: "Draft"
+    setting: "Setting"
+
+
+class Joining(NamedTuple):
+    """The kernels that a new one runs in turn, and the binding under which it stands for them."""
+
+    kernels: tuple[Kernel, ...]
+    binding: "Binding"
+
+
 @dataclass(frozen=True, slots=True)
 class Premises:
     """What the contracts that execute a block are told, beside its launch."""
@@ -62,6 +79,8 @@ class Subject:
     launch: "Launch | Sizes | None" = None  # only for the contracts that read more than the block
     premises: Premises = Premises()
     replacement: Replacement | None = None  # it inherits nothing, so it has no `edit`
+    drafting: Drafting | None = None
+    joining: Joining | None = None
 
 
 class Outcome(StrEnum):
@@ -114,6 +133,7 @@ class Verdict:
     warnings: tuple[Remark, ...] = ()
     coverage: str | None = None  # of `footprint`. Only STRICT authorizes a rewrite
     sides: Sides | None = None  # of `equivalence`, on a replacement
+    domain: "tuple[Condition, ...]" = ()  # what else a proof asks of a launch
 
 
 def proved(reason: str, trusted: tuple[str, ...] = ()) -> Verdict:
@@ -156,6 +176,7 @@ def combine(verdicts: Sequence[Verdict]) -> Verdict:
         coverage=gravest.coverage if all(verdict.coverage for verdict in verdicts) else None,
         trusted=tuple(dict.fromkeys(rule for verdict in verdicts for rule in verdict.trusted)),
         blocks=tuple(dict.fromkeys(block for verdict in verdicts for block in verdict.blocks)),
+        domain=tuple(dict.fromkeys(condition for verdict in verdicts for condition in verdict.domain)),
     )
 
 

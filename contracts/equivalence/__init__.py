@@ -28,6 +28,14 @@ def check(subject: Subject) -> Verdict:
         from sass2mlir.contracts.equivalence.replacement import verdict_on  # it loads NumPy and z3
 
         return verdict_on(candidate, subject.replacement)
+    if subject.drafting:
+        from sass2mlir.contracts.equivalence import drafts
+
+        return drafts.verdict_on(candidate, subject.drafting)
+    if subject.joining:
+        from sass2mlir.contracts.equivalence import joining
+
+        return joining.verdict_on(candidate, subject.joining)
     if edit is None:
         return unknown("there is no original to compare with")
     return compare(edit.original, candidate, edit.intent.block_starts, for_edit(edit, candidate))

@@ -1,11 +1,12 @@
 """`launch`: the kernel and its host agree. An edit takes every launch that its source took."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from sass2mlir.contracts.launch.descriptors import descriptor_faults, maps_of
 from sass2mlir.contracts.launch.residency import launch_faults
 from sass2mlir.contracts.verdict import (
+    Joining,
     Outcome,
     Subject,
     Verdict,
@@ -26,12 +27,14 @@ def check(subject: Subject) -> Verdict:
         lost = losses(Demands.of(subject.edit.original.function), demands)
         claim = proved("it takes every launch that its source takes, with as many blocks resident")
         return conclude(claim, (violated(f"the kernel {loss}") for loss in lost))
-    if subject.replacement:
+    if subject.replacement or subject.joining:
         from sass2mlir.contracts.launch.sidecars import judge_replacement
 
-        if (bound := judge_replacement(subject.kernel, subject.replacement)).outcome is not Outcome.PROVED:
+        new = subject.replacement
+        sources, binding = ((new.original,), new.binding) if new else cast(Joining, subject.joining)
+        if (bound := judge_replacement(subject.kernel, sources, binding)).outcome is not Outcome.PROVED:
             return bound
-        return combine([bound, check(replace(subject, replacement=None))])
+        return combine([bound, check(replace(subject, replacement=None, joining=None))])
     if launch is None:
         return unknown("no launch is known: give --launch")
     faults = [violated(f"the kernel {cause}") for cause in misfits(demands, _in_blocks(demands, launch))]

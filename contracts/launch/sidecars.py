@@ -8,7 +8,7 @@ from sass2mlir.binary.cubin import Cubin
 from sass2mlir.contracts.launch.descriptors import Ranks, descriptor_faults
 from sass2mlir.contracts.launch.resets import garbage_faults, uses_of
 from sass2mlir.contracts.launch.residency import new_launch_faults
-from sass2mlir.contracts.verdict import Replacement, Verdict, combine, conclude, proved, unknown, violated
+from sass2mlir.contracts.verdict import Verdict, combine, conclude, proved, unknown, violated
 from sass2mlir.errors import BadInputError, RefusalError
 from sass2mlir.kernel.load import decode_kernel
 from sass2mlir.kernel.model import Kernel
@@ -60,14 +60,15 @@ def judge_sidecar(
     return Judgement({name: combine(verdicts) for name, verdicts in found.items()}, received, varied)
 
 
-def judge_replacement(kernel: Kernel, replacement: Replacement) -> Verdict:
-    """Its one binding, against the two kernels."""
-    binding, original = replacement.binding, replacement.original
-    outputs, sources = ({each.name: Demands.of(each.function)} for each in (kernel, original))
+def judge_replacement(kernel: Kernel, originals: Sequence[Kernel], binding: Binding) -> Verdict:
+    """One binding, against the new kernel and its sources."""
+    outputs, sources = (
+        {each.name: Demands.of(each.function) for each in own} for own in ([kernel], originals)
+    )
     if cause := next(disagreements(binding, outputs, sources), None):
         return violated(cause)
     claim = proved(
-        "the binding agrees with both kernels, and its launch suits the new one",
+        "the binding agrees with its kernels, and its launch suits the new one",
         (_WORKSPACE_RULE,) * bool(binding.workspace),
     )
     return _code_verdicts(binding, lambda _: kernel, claim)[kernel.name]

@@ -6,11 +6,10 @@ from collections.abc import Iterator, Sequence
 from sass2mlir.binary.attributes import max_threads, required_threads
 from sass2mlir.contracts.registers.inheritance import inherited_counts
 from sass2mlir.contracts.registers.steering import Constants, execute, reachable, taken_ways
-from sass2mlir.contracts.registers.tuples import RESERVED
 from sass2mlir.contracts.verdict import Subject, Verdict, unknown, violated
 from sass2mlir.errors import RefusalError
 from sass2mlir.isa.operation import WORD_BYTES, Kind, Operation
-from sass2mlir.kernel.budget import GRANULE, allocated
+from sass2mlir.kernel.budget import GRANULE, RESERVED_REGISTERS, allocated
 from sass2mlir.kernel.flow import control_flow
 from sass2mlir.kernel.model import Kernel
 from sass2mlir.kernel.outline import Outline, reach
@@ -49,7 +48,7 @@ def pool_block(subject: Subject) -> Dimensions | None:
 
 
 def _needs(need: int) -> str:
-    return f"R{need - RESERVED - 1} needs a count of {need} registers"
+    return f"R{need - RESERVED_REGISTERS - 1} needs a count of {need} registers"
 
 
 def _resizes(kernel: Kernel) -> dict[int, int]:

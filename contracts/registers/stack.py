@@ -18,7 +18,7 @@ _ADDRESS_ARITHMETIC = frozenset(
 
 def stack_faults(kernel: Kernel, operations: list[Operation]) -> Iterator[Verdict]:
     writers = [index for index, operation in enumerate(operations) if operation.effects.write_mask & _R1]
-    others = [index for index in writers if not _initializes(operations[index])]
+    others = [index for index in writers if not initializes(operations[index])]
     suspects = [
         index
         for index in others
@@ -35,7 +35,7 @@ def stack_faults(kernel: Kernel, operations: list[Operation]) -> Iterator[Verdic
         yield from _uninitialized(kernel, operations)
 
 
-def _initializes(operation: Operation) -> bool:
+def initializes(operation: Operation) -> bool:
     if (
         operation.opcode not in ("LDC", "MOV", "IMAD")
         or operation.effects.reads
@@ -74,7 +74,7 @@ def _uninitialized(kernel: Kernel, operations: list[Operation]) -> Iterator[Verd
         block = flow.blocks[pending.pop()]
         for index in range(block.start, block.end):
             operation = operations[index]
-            if operation.effects.write_mask == _R1 and _initializes(operation):
+            if operation.effects.write_mask == _R1 and initializes(operation):
                 break
             if operation.effects.read_mask & _R1 or operation.opcode in ("EXIT", "BPT"):
                 yield violated(f"R1 is not loaded from c[0x0][0x28] before this {operation.opcode}", index)

@@ -4,8 +4,8 @@ import functools
 
 from sass2mlir.isa.operation import IMPLICIT, Access, Operation
 from sass2mlir.isa.registers import FILE_OF, NAME_OF, RZ
+from sass2mlir.kernel.budget import RESERVED_REGISTERS
 
-RESERVED = 2  # the top two of a thread's registers are never named, so R(n) needs a count of n + 3
 _MAX_ALIGNMENT = 4
 
 
@@ -17,8 +17,8 @@ def usage(operation: Operation) -> tuple[int, str | None]:
         first, width, operand = access
         if operand == IMPLICIT:
             continue
-        if first < RZ and first + width + RESERVED > need:
-            need = first + width + RESERVED
+        if first < RZ and first + width + RESERVED_REGISTERS > need:
+            need = first + width + RESERVED_REGISTERS
         if width > 1 and not fault and (problem := _problem(access, operation.opcode == "DMMA")):
             fault = f"{operation.opcode}'s {width} registers from {NAME_OF[first]} {problem}"
     return need, fault

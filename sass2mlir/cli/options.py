@@ -17,7 +17,7 @@ output = click.option(
     "-o", "--output", type=Path, metavar="OUT", required=True, help="Written whole or not at all."
 )
 kernel = click.option("--kernel", metavar="GLOB", help="Only the kernels that match, mangled or not.")
-launch = click.option("--launch", type=Path, metavar="FILE", help="For block sizes, and for retile.")
+launch = click.option("--launch", type=Path, metavar="FILE", help="For block sizes, retile and fuse.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 sidecar = click.option("--sidecar", is_flag=True, help="Write OUT.launch.json even where no proof needs it.")
 scheduler = click.option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster.")

@@ -17,6 +17,7 @@ from sass2mlir.cli.working import working
 @click.option("--numerics", metavar="N,...", default="exact", help="Allow: contract, ftz, reassociate.")
 @options.kernel
 @options.launch
+@click.option("--assume-noalias", is_flag=True, help="Promise that the buffers of --launch never overlap.")
 @click.option("--report", type=Path, metavar="FILE.json", help="Write every verdict here.")
 @click.option("--strict", is_flag=True, help="If anything is refused, write no output and exit with 3.")
 @options.sidecar
@@ -29,6 +30,7 @@ def rewrite(
     numerics: str,
     kernel: str | None,
     launch: Path | None,
+    assume_noalias: bool,
     report: Path | None,
     strict: bool,
     sidecar: bool,
@@ -52,7 +54,7 @@ def rewrite(
     from sass2mlir.pipeline.rewriting import Work, rewrite_file
     from sass2mlir.pipeline.tables import rewrite_table
 
-    plan = plan_for(passes, numerics)
+    plan = plan_for(passes, numerics, assume_noalias)
     with working(selection.sizes, jobs, scheduler) as (executor, progress):
         work = Work(selection, plan, executor, progress)
         result = rewrite_file(work, output, launch=launch, strict=strict, sidecar=sidecar)

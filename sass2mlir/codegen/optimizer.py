@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 from sass2mlir.codegen.allocation import coloured, comfortable, count_limit, repair
 from sass2mlir.codegen.allocation.colouring import Colouring
-from sass2mlir.codegen.allocation.problem import RESERVED, Problem, variables_of
+from sass2mlir.codegen.allocation.problem import Problem, variables_of
 from sass2mlir.codegen.allocation.splitting import with_more_copies
 from sass2mlir.codegen.scheduling.annealing import Annealer
 from sass2mlir.codegen.scheduling.issue import estimated_cycles
 from sass2mlir.codegen.scheduling.planner import Aims, Planner
 from sass2mlir.errors import RefusalError
+from sass2mlir.kernel.budget import RESERVED_REGISTERS
 from sass2mlir.kernel.intent import Intent
 from sass2mlir.kernel.model import Kernel
 
@@ -75,7 +76,7 @@ class _Search:
         return present
 
     def _orders(self) -> Iterator[Intent]:
-        usable = self.count - RESERVED - 1
+        usable = self.count - RESERVED_REGISTERS - 1
         return (self.planner.plan(round(usable * (1 - margin)), self.chance) for margin in _MARGINS)
 
     def _cycles(self, order: Intent) -> int:

@@ -5,6 +5,7 @@ from sass2mlir.kernel.model import Kernel
 
 MAX_REGISTERS = 255
 GRANULE = 8  # registers are handed out in eights
+RESERVED_REGISTERS = 2  # the top two of a thread's are never named, so R(n) needs a count of n + 3
 _SCHEDULERS, _REGISTERS_PER_LANE = 4, 512  # of a multiprocessor, and of each of those
 _FULL_OCCUPANCY = 32  # an SM has this many for each of its 2,048 threads
 

@@ -5,6 +5,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from sass2mlir.errors import RefusalError
+from sass2mlir.isa import codec
 from sass2mlir.isa.operation import WORD_BYTES, Kind, Operation
 from sass2mlir.isa.registers import FILE_OF, PT, UPT, File, Register
 
@@ -64,6 +65,24 @@ def transfer_of(operation: Operation) -> Transfer | None:
     return Transfer(way, way in (Way.NAMES, Way.OUTSIDE) or _is_conditional(operation), distance, pointer)
 
 
+@functools.lru_cache(maxsize=1 << 14)
+def placeless(operation: Operation, holds_position: bool) -> Operation:
+    """The operation with its code position cleared."""
+    is_placed = holds_position or any(operand.kind is Kind.OFFSET for operand in operation.operands)
+    return codec.with_value(operation, 0) if is_placed else operation
+
+
+def goes_on(operation: Operation) -> bool:
+    """Whether the next instruction may run after it, at once or when a call returns."""
+    transfer = transfer_of(operation)
+    return transfer is None or transfer.falls_through or operation.opcode == "CALL"
+
+
+def follows_its_predicates(operation: Operation) -> bool:
+    """Whether nothing else, such as the state of the warp, decides if a transfer is taken."""
+    return _UNCONDITIONAL_MODIFIERS.issuperset(operation.modifiers)
+
+
 def index_at(offset: int, count: int, named_by: int) -> int:
     """The instruction at a byte offset, in a function of `count` instructions."""
     index, within = divmod(offset, WORD_BYTES)
@@ -86,7 +105,7 @@ def _pointer(operation: Operation) -> Register | None:
 
 
 def _is_conditional(operation: Operation) -> bool:
-    if operation.guarded or not _UNCONDITIONAL_MODIFIERS.issuperset(operation.modifiers):
+    if operation.guarded or not follows_its_predicates(operation):
         return True
     return any(
         operand.marks or operand.registers[0] not in (PT, UPT)

@@ -60,7 +60,7 @@ def replacement_lines(report: PassReport) -> Iterator[str]:
     proposal, account = report.proposed.proposal, report.proposed.proposal.account
     counts = [f"{len(offsets)} {step}" for step, offsets in account.witnesses.items() if offsets]
     entries = [
-        ("domain", _spell_domain(report.proposed.domain)),
+        ("domain", spell_domain(report.proposed.domain)),
         ("established", account.method),
         *(("assumes", each) for each in account.assumptions),
         ("witnesses", f"{', '.join(counts)}; {len(account.inert)} inert, {len(account.unreached)} unreached"),
@@ -76,10 +76,14 @@ def replacement_lines(report: PassReport) -> Iterator[str]:
             *((each.contract, each.verdict.reason) for each in report.findings if each.verdict.sides),
         )
     yield f"{head}: {account.summary}"
-    yield from (f"    {label + ':':<13}{text}" for label, text in entries)
+    yield from labelled(entries)
 
 
-def _spell_domain(domain: Sequence[Condition]) -> str:
+def labelled(entries: Sequence[tuple[str, str]]) -> Iterator[str]:
+    return (f"    {label + ':':<13}{text}" for label, text in entries)
+
+
+def spell_domain(domain: Sequence[Condition]) -> str:
     sizes = [f"{c.measure} {' or '.join(map(json.dumps, c.values))}" for c in domain if isinstance(c, OneOf)]
     counts = {
         "fixed parameter byte": sum(len(c.data) for c in domain if isinstance(c, Holds)),
@@ -87,7 +91,9 @@ def _spell_domain(domain: Sequence[Condition]) -> str:
         "equal pair": sum(isinstance(c, Equal) for c in domain),
         "disjoint pair": sum(isinstance(c, Disjoint) for c in domain),
     }
-    return ", ".join((*sizes, *(counted(count, noun) for noun, count in counts.items() if count)))
+    return ", ".join(
+        (*dict.fromkeys(sizes), *(counted(count, noun) for noun, count in counts.items() if count))
+    )
 
 
 def _graded(finding: Finding) -> str:

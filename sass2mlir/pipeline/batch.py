@@ -64,6 +64,7 @@ def rewrite(
     kernel: str | None = None,
     launch: _Path | None = None,
     strict: bool = False,
+    assume_noalias: bool = False,
     executor: Executor | None = None,
 ) -> RewriteResult:
     """Rewrite a cubin or a container, as `sass2mlir rewrite` does, whose options these are.
@@ -74,7 +75,7 @@ def rewrite(
     from sass2mlir.pipeline.registry import plan_for
     from sass2mlir.pipeline.rewriting import Work, rewrite_file, rewrite_in_memory
 
-    plan, image, sidecar = plan_for(passes, numerics), None, None
+    plan, image, sidecar = plan_for(passes, numerics, assume_noalias), None, None
     with _chosen(source, kernel, in_memory=output is None) as selection:
         work = Work(selection, plan, executor)
         if output is None:

@@ -8,6 +8,7 @@ from sass2mlir.pipeline.results import (
     Checked,
     CheckReport,
     Finding,
+    Fused,
     KernelReport,
     PassReport,
     Place,
@@ -88,7 +89,14 @@ def _pass(report: PassReport) -> Document:
         "contracts": list(map(_finding, report.findings)),
         "declined": [{"offset": offset, "reason": reason} for offset, reason in report.declined],
         **(_replacement(report) if report.launch else {}),
+        **({"fusion": _fusion(report.fused)} if report.fused else {}),
     }
+
+
+def _fusion(fused: Fused) -> Document:
+    from sass2mlir.pipeline.fusion_accounts import fusion_document
+
+    return fusion_document(fused)
 
 
 def _replacement(report: PassReport) -> Document:

@@ -34,9 +34,10 @@ class Offer(NamedTuple):
 
     launches: tuple[Launch, ...] = ()
     obstacle: str = ""
+    timeline: tuple[Launch, ...] = ()  # all that the file launches, in order
 
 
-NO_LAUNCH = Offer(obstacle="it recovers a program for each launch, and needs --launch")
+NO_LAUNCH = Offer(obstacle="it works launch by launch, and needs --launch")
 
 
 def proposals(step: Replacer, kernel: Kernel, numerics: Numerics, offer: Offer) -> Iterator[PassReport]:

@@ -1,11 +1,12 @@
 """What became of each kernel, as plain data that can cross between processes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from sass2mlir.binary.attributes import parameters
 from sass2mlir.binary.function import Function
 from sass2mlir.contracts.registry import STANDALONE
 from sass2mlir.contracts.verdict import GRAVEST_FIRST, Outcome, Verdict, relied_blocks
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from sass2mlir.binary.sources import Source
     from sass2mlir.ir.replacers import Proposal
     from sass2mlir.launch.sidecar.model import Binding, Condition
+    from sass2mlir.passes.fuse.candidate import Link
     from sass2mlir.pipeline.holdings import Holdings
 
 
@@ -65,6 +67,17 @@ class Proposed(NamedTuple):
         return substitute.binding.domain if substitute else self.proposal.account.domain
 
 
+class Fused(NamedTuple):
+    """Consecutive launches that were looked at together."""
+
+    kernels: tuple[str, ...]
+    links: "tuple[Link, ...]"
+    binding: "Binding | None" = None  # None if they stay apart
+    has_barrier: bool = False
+    dead: tuple[str, ...] = ()  # buffers
+    notes: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True, slots=True)
 class PassReport:
     name: str
@@ -75,6 +88,7 @@ class PassReport:
     declined: tuple[tuple[int, str], ...] = ()  # edits that the pass saw and left, by offset
     launch: Launch | None = None  # a replacing pass has a report for each
     proposed: Proposed | None = None
+    fused: Fused | None = None
 
     @property
     def reason(self) -> str:
@@ -116,17 +130,26 @@ class KernelReport:
     @property
     def blocks(self) -> tuple[Dimensions, ...]:
         """The block sizes that the proofs of its new code rely on. With none, they hold for all."""
-        accepted = (step for step in self.passes if step.status is Status.REWRITTEN and self.is_changed)
-        edits = (step for step in accepted if not step.proposed)
-        return relied_blocks(finding.verdict for step in edits for finding in step.findings)
+        return relied_blocks(self._verdicts_on_its_code())
 
     @property
     def bindings(self) -> "tuple[Binding, ...]":
-        """Of the launches that were replaced."""
-        accepted = (step.proposed for step in self.passes if step.status is Status.REWRITTEN)
-        return tuple(
-            each.proposal.substitute.binding for each in accepted if each and each.proposal.substitute
-        )
+        """Of the launches that were replaced, and of those that are kept if its code asks more of them."""
+        accepted = [step for step in self.passes if step.status is Status.REWRITTEN]
+        substitutes = (step.proposed.proposal.substitute for step in accepted if step.proposed)
+        bindings = [each.binding for each in substitutes if each]
+        bindings += (step.fused.binding for step in accepted if step.fused and step.fused.binding)
+        domain = dict.fromkeys(each for verdict in self._verdicts_on_its_code() for each in verdict.domain)
+        if domain and self.function:
+            from sass2mlir.launch.sidecar.model import Binding, Source
+
+            bindings.append(Binding((Source(self.name, parameters(self.function)),), tuple(domain)))
+        return tuple(bindings)
+
+    def _verdicts_on_its_code(self) -> Iterator[Verdict]:
+        for step in self.passes if self.is_changed else ():
+            if step.status is Status.REWRITTEN and not (step.proposed or step.fused):
+                yield from (finding.verdict for finding in step.findings)
 
     def withdrawn(self, stage: str, reason: str) -> "KernelReport":
         """Its new code was proved, and yet cannot be published."""
@@ -150,7 +173,7 @@ class Rewritten(NamedTuple):
 
     @property
     def bindings(self) -> "tuple[Binding, ...]":
-        return tuple(binding for report in self.reports for binding in report.bindings)
+        return tuple(dict.fromkeys(binding for report in self.reports for binding in report.bindings))
 
 
 class CheckReport(NamedTuple):

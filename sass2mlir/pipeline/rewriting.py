@@ -12,6 +12,7 @@ from sass2mlir.binary.publish import require_writable
 from sass2mlir.errors import BadInputError
 from sass2mlir.launch.model import Blocks, Dimensions, Launch
 from sass2mlir.pipeline.files import assemble, for_each
+from sass2mlir.pipeline.fused_files import unfused, with_fusions
 from sass2mlir.pipeline.launches import from_file
 from sass2mlir.pipeline.names import spell_blocks
 from sass2mlir.pipeline.proposing import NO_LAUNCH, Offer
@@ -42,17 +43,17 @@ class Work(NamedTuple):
     def reports(self, blocks: Blocks, offer: Offer) -> Iterator[tuple[Part, Part, list[KernelReport]]]:
         def known(_: Part, name: str) -> tuple[tuple[Dimensions, ...], Offer]:
             own = tuple(launch for launch in offer.launches if launch.kernel == name)
-            return blocks.get(name, ()), offer._replace(launches=own)
+            return blocks.get(name, ()), Offer(own, offer.obstacle)
 
         work = functools.partial(_rewrite, self.plan)
         return for_each(work, self.selection, known, self.executor, self.progress)
 
     def offer_in(self, launch: Path | None, kept: _Mapping = tuple) -> Offer:
-        if launch is None or not self.plan.replaces:
+        if launch is None or not (self.plan.replaces or self.plan.assumes_noalias):
             return NO_LAUNCH
         from sass2mlir.launch.file import read_launches
 
-        return Offer(kept(read_launches(launch)))
+        return Offer(kept(launches := read_launches(launch)), timeline=launches)
 
     def blocks_in(self, launch: Path | None, mapped: _Mapping = tuple) -> Blocks:
         """Sizes from host code are never used here: they would narrow a proof unasked."""
@@ -75,6 +76,8 @@ def rewrite_cubin(work: Work, blocks: Blocks, offer: Offer = NO_LAUNCH) -> tuple
         from sass2mlir.pipeline.replacing import settle
 
         reports, image = settle(image, reports, work.plan.numerics, work.executor)
+    if work.plan.fusion:
+        reports, image = with_fusions(work.plan, part, offer, image, reports)
     return Rewritten(tuple(reports), work.plan.numerics), image
 
 
@@ -121,6 +124,8 @@ def _rewrite_container(
     replacements: dict[str, Packed] = {}
     batches = (_packing(*each) for each in work.reports(blocks, _IN_A_CONTAINER))
     for (label, first, made), packed in spread(batches, work.executor):
+        if work.plan.fusion:
+            made = [replace(each, passes=(*each.passes, unfused(_IN_A_CONTAINER))) for each in made]
         reports[label] = reports.get(first, made)
         if new := next(iter(packed), replacements.get(first)):
             replacements[label] = new

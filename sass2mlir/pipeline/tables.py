@@ -89,6 +89,14 @@ def rewrite_table(reports: Sequence[KernelReport]) -> Iterator[str]:
                 from sass2mlir.pipeline.accounts import replacement_lines
 
                 yield from (f"    {printable(line)}" for line in replacement_lines(step))
+            if (
+                step.fused
+                and step.fused.kernels[-1] == report.name
+                and (step.fused.links or step.fused.binding)
+            ):
+                from sass2mlir.pipeline.fusion_accounts import fusion_lines
+
+                yield from (f"    {printable(line)}" for line in fusion_lines(step.fused))
             if step.refusal:
                 yield from _explanation(
                     f"{step.name} was refused: {step.refusal.reason}", step.refusal.places
@@ -109,7 +117,7 @@ def _spell_edits(report: KernelReport) -> str:
 
 
 def _has_launches(report: KernelReport) -> bool:
-    return any(step.launch for step in report.passes)
+    return any(step.launch or step.fused for step in report.passes)
 
 
 def _explanation(reason: str, places: tuple[Place, ...]) -> Iterator[str]:

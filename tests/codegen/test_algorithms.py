@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from sass2mlir.codegen.allocation.problem import RESERVED, Problem, variables_of
+from sass2mlir.codegen.allocation.problem import Problem, variables_of
 from sass2mlir.codegen.scheduling.graph import Graph
 from sass2mlir.codegen.scheduling.ports import SLOTS, Ports, Reads
 from sass2mlir.codegen.scheduling.pressure import Gate, Pressure
@@ -13,6 +13,7 @@ from sass2mlir.ir.lift import lift
 from sass2mlir.ir.lower import lower
 from sass2mlir.isa.registers import FILE_OF, File, registers_in
 from sass2mlir.isa.timing.measured import read_banks
+from sass2mlir.kernel.budget import RESERVED_REGISTERS
 from sass2mlir.kernel.flow import control_flow
 from sass2mlir.kernel.loops import loop_depths
 from tests.codegen.programs import generated
@@ -143,7 +144,11 @@ def test_a_problem_is_overfull_just_when_some_point_needs_too_many_registers(see
     roomy = Problem(source, intent, *variables_of(source, intent), 255)
     groups = (group for group in roomy.groups if group.file is File.R and not group.is_fixed)
     ranges = (roomy.ranges[member] for group in groups for member, _ in group.members)
-    least = max(Counter(point for mask in ranges for point in registers_in(mask)).values()) + 1 + RESERVED
+    least = (
+        max(Counter(point for mask in ranges for point in registers_in(mask)).values())
+        + 1
+        + RESERVED_REGISTERS
+    )
     for count in (least - 1, least, least + 1):
         assert Problem(source, intent, *variables_of(source, intent), count).is_overfull() == (count < least)
 

@@ -16,12 +16,12 @@ from collections.abc import Mapping
 from sass2mlir.codegen.allocation.colouring import Colouring
 from sass2mlir.codegen.allocation.comfort import Comfort
 from sass2mlir.codegen.allocation.operands import demands_of, renamed
-from sass2mlir.codegen.allocation.problem import RESERVED, Problem, variables_of
+from sass2mlir.codegen.allocation.problem import Problem, variables_of
 from sass2mlir.codegen.allocation.variables import Group, Variable
 from sass2mlir.errors import RefusalError
 from sass2mlir.isa.operation import IMPLICIT, EncodingError
 from sass2mlir.isa.registers import RZ, Register
-from sass2mlir.kernel.budget import register_budget, register_floor
+from sass2mlir.kernel.budget import RESERVED_REGISTERS, register_budget, register_floor
 from sass2mlir.kernel.intent import Intent, Step
 from sass2mlir.kernel.model import Kernel
 
@@ -102,7 +102,7 @@ def coloured(colouring: Colouring) -> Intent:
     declared = source.function.register_count
     count = declared if register_floor(source) else max(min(declared, problem.count), _needed(steps))
     if count > problem.count:
-        raise RefusalError(f"R{count - RESERVED - 1} holds a value that cannot be renamed")
+        raise RefusalError(f"R{count - RESERVED_REGISTERS - 1} holds a value that cannot be renamed")
     return dataclasses.replace(intent, steps=steps, registers=registers, register_count=count)
 
 
@@ -119,6 +119,6 @@ def _in_registers(step: Step, registers: tuple[Register, ...]) -> Step:
 
 def _needed(steps: tuple[Step, ...]) -> int:
     accesses = (run.access for step in steps for run in demands_of(step.operation).runs)
-    return RESERVED + max(
+    return RESERVED_REGISTERS + max(
         (a.first + a.width for a in accesses if a.first < RZ and a.operand != IMPLICIT), default=0
     )

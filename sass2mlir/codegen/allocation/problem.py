@@ -17,6 +17,7 @@ from sass2mlir.isa.registers import (
     Register,
     registers_in,
 )
+from sass2mlir.kernel.budget import RESERVED_REGISTERS
 from sass2mlir.kernel.flow import control_flow
 from sass2mlir.kernel.gatherings import gathered_registers
 from sass2mlir.kernel.intent import Intent
@@ -24,7 +25,6 @@ from sass2mlir.kernel.model import Kernel
 from sass2mlir.kernel.named import named_registers
 from sass2mlir.kernel.warp import parked_uniforms, warp_graph
 
-RESERVED = 2  # a thread's top two registers are never named
 _LOWEST_UNIFORM = File.UR(4)  # ptxas leaves the first four alone
 
 
@@ -77,9 +77,9 @@ class Problem:
         self.closed = [0] * len(FILE_OF)  # by register: the points at which nothing may be put in it
         self._close_blocks()
         for limit, where in _limits(intent, count):
-            for number in range(max(limit - RESERVED, 0), File.R.size):
+            for number in range(max(limit - RESERVED_REGISTERS, 0), File.R.size):
                 self.closed[File.R(number)] |= where
-        self._top = File.R(max(limit for limit, _ in _limits(intent, count)) - RESERVED)
+        self._top = File.R(max(limit for limit, _ in _limits(intent, count)) - RESERVED_REGISTERS)
 
     def places(self, group: Group) -> range:
         """The registers that the group's offset 0 may take, as far as its shape decides."""

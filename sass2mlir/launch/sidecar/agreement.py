@@ -89,6 +89,10 @@ def flaws(binding: Binding) -> Iterator[str]:
                 if isinstance(first.base, Area) or isinstance(second.base, Area):
                     yield "a condition speaks of the source launches, not of the workspace"
                 yield from (flaw for region in (first, second) for flaw in _region_flaws(binding, region))
+    for region in binding.dead:
+        if binding.launches is None or isinstance(region.base, Area):
+            yield "only memory of the sources can be dead, and only where they are replaced"
+        yield from _region_flaws(binding, region)
     for new in binding.launches or ():
         yield from _new_launch_flaws(binding, new)
 

@@ -27,13 +27,20 @@ def carried(sidecar: Sidecar, edited: bytes, numerics: Iterable[str], blocks: Bl
 
 
 def replacing(sidecar: Sidecar, replacements: Sequence[Binding]) -> Sidecar:
-    """Each stands just before the binding that keeps its kernel's launches, which becomes the fall-back."""
+    """Each stands before the binding that keeps its first kernel's launches, which becomes the fall-back.
+
+    The longest come first. One that keeps its launch only narrows that binding.
+    """
 
     def preceded(old: Binding) -> Iterator[Binding]:
-        for new in replacements:
-            if old.launches is None and old.sources == new.sources:
+        own = (new for new in replacements if old.launches is None and old.sources == new.sources[:1])
+        kept = old
+        for new in sorted(own, key=lambda new: -len(new.sources)):
+            if new.launches:
                 yield replace(new, domain=tuple(dict.fromkeys((*old.domain, *new.domain))))
-        yield old
+            else:
+                kept = replace(kept, domain=tuple(dict.fromkeys((*kept.domain, *new.domain))))
+        yield kept
 
     return replace(sidecar, bindings=tuple(each for old in sidecar.bindings for each in preceded(old)))
 

@@ -44,6 +44,7 @@ class Mapped:
     steps: tuple[Step, ...]
     workspace: tuple[Buffer, ...] = ()
     is_kept: bool = False
+    dead: tuple[tuple[Address, int], ...] = ()  # bytes that may be left unwritten, with their counts
 
     @staticmethod
     def kept(*launches: Launch) -> "Mapped":
@@ -73,8 +74,10 @@ def _map_first(sidecar: Sidecar, launches: Sequence[Launch]) -> Mapped:
                 raise BadInputError(cause)
             if binding.launches is None:
                 return Mapped.kept(*sources)
-            steps = tuple(map(_Builder(number, sources).step, binding.launches))
-            return Mapped(sources, steps, workspace_of(sidecar, number))
+            builder = _Builder(number, sources)
+            steps = tuple(map(builder.step, binding.launches))
+            dead = tuple((builder.start(region), region.size) for region in binding.dead)
+            return Mapped(sources, steps, workspace_of(sidecar, number), dead=dead)
         except BadInputError as error:
             causes.append(str(error))
     if not causes:
@@ -111,7 +114,7 @@ class _Builder:
         }
         arguments = tuple(self._argument(index, each) for index, each in enumerate(new.parameters))
         launch = Launch(new.kernel, arguments=arguments, **sizes)
-        return Step(launch, tuple(Memset(self._start(r.region), r.region.size, r.byte) for r in new.resets))
+        return Step(launch, tuple(Memset(self.start(r.region), r.region.size, r.byte) for r in new.resets))
 
     def _argument(self, index: int, parameter: NewParameter) -> Argument:
         data, pointers, tensors = b"", list[Pointer](), list[Tensor]()
@@ -128,12 +131,12 @@ class _Builder:
             return excerpt(self.sources, piece.place, piece.size)
         if isinstance(piece, Area):
             return Argument("", bytes(POINTER_SIZE), (Pointer(0, _buffer(self.number, piece)),))
-        buffer, start = self._start(piece.region)
+        buffer, start = self.start(piece.region)
         if cause := next(objections(piece.map, start), None):
             raise BadInputError(cause)
         return Argument("", bytes(TENSOR_MAP_SIZE), tensors=(Tensor(0, buffer, piece.map, start),))
 
-    def _start(self, region: Region) -> Address:
+    def start(self, region: Region) -> Address:
         if isinstance(region.base, Area):
             return Address(_buffer(self.number, region.base), region.start)
         buffer, start = address_at(self.sources, region.base)

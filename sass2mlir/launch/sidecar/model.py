@@ -174,6 +174,7 @@ class Binding:
     domain: tuple[Condition, ...] = ()  # all must hold
     launches: tuple[NewLaunch, ...] | None = None  # None keeps the source launches as they are
     workspace: tuple[Area, ...] = ()
+    dead: tuple[Region, ...] = ()  # the user has declared that the new launches need not write these
 
     @property
     def name(self) -> str:

@@ -73,7 +73,7 @@ def _kind(node: Node, what: str, kinds: Collection[str]) -> str:
 
 
 def _binding(node: Node) -> model.Binding:
-    fields = node.fields(("sources", "domain", "launches"), ("workspace",))
+    fields = node.fields(("sources", "domain", "launches"), ("workspace", "dead"))
     workspace = tuple(map(_area, fields["workspace"].items())) if "workspace" in fields else ()
     areas, launches = {area.name: area for area in workspace}, fields["launches"]
     if isinstance(launches.value, str) and launches.value != KEPT:
@@ -83,6 +83,7 @@ def _binding(node: Node) -> model.Binding:
         tuple(_condition(item, areas) for item in fields["domain"].items()),
         None if launches.value == KEPT else _some(launches, lambda item: _launch(item, areas)),
         workspace,
+        tuple(_region(item, areas) for item in fields["dead"].items()) if "dead" in fields else (),
     )
     if flaw := next(flaws(binding), None):
         node.fail(flaw)

@@ -43,6 +43,7 @@ def describe_binding(binding: model.Binding) -> _Object:
         ],
         "domain": list(map(describe_condition, binding.domain)),
         **({"workspace": list(map(asdict, binding.workspace))} if binding.workspace else {}),
+        **({"dead": list(map(_region, binding.dead))} if binding.dead else {}),
         "launches": KEPT if binding.launches is None else list(map(_launch, binding.launches)),
     }
 
