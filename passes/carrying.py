@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from sass2mlir.errors import RefusalError
 from sass2mlir.isa import codec, text
 from sass2mlir.isa.operation import ALWAYS, Operand, Operation
-from sass2mlir.isa.registers import NAME_OF, Register
+from sass2mlir.isa.registers import NAME_OF, RZ, Register
 from sass2mlir.kernel.draft import carriers_of
 from sass2mlir.kernel.model import Kernel
+from sass2mlir.kernel.outline import Outline
 
 _WORD = 4
 _SECOND = 4  # in a selector of PRMT, the lowest byte of its second source
@@ -16,7 +17,8 @@ _SIGN = 8  # and the flag that spreads a byte's sign
 
 class Carriers:
     def __init__(self, kernel: Kernel) -> None:
-        self._free = kernel.analysis(carriers_of)[1:]  # the first is the listing's
+        self._has_calls = bool(kernel.analysis(Outline).callees)
+        self._all = self._free = kernel.analysis(carriers_of)[1:]  # the first is the listing's
 
     def take(self, words: int = 1) -> Register:
         """The first of an aligned tuple."""
@@ -25,6 +27,13 @@ class Carriers:
             raise RefusalError("no register is left to carry a value in")
         self._free = range(first + words, self._free.stop)
         return first
+
+    def cleared(self) -> list[Operation]:
+        """For the entry. A return leads to every site, so what outlives a call seems to be live before it.
+
+        The allocator cannot move what is live at the entry. Those that were not needed go as dead code.
+        """
+        return [move(each, RZ) for each in range(self._all.start, self._free.start) if self._has_calls]
 
 
 def instruction(template: str, *registers: Register, guard: Operand = ALWAYS) -> Operation:

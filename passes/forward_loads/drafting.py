@@ -35,6 +35,7 @@ def draft_of(kernel: Kernel, trace: Trace, reuses: Sequence[Reuse], drops: Seque
         if not all(trace.graph.dominates(giver, load) for giver in slot.givers for load in slot.loads):
             end = trace.graph.outline.last(trace.graph.common_dominator(slot.givers + slot.loads))
             before[end].insert(0, move(slot.register, RZ))
+    before[0][:0] = slots.carriers.cleared()
     gone, listing = {*(reuse.load for reuse in reuses), *(drop.store for drop in drops)}, Listing()
     for index, operation in enumerate(trace.operations):
         group = Group(None if index in gone else operation, tuple(before[index]), tuple(after[index]))
@@ -50,7 +51,7 @@ def _taking(load: Operation, reuse: Reuse, slots: "_Slots") -> Iterator[Operatio
 
 class _Slots:
     def __init__(self, kernel: Kernel, trace: Trace) -> None:
-        self._carriers, self._trace = Carriers(kernel), trace
+        self.carriers, self._trace = Carriers(kernel), trace
         self.all: list[_Slot] = []
         self.by_word: dict[tuple[int, int], _Slot] = {}
 
@@ -58,7 +59,7 @@ class _Slots:
         if (giver, word) not in self.by_word:
             free = (slot for slot in self.all if all(self._exclude(giver, other) for other in slot.givers))
             if (slot := next(free, None)) is None:
-                self.all.append(slot := _Slot(self._carriers.take()))
+                self.all.append(slot := _Slot(self.carriers.take()))
             slot.givers.append(giver)
             self.by_word[giver, word] = slot
         self.by_word[giver, word].loads.append(load)

@@ -1,6 +1,7 @@
-"""The test, the fast path and the source, one after the other. The two paths share their callees."""
+"""The test, the fast path and the source, one after the other."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from sass2mlir.errors import RefusalError
 from sass2mlir.ir.passes import Declined, PassResult
@@ -11,7 +12,6 @@ from sass2mlir.isa.registers import CONSTANT_REGISTERS, PT, Register
 from sass2mlir.kernel.draft import Draft, Group, Listing, Merge
 from sass2mlir.kernel.model import Kernel
 from sass2mlir.kernel.outline import reach
-from sass2mlir.kernel.references import references
 from sass2mlir.kernel.transfers import goes_on
 from sass2mlir.machine.instructions.transfers import size_of
 from sass2mlir.passes.carrying import Carriers, instruction, packed, unpacked, words_in
@@ -26,6 +26,7 @@ from sass2mlir.traffic.trace import Trace, trace_of
 
 _FAST, _SLOW = "fast", "slow"
 _SIZES = {2: ("U16",), 4: (), 8: ("64",), 16: ("128",)}
+_CROWDED = "the widest accesses do not fit the registers"
 _UNSETTLED = "the block's first and last thread do not settle this mask"
 
 
@@ -43,15 +44,18 @@ def drafts_of(
     if not test.checks:
         yield None, PassResult(0, declined)
         return
-    bounds = test.checks
+    bounds, crowded = test.checks, tuple[Declined, ...]()
     for narrowed in range(len(widths)):
         test.checks = list(bounds)
         widening = Widening(trace, test, carriers, widths[narrowed:])
         fast = _FastPath(kernel, trace, test.prover, widening.merges, carriers)
         edits = len(route.masks) - len(failed) + len(widening.merges)
-        yield fast.draft(list(test.operations())), PassResult(edits, declined + widening.declined)
+        yield fast.draft(list(test.operations())), PassResult(edits, declined + widening.declined + crowded)
         if not widening.merges:
             return
+        crowded = crowded or tuple(
+            Declined(each.members[0] * WORD_BYTES, _CROWDED) for each in widening.merges
+        )
 
 
 class _FastPath:
@@ -59,30 +63,32 @@ class _FastPath:
         self, kernel: Kernel, trace: Trace, prover: Prover, merges: list[Merge], carriers: Carriers
     ) -> None:
         self._kernel, self._trace, self._prover, self._merges = kernel, trace, prover, tuple(merges)
-        self._groups = {index: Group(self._settled(index)) for index in trace.graph.instructions}
+        self._groups = dict(enumerate(map(Group, trace.operations)))
+        self._groups |= {index: Group(self._settled(index)) for index in trace.graph.instructions}
         for merge in merges:
             self._groups |= self._merged(merge, carriers)
+        self._groups[0] = self._groups[0]._replace(before=(*carriers.cleared(), *self._groups[0].before))
 
     def draft(self, test: list[Operation]) -> Draft:
         kernel, graph, listing = self._kernel, self._trace.graph, Listing()
         for operation in test:
             listing.add(operation)
         listing.add(instruction("@P0 BRA 0x0"), (_SLOW, 0))
-        targets = kernel.analysis(references).targets
-        for index in (index for block in sorted(reach([0], self._onward)) for index in graph.span(block)):
-            is_call = index in targets and targets[index] not in graph.rank
-            listing.copy(
-                kernel, index, self._groups[index], _FAST, (_SLOW, targets[index]) if is_call else None
-            )
-        for index, operation in enumerate(self._trace.operations):
-            listing.copy(kernel, index, Group(operation), _SLOW)
+        fast = {index for block in reach([0], self._onward) for index in graph.span(block)}
+        starts = sorted({0, *(symbol.offset // WORD_BYTES for symbol in kernel.function.symbols)})
+        # A symbol covers one range, which begins with its source's code. The kernel's has the test there.
+        for start, end in pairwise([*starts, len(kernel.instructions)]):
+            for version in (_SLOW, _FAST) if start else (_FAST, _SLOW):
+                for index in (each for each in range(start, end) if version == _SLOW or each in fast):
+                    group = self._groups[index] if version == _FAST else Group(self._trace.operations[index])
+                    listing.copy(kernel, index, group, version)
         return Draft(listing.lines(), listing.starts(kernel, _SLOW), len(test) + 1, merges=self._merges)
 
     def _onward(self, block: int) -> Iterator[int]:
         """The blocks that the fast path goes on to, or names."""
         outline, graph = self._trace.graph.outline, self._trace.graph
         for index in graph.span(block):
-            if self._groups[index].itself and outline.targets.get(index) in graph.rank:
+            if self._groups[index].itself and index in outline.targets:
                 yield outline.block_of[outline.targets[index]]
         last = self._groups[outline.last(block)].itself
         if block + 1 in outline.successors[block] and (last is None or goes_on(last)):

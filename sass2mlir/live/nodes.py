@@ -28,9 +28,14 @@ _VALUE_BYTES = 64  # of a CUlaunchAttributeValue
 _adapters: dict[tuple[object, ...], Adapter] = {}
 
 
+def is_plain(kernel: CapturedKernel) -> bool:
+    """A node keeps its attributes and its edges, and these would not suit another kernel."""
+    return not (kernel.cluster or kernel.cooperative or kernel.is_dependent)
+
+
 def is_kept(kernel: CapturedKernel, sidecar: Sidecar) -> bool:
     """Whether its launch, at its real addresses, is outside the domain of every replacement."""
-    launches = [_launch(kernel)]
+    launches = [launch_of(kernel)]
     return not any(binding.launches and meets(binding.domain, launches) for binding in sidecar.bindings)
 
 
@@ -38,7 +43,7 @@ def replace_node(
     capture: Capture, kernel: CapturedKernel, source: bytes, image: bytes, sidecar: Sidecar
 ) -> None:
     """Raises RefusalError, with the graph as it was, unless all the node's attributes can be kept."""
-    launch = _launch(kernel)
+    launch = launch_of(kernel)
     try:
         new, *more = _adapter(kernel, source, image, sidecar).prepare([launch])
         if more or new.launch.cluster != launch.cluster or new.launch.cooperative < launch.cooperative:
@@ -47,22 +52,22 @@ def replace_node(
             _copy_function_attributes(kernel.function, new.function)
     except BadInputError as error:
         raise RefusalError(f"the new code cannot stand in: {error}") from error
-    attributes = _node_attributes(kernel.node)
+    attributes = node_attributes(kernel.node)
     try:
         with contextlib.ExitStack() as undo:
             for fill in new.fills:
                 undo.callback(call, cuda.cuGraphDestroyNode, reset := _add_reset(capture, kernel, fill))
                 edges = [reset], [kernel.node], [cuda.CUgraphEdgeData()]
                 call(cuda.cuGraphAddDependencies, capture.graph, *edges, 1)
-            undo.callback(_set_launch, kernel.node, kernel.function, launch, kernel.parameters, attributes)
+            undo.callback(set_launch, kernel.node, kernel.function, launch, kernel.parameters, attributes)
             needed = {_COOPERATIVE: (1).to_bytes(_VALUE_BYTES, "little")} if new.launch.cooperative else {}
-            _set_launch(kernel.node, new.function, new.launch, new.values, attributes | needed)
+            set_launch(kernel.node, new.function, new.launch, new.values, attributes | needed)
             undo.pop_all()
     except DriverError as error:
         raise RefusalError(f"its node cannot be changed: {error}") from error
 
 
-def _launch(kernel: CapturedKernel) -> Launch:
+def launch_of(kernel: CapturedKernel) -> Launch:
     arguments = tuple(Argument(str(index), data) for index, data in enumerate(kernel.parameters))
     shape = kernel.grid, kernel.block, kernel.dynamic_shared
     return Launch(kernel.name, *shape, arguments, kernel.cluster, kernel.cooperative)
@@ -95,7 +100,7 @@ def _copy_function_attributes(old: Handle, new: Handle) -> None:
             call(cuda.cuFuncSetAttribute, new, attribute, wanted)
 
 
-def _set_launch(
+def set_launch(
     node: Handle, function: Handle, launch: Launch, values: tuple[bytes, ...], attributes: dict[Handle, bytes]
 ) -> None:
     buffers = [ctypes.create_string_buffer(value) for value in values]  # the driver copies them
@@ -116,11 +121,11 @@ def _set_launch(
 
 
 def _changed(node: Handle, attributes: dict[Handle, bytes]) -> list[Handle]:
-    now = _node_attributes(node)
+    now = node_attributes(node)
     return [key for key, value in attributes.items() if now.get(key) != value]
 
 
-def _node_attributes(node: Handle) -> dict[Handle, bytes]:
+def node_attributes(node: Handle) -> dict[Handle, bytes]:
     """All that the bindings know, but for those that the driver does not hold for nodes."""
     answers = {
         key: cuda.cuGraphKernelNodeGetAttribute(node, key) for key in cuda.CUkernelNodeAttrID if key.value

@@ -29,8 +29,8 @@ def optimize(
     """Capture `fn(*args, **kwargs)` as a CUDA graph, with rewritten kernels in the places of its own.
 
     `passes` and `numerics` are spelled as for `sass2mlir rewrite`, and up to `jobs` kernels are rewritten at
-    once. Unlike there, the default passes include `retile` if the policy allows it. A kernel that is refused
-    keeps its node. `fn` runs for real, to warm up, at most twice.
+    once. Unlike there, the default passes include `fuse`, and `retile` if the policy allows it.
+    A kernel that is refused keeps its node. `fn` runs for real, to warm up, at most twice.
     """
     if not callable(fn):
         raise BadInputError(f"optimize takes a callable, and was given a {type(fn).__name__}")

@@ -45,6 +45,35 @@ class Rewrite(NamedTuple):
         return Rewrite(outcome, image, sidecar and parse_sidecar(sidecar.encode()), replacer)
 
 
+class FusionRequest(NamedTuple):
+    """Of consecutive launches."""
+
+    cubins: tuple[bytes, ...]  # one for each
+    launches: tuple[Launch, ...]
+    temporaries: tuple[str, ...]  # the buffers that nothing else can read, so that they may be declared dead
+
+
+class Fusion(NamedTuple):
+    """What became of the launches from `start` to `stop`."""
+
+    start: int
+    stop: int
+    reason: str  # why they stay apart, or else what there is to note
+    edits: str = ""
+    image: bytes = b""  # a cubin of the new kernel alone
+    sidecar: Sidecar | None = None  # its sources are in several cubins, so it names none
+    cached: bool = False
+
+    def packed(self) -> list[object]:
+        return [*self[:4], self.image.hex(), self.sidecar and sidecar_bytes(self.sidecar).decode()]
+
+    @staticmethod
+    def unpacked(fields: list[Any]) -> "Fusion":
+        start, stop, reason, edits, image, sidecar = fields
+        sidecar = sidecar and parse_sidecar(sidecar.encode())
+        return Fusion(start, stop, reason, edits, bytes.fromhex(image), sidecar, cached=True)
+
+
 class Rewriter:
     def __init__(self, passes: str | None, numerics: str, jobs: int | None = None) -> None:
         """Raises BadInputError for a misspelling."""
@@ -74,6 +103,15 @@ class Rewriter:
         """It never fails: whatever stands in the way is a refusal."""
         return self._threads.submit(self._rewrite, request)
 
+    @functools.cached_property
+    def fusing(self) -> str:
+        """Empty, "by default" or "asked"."""
+        return str(self._ask("fusing"))
+
+    def submit_run(self, request: FusionRequest) -> Future[list[Fusion]]:
+        """It never fails either."""
+        return self._threads.submit(self._fuse, request)
+
     def close(self) -> None:
         """Gives up what is under way."""
         self._threads.shutdown(wait=False, cancel_futures=True)
@@ -90,6 +128,18 @@ class Rewriter:
         if "internal error" not in rewrite.outcome.reason:  # such as want of memory, which may pass
             self._cache.write(key, rewrite.packed())
         return rewrite
+
+    def _fuse(self, request: FusionRequest) -> list[Fusion]:
+        key = key_of("run", self._plan, list(map(digest, request.cubins)), repr(request[1:]))
+        if entry := self._cache.read(key):
+            return list(map(Fusion.unpacked, json.loads(entry)))
+        try:
+            fusions: list[Fusion] = self._children.call("fuse", request, *self._policy)
+        except ChildError as error:
+            return [Fusion(0, len(request.launches), str(error))]
+        if not any("internal error" in each.reason for each in fusions):
+            self._cache.write(key, json.dumps([each.packed() for each in fusions]).encode())
+        return fusions
 
     @functools.cached_property
     def _has_replacers(self) -> bool:

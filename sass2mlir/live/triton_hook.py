@@ -8,6 +8,7 @@ from concurrent.futures import Future
 from dataclasses import replace
 from typing import Self
 
+from sass2mlir.errors import BadInputError
 from sass2mlir.live import launchers
 from sass2mlir.live.launchers import Loaded
 from sass2mlir.live.report import Outcome, Report
@@ -24,8 +25,10 @@ def hook_triton(
     The options are those of `optimize`. A kernel that is refused runs as it is.
     Raises BadInputError for a misspelling, and for a version of Triton that is not understood.
     """
-    hook = TritonHook(Rewriter(passes, numerics, jobs))
+    hook = TritonHook(rewriter := Rewriter(passes, numerics, jobs))
     try:
+        if passes is not None and rewriter.fusing:
+            raise BadInputError("the hook sees one launch at a time, so only `optimize` can fuse")
         _hooks.add(hook)
     except BaseException:
         hook.remove()

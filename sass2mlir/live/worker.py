@@ -1,5 +1,6 @@
 """What a child process does for a `Rewriter`. No other module here imports MLIR."""
 
+import contextlib
 from dataclasses import replace
 
 from sass2mlir.binary.cubin import Cubin
@@ -8,9 +9,11 @@ from sass2mlir.errors import BadInputError, RefusalError
 from sass2mlir.ir.replacers import Replacer
 from sass2mlir.kernel.load import decode_kernel
 from sass2mlir.launch.sidecar.keeping import keeping, replacing
+from sass2mlir.launch.sidecar.model import Sidecar, digest
 from sass2mlir.live.reach import require_self_contained
 from sass2mlir.live.report import Outcome
-from sass2mlir.live.rewriter import Request, Rewrite
+from sass2mlir.live.rewriter import Fusion, FusionRequest, Request, Rewrite
+from sass2mlir.passes.fuse import Fuse
 from sass2mlir.pipeline.proposing import Offer
 from sass2mlir.pipeline.registry import REPLACERS, plan_for
 from sass2mlir.pipeline.results import KernelReport
@@ -26,11 +29,45 @@ _IRREPLACEABLE = Offer(
 def spell_out(passes: str | None, numerics: str) -> str:
     """With every option of every pass, so that two spellings of one plan share their rewrites."""
     plan = plan_for(passes, numerics)
-    return repr((plan.passes, plan.follow_ups, sorted(map(str, plan.numerics))))
+    return repr((plan.passes, plan.follow_ups, plan.fusion, sorted(map(str, plan.numerics))))
 
 
 def has_replacers(passes: str | None, numerics: str) -> bool:
     return bool(_replacers(passes, numerics))
+
+
+def fusing(passes: str | None, numerics: str) -> str:
+    return "by default" if passes is None else "asked" * bool(plan_for(passes, numerics).fusion)
+
+
+def fuse(request: FusionRequest, passes: str | None, numerics: str) -> list[Fusion]:
+    """Of the buffers that the user declares dead, only the graph's own temporaries are."""
+    from sass2mlir.pipeline.fusing import fusions
+
+    plan, cubins = plan_for(passes, numerics), {image: Cubin.parse(image) for image in set(request.cubins)}
+    dead = filter((plan.fusion or Fuse()).declares_dead, request.temporaries)
+    functions = [
+        _only(cubins[image], each.kernel)
+        for image, each in zip(request.cubins, request.launches, strict=True)
+    ]
+    made = []
+    for span, report, image, later in fusions(
+        replace(plan, fusion=Fuse("+".join(dead))), request.launches, functions
+    ):
+        if report.fused and (binding := report.fused.binding):
+            edits = [
+                f"fuse {len(span)}, with {len(report.fused.dead)} dead"
+                if report.fused.dead
+                else f"fuse {len(span)}"
+            ]
+            edits += (f"{each.name} {each.edits}" for each in (later.passes if later else ()) if each.edits)
+            sidecar = Sidecar(digest(b""), digest(image), (), (binding,))
+            made.append(
+                Fusion(span.start, span.stop, "; ".join(report.fused.notes), ", ".join(edits), image, sidecar)
+            )
+        else:
+            made.append(Fusion(span.start, span.stop, report.reason))
+    return made
 
 
 def may_replace(request: Request, passes: str | None, numerics: str) -> bool:
@@ -42,7 +79,7 @@ def may_replace(request: Request, passes: str | None, numerics: str) -> bool:
 
 
 def rewrite(request: Request, passes: str | None, numerics: str) -> Rewrite:
-    plan = plan_for(passes, numerics)
+    plan = replace(plan_for(passes, numerics), fusion=None)
     if request.launches and passes is None:
         plan = replace(plan, passes=(*_replacers(passes, numerics), *plan.passes))
     try:
@@ -57,6 +94,12 @@ def _replacers(passes: str | None, numerics: str) -> list[Replacer]:
     if passes is None:
         return [kind() for kind in REPLACERS.values() if kind.needs <= plan.numerics]
     return [step for step in plan.passes if isinstance(step, Replacer)]
+
+
+def _only(cubin: Cubin, name: str) -> Function | None:
+    with contextlib.suppress(RefusalError):  # `rewrite` will say why not
+        return _function(cubin, name)
+    return None
 
 
 def _function(cubin: Cubin, name: str) -> Function:

@@ -21,15 +21,16 @@ def with_fusions(
     from sass2mlir.pipeline.fusing import fusions  # it loads z3
 
     assert plan.fusion
-    names = [buffer.name for buffer in buffers_of(offer.timeline)]
+    timeline = offer.timeline or offer.launches
+    names = [buffer.name for buffer in buffers_of(timeline)]
     for pattern in plan.fusion.patterns if not offer.obstacle else ():
         if not any(map(Fuse(pattern).declares_dead, names)):
             raise BadInputError(f"fuse: no launch has a buffer {pattern!r} that could be dead")
     functions = {function.name: function for function in part.functions()}
-    sources = [functions.get(each.kernel) if each in offer.launches else None for each in offer.timeline]
+    sources = [functions.get(each.kernel) if each in offer.launches else None for each in timeline]
     steps: dict[str, list[PassReport]] = {}
     added, present = list[KernelReport](), {function.name for function in Cubin.parse(image).functions}
-    for _, report, new, later in fusions(plan, offer.timeline, sources):
+    for _, report, new, later in fusions(plan, timeline, sources):
         assert report.fused
         if report.fused.binding and (name := report.fused.binding.kernels[0]) not in present:
             try:

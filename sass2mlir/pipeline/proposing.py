@@ -34,7 +34,7 @@ class Offer(NamedTuple):
 
     launches: tuple[Launch, ...] = ()
     obstacle: str = ""
-    timeline: tuple[Launch, ...] = ()  # all that the file launches, in order
+    timeline: tuple[Launch, ...] = ()  # all launches in order, if some are not among those
 
 
 NO_LAUNCH = Offer(obstacle="it works launch by launch, and needs --launch")

@@ -1,9 +1,10 @@
 """Launch a rewritten image as if it were its source, in the caller's context and stream."""
 
+import contextlib
 import operator
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Self, TypeAlias
 
@@ -47,7 +48,7 @@ class Adapter:
         self._source, self._output = kernels_of(Cubin.parse(source)), kernels_of(Cubin.parse(output))
         require_agreement(self._sidecar, self._output, self._source)
         self._context = _current_context()
-        self._lock, self._is_closed = threading.Lock(), False
+        self._lock, self._thread, self._is_closed = threading.Lock(), threading.local(), False
         self._module, self._workspaces = Module("the output", output), Workspaces(self._sidecar)
         try:
             # The driver loads a kernel when it is first asked for, which a capture must not wait for.
@@ -82,11 +83,25 @@ class Adapter:
             shape,
             cooperative,
         )
-        handle = handle_of(stream)
-        # Another thread's kernel must not come between a reset and the kernel that it is for.
-        with self._lock, entered(self._open_context()):
-            for each in self._calls([launch], handle, lambda: self._workspaces.of_stream(handle)):
-                each.enqueue()
+        if (held := getattr(self._thread, "held", None)) is None:
+            self._enqueue([launch], handle_of(stream))
+        else:
+            held.append((launch, handle_of(stream)))
+
+    @contextlib.contextmanager
+    def together(self) -> Iterator[None]:
+        """Hold this thread's launches back until the end of the block, so that some can run as one."""
+        if getattr(self._thread, "held", None) is not None:
+            raise BadInputError("together() is open already")
+        self._thread.held = held = list[tuple[Launch, Handle]]()
+        try:
+            yield
+        finally:
+            self._thread.held = None
+        if len({int(stream) for _, stream in held}) > 1:
+            raise BadInputError("the launches within together() must be on one stream")
+        if held:
+            self._enqueue([launch for launch, _ in held], held[0][1])
 
     def reserve(self, captures: int) -> None:
         """Set a workspace aside for each of so many coming captures. There is one to begin with."""
@@ -113,6 +128,12 @@ class Adapter:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _enqueue(self, launches: Sequence[Launch], stream: Handle) -> None:
+        # Another thread's kernel must not come between a reset and the kernel that it is for.
+        with self._lock, entered(self._open_context()):
+            for each in self._calls(launches, stream, lambda: self._workspaces.of_stream(stream)):
+                each.enqueue()
 
     def _open_context(self) -> Handle:
         if self._is_closed:

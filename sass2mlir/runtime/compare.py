@@ -8,6 +8,7 @@ import numpy as np
 
 from sass2mlir.launch.arrays import Array, bits, values
 from sass2mlir.launch.model import Buffer
+from sass2mlir.launch.sidecar.values import Address
 from sass2mlir.runtime.execute import Outcome
 
 _CHUNK = 1 << 20  # elements widened to float64 at a time
@@ -36,6 +37,7 @@ class Difference:
 class Comparison:
     differences: tuple[Difference, ...]
     prints_the_same: bool
+    dead: tuple[str, ...] = ()  # the buffers of which some or all was not compared
 
     def agreement(self, tolerance: float | None = None) -> Agreement:
         if not self.prints_the_same:
@@ -55,10 +57,23 @@ class Comparison:
 
 
 def compare(a: Outcome, b: Outcome) -> Comparison:
-    differences = (_difference(buffer, array, b.buffers[buffer]) for buffer, array in a.buffers.items())
+    dead = a.dead + b.dead
+    differences = (
+        _difference(buffer, _living(buffer, array, dead), _living(buffer, b.buffers[buffer], dead))
+        for buffer, array in a.buffers.items()
+    )
     # Warps print in no fixed order.
     prints_the_same = sorted(a.printed.splitlines(True)) == sorted(b.printed.splitlines(True))
-    return Comparison(tuple(filter(None, differences)), prints_the_same)
+    names = tuple(dict.fromkeys(address.buffer.name for address, _ in dead))
+    return Comparison(tuple(filter(None, differences)), prints_the_same, names)
+
+
+def _living(buffer: Buffer, array: Array, dead: tuple[tuple[Address, int], ...]) -> Array:
+    for (own, start), size in dead:
+        if own.name == buffer.name:
+            array = array.copy()
+            array.view(np.uint8)[start : start + size] = 0
+    return array
 
 
 def _difference(buffer: Buffer, a: Array, b: Array) -> Difference | None:

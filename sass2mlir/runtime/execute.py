@@ -6,11 +6,12 @@ import io
 import os
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from sass2mlir.launch.arrays import Array
 from sass2mlir.launch.model import POISON, Buffer
+from sass2mlir.launch.sidecar.values import Address
 from sass2mlir.runtime.driver import Gpu
 from sass2mlir.runtime.memory import Memory
 from sass2mlir.runtime.module import Stage, load
@@ -23,6 +24,7 @@ _STDOUT = 1
 class Outcome:
     buffers: dict[Buffer, Array]
     printed: bytes
+    dead: tuple[tuple[Address, int], ...] = ()  # the bytes that a sidecar lets it leave unwritten
 
 
 def run_program(program: Program, time_limit: float) -> dict[Buffer, Array]:
@@ -32,10 +34,10 @@ def run_program(program: Program, time_limit: float) -> dict[Buffer, Array]:
         return _run(load(gpu, program, memory), memory)
 
 
-def execute(stages: Iterable[Stage], memory: Memory, poison: int = POISON) -> Outcome:
+def execute(stages: Sequence[Stage], memory: Memory, poison: int = POISON) -> Outcome:
     with capturing_printf() as printed:
         buffers = _run(stages, memory, poison)
-    return Outcome(buffers, printed.getvalue())
+    return Outcome(buffers, printed.getvalue(), tuple(each for stage in stages for each in stage.dead))
 
 
 def _run(stages: Iterable[Stage], memory: Memory, poison: int = POISON) -> dict[Buffer, Array]:

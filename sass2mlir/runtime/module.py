@@ -11,6 +11,7 @@ from cuda.bindings import driver as cuda
 from sass2mlir.launch.binding import bind
 from sass2mlir.launch.model import Buffer, Launch
 from sass2mlir.launch.sidecar.mapping import Mapped, Step
+from sass2mlir.launch.sidecar.values import Address
 from sass2mlir.runtime.driver import Gpu, Handle, blaming, call
 from sass2mlir.runtime.memory import Memory, allocate
 from sass2mlir.runtime.program import Program
@@ -111,6 +112,7 @@ class Stage:
     launches: tuple[Launch, ...]
     calls: tuple[KernelCall, ...]
     workspace: tuple[int, ...] = ()  # addresses, shared by the stages of one `load`
+    dead: tuple[tuple[Address, int], ...] = ()
 
     @property
     def name(self) -> str:
@@ -146,7 +148,8 @@ def load(gpu: Gpu, program: Program, memory: Memory) -> tuple[Stage, ...]:
             module.prepare(step, address_of, gpu.stream, overlaps) for step, overlaps in _steps(chain)
         )
         launches = tuple(launch for group in chain for launch in group.sources)
-        return Stage(gpu, program.name, module.handle, launches, calls, tuple(workspace.values()))
+        dead = tuple(each for group in chain for each in group.dead)
+        return Stage(gpu, program.name, module.handle, launches, calls, tuple(workspace.values()), dead)
 
     return tuple(map(stage, _chains(program)))
 

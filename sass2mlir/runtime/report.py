@@ -43,6 +43,7 @@ def _comparison_lines(cubin: str, comparison: Comparison, tolerance: float | Non
     }
     yield f"{cubin}: the outputs {verdicts[agreement]}"
     yield from (f"  {line}" for line in describe_differences(comparison))
+    yield from (f"  {name} is declared dead, and was not compared" for name in comparison.dead)
     if agreement is Agreement.DIFFERENT and (needed := comparison.needed_tolerance) is not None:
         yield f"  if rounding may change, pass --tolerance: the largest relative error is {needed:.2e}"
 
@@ -71,6 +72,7 @@ def benchmark_json(result: Benchmark, tolerance: float | None) -> dict[str, obje
                 "verdict": comparison.agreement(tolerance),
                 "prints_the_same": comparison.prints_the_same,
                 "differences": [_difference_json(each) for each in comparison.differences],
+                "dead": list(comparison.dead),
             }
             for cubin, comparison in zip(result.cubins[1:], result.comparisons, strict=True)
         ],

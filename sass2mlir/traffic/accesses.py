@@ -8,6 +8,7 @@ from sass2mlir.isa.meaning.formula import Expr, join, number
 from sass2mlir.isa.operation import Kind, Operation
 from sass2mlir.isa.registers import FILE_OF, RZ, File, Register
 from sass2mlir.isa.traits import Trait, traits_of
+from sass2mlir.kernel.moves import is_zero
 from sass2mlir.machine.instructions.operands import address_terms, is_predicate, is_true
 from sass2mlir.machine.instructions.transfers import size_of
 from sass2mlir.machine.memory import WORD, Space
@@ -107,4 +108,6 @@ def _is_block_barrier(operation: Operation) -> bool:
     if operation.opcode != "BAR" or operation.modifiers[0] != "SYNC" or operation.guarded:
         return False
     name, *counts = operation.operands
-    return name.kind is Kind.INTEGER and [each.registers for each in counts] == [(RZ,)]
+    return name.kind is Kind.INTEGER and all(
+        is_zero(e) or (e.kind, e.value) == (Kind.INTEGER, 0) for e in counts
+    )

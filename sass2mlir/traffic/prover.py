@@ -3,22 +3,35 @@
 import copy
 from collections.abc import Callable
 from typing import Any, TypeAlias
+from weakref import WeakSet
 
 import z3
 
-from sass2mlir.isa.meaning.formula import FALSE, TRUE, Expr
-from sass2mlir.machine.smt import Translation
+from sass2mlir.isa.meaning.formula import FALSE, TRUE, Expr, Primitive
+from sass2mlir.machine.smt import Translation, Vector
 from sass2mlir.traffic.symbols import all_of
 
 Example: TypeAlias = Callable[[Expr], int]  # each value, for one choice of the symbols
 
-_RESOURCE_LIMIT = 10_000_000  # z3's own count of work, so that an answer does not depend on the machine
+_RESOURCE_LIMITS = (700_000, 15_000_000)  # z3's own count of work, so that machines agree
+_RULED_OUT: WeakSet[Expr] = WeakSet()  # a checker asks much that its pass has asked
+
+
+class _Linear(Translation):
+    def _node(self, node: Expr, *arguments: Vector) -> Vector:
+        """ptxas multiplies by three with a shift and an addition."""
+        if node.primitive is Primitive.SHIFT_LEFT and (count := node.arguments[1].value) is not None:
+            return arguments[0] * (1 << min(count, node.width))
+        return super()._node(node, *arguments)
 
 
 class Prover:
     def __init__(self, facts: Expr = TRUE) -> None:
         self.facts = facts
-        self._vector = Translation({}, z3.Context())
+        self._vector = _Linear({}, context := z3.Context())
+        # As sums of monomials, two indices share all but their small terms. z3's usual steps hide that.
+        sums = z3.With(z3.Tactic("simplify", context), som=True, hoist_mul=False, ctx=context)
+        self._by_monomials = z3.Then(sums, "ackermannize_bv", "simplify", "bit-blast", "sat", ctx=context)
         self._answers: dict[Expr, Any] = {}  # a model, or z3's word for having none
 
     def assuming(self, *facts: Expr) -> "Prover":
@@ -30,7 +43,15 @@ class Prover:
         return self._answer(all_of(*truths)) is z3.unsat
 
     def proves(self, claim: Expr, given: Expr = TRUE) -> bool:
-        return claim is given or self.rules_out(given, ~claim)
+        """Part by part, since many claims have parts in common."""
+        pending = [claim]
+        while pending:
+            part = pending.pop()
+            if part.primitive is Primitive.AND:
+                pending += part.arguments
+            elif part is not given and not self.rules_out(given, ~part):
+                return False
+        return True
 
     def example(self, *truths: Expr) -> Example | None:
         model = self._answer(all_of(*truths))
@@ -40,15 +61,19 @@ class Prover:
 
     def _answer(self, question: Expr) -> Any:
         question &= self.facts
-        if question is FALSE:
+        if question is FALSE or question in _RULED_OUT:
             return z3.unsat
         if question not in self._answers:
-            # The usual tactics multiply sums out, and then cannot see that two indices share a product.
-            solver = z3.SimpleSolver(self._vector.context)
-            solver.set("rlimit", _RESOURCE_LIMIT)
-            solver.add(self._vector(question) == 1)
-            outcome = solver.check()
-            self._answers[question] = (
-                solver.model() if outcome == z3.sat else z3.unsat if outcome == z3.unsat else z3.unknown
-            )
+            self._answers[question] = self._ask(self._vector(question) == 1)
+            _RULED_OUT.update([question] if self._answers[question] is z3.unsat else [])
         return self._answers[question]
+
+    def _ask(self, formula: Any) -> Any:
+        """Each solver settles at once some questions on which the other gives up."""
+        for limit in _RESOURCE_LIMITS:
+            for solver in (z3.SimpleSolver(formula.ctx), self._by_monomials.solver()):
+                solver.set("rlimit", limit)
+                solver.add(formula)
+                if (outcome := solver.check()) != z3.unknown:
+                    return solver.model() if outcome == z3.sat else z3.unsat
+        return z3.unknown

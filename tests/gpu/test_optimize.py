@@ -12,7 +12,7 @@ def test_replaced_nodes_keep_their_attributes_and_variables(tmp_path):
 
 
 @needs_pytorch
-@pytest.mark.parametrize("group", ["pytorch", "library", "gemm"])
+@pytest.mark.parametrize("group", ["pytorch", "library", "gemm", "fusion"])
 def test_calls_agree_with_pytorch(group, tmp_path):
     run_program("tests.live.on_gpu", group, cache=tmp_path)
 

@@ -68,11 +68,11 @@ class Kernels:
         graph = capture(fn, stream=stream)
         for kernel in graph.kernels:
             request = Request(self.cubin, kernel.name, (kernel.block,))
-            before = nodes._node_attributes(kernel.node)
+            before = nodes.node_attributes(kernel.node)
             print({key.name[20:]: value.rstrip(b"\0").hex() for key, value in before.items()})
             rewrite = rewriter().submit(request).result()
             nodes.replace_node(graph, kernel, self.cubin, rewrite.image, rewrite.sidecar)
-            assert nodes._node_attributes(kernel.node) == before
+            assert nodes.node_attributes(kernel.node) == before
             assert int(function_of(kernel)) != int(kernel.function)
         assert [node.overlaps for node in nodes_of(graph.graph)] == [node.overlaps for node in graph.nodes]
         return graph
@@ -220,6 +220,70 @@ def pytorch_random_numbers_move_on():
     expected = [torch.rand(1024, device="cuda") for _ in range(2)]
     torch.manual_seed(1)
     assert all(torch.equal(fast(), each) for each in expected)
+
+
+def fused(fn, *args, passes="fuse{dead=*}", kernels=1):
+    """It is checked on new values, twice over."""
+    import torch
+
+    fast = sass2mlir.optimize(fn, *args, passes=passes)
+    print(fast.report)
+    assert sum(node.kind == "kernel" for node in nodes_of(fast._in_place.graph)) == kernels
+    for _ in range(2):
+        for tensor in args:
+            tensor.normal_()
+        copies = [tensor.clone() for tensor in args]
+        found, expected = fast(*args), fn(*copies)
+        assert all(map(torch.equal, (*found, *args), (*expected, *copies)))
+    return fast
+
+
+def vectors(count, length=100_003):
+    import torch
+
+    return [torch.randn(length, device="cuda") for _ in range(count)]
+
+
+def fusion_of_a_ragged_chain_with_a_call():
+    import torch
+
+    x, y, other = vectors(3)
+    fast = fused(lambda x, y: [(x * 2).sigmoid() + y], x, y)
+    assert torch.equal(fast(other, x)[0], (other * 2).sigmoid() + x)
+
+
+def fusion_returned_intermediate_is_stored():
+    fused(lambda x: [doubled := x * 2, doubled + 1], *vectors(1))
+
+
+def fusion_intermediate_that_is_kept_or_read_later_is_stored():
+    import torch
+
+    def fn(x):
+        Kept.value = x * 2
+        shifted = Kept.value + 1
+        return [(shifted * 3).sum(), shifted.sum()]
+
+    class Kept:
+        value = None
+
+    (x,) = vectors(1, 2048)
+    graph = capture(fn, x)
+    launches, temporaries = graph.launches_of(graph.kernels)
+    first, second, third = (launch.arguments[-1].pointers[0].buffer.name for launch in launches[:3])
+    assert first not in temporaries and {second, third} <= temporaries
+    fast = fused(fn, x, kernels=3)
+    assert [each.edits for each in fast.report][:1] == ["fuse 3"], fast.report
+    assert torch.isfinite(fast(x)[0])
+
+
+def fusion_chain_in_place_is_fused_unasked():
+    fused(lambda x, y: [x.mul_(3).add_(y)], *vectors(2), passes=None)
+
+
+def fusion_another_grid_is_refused():
+    fast = fused(lambda x: [(x * 2)[:50_000] + 1], *vectors(1), kernels=2)
+    assert all("domains do not correspond" in each.reason for each in fast.report)
 
 
 def library_product():

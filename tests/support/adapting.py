@@ -173,6 +173,19 @@ def two_launches_become_one():
         assert (download(y, 32), download(z, 32)) == ((2 * X[:32]).tolist(), (2 * X[:32] + 1).tolist())
 
 
+def launches_are_held_back_until_they_are_together():
+    with adapting() as (adapter, stream, x):
+        y, z = upload(poison(32)), upload(poison(32))
+        with adapter.together():
+            adapter.launch("twice", y, x, grid=1, block=32, stream=stream)
+            adapter.launch("plus_one", z, y, grid=1, block=32, stream=stream)
+            assert download(y, 32) == poison(32).tolist()
+        assert download(z, 32) == (2 * X[:32] + 1).tolist()
+        with pytest.raises(BadInputError, match="on one stream"), adapter.together():
+            for each in (stream, new_stream()):
+                adapter.launch("twice", y, x, grid=1, block=32, stream=each)
+
+
 SCENARIOS = (
     either_image_changed_by_one_byte_is_refused,
     each_launch_is_reset,
@@ -183,4 +196,5 @@ SCENARIOS = (
     a_capture_without_a_workspace_is_refused,
     a_descriptor_is_built_from_the_pointer,
     two_launches_become_one,
+    launches_are_held_back_until_they_are_together,
 )

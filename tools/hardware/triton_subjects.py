@@ -5,6 +5,7 @@ import importlib.metadata
 import json
 import math
 import runpy
+from collections.abc import Mapping
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
@@ -17,7 +18,7 @@ _SIDE, _DEPTH = 2816, 384
 _HEADS, _LENGTH = 96, 512
 
 
-class _Spec(NamedTuple):
+class Spec(NamedTuple):
     function: str
     grid: tuple[int, int]
     buffers: dict[str, tuple[str, int]]  # the type and count of each; the last is the output
@@ -26,44 +27,44 @@ class _Spec(NamedTuple):
     opcodes: tuple[str, ...] = ()  # that it is there for
 
 
-def _by_rows(function: str, element: str, columns: int, width: int, sizes: dict[str, int]) -> _Spec:
-    return _Spec(
+def by_rows(function: str, element: str, columns: int, width: int, sizes: dict[str, int]) -> Spec:
+    return Spec(
         function, (_ROWS, 1), dict.fromkeys("xy", (element, _ROWS * columns)), sizes, {"WIDTH": width}
     )
 
 
-def _by_tiles(function: str, element: str, tile: int, *opcodes: str) -> _Spec:
+def _by_tiles(function: str, element: str, tile: int, *opcodes: str) -> Spec:
     buffers = dict.fromkeys("xy", (element, _SIDE**2))
-    return _Spec(function, (_SIDE // tile,) * 2, buffers, {"size": _SIDE}, {"TILE": tile}, opcodes)
+    return Spec(function, (_SIDE // tile,) * 2, buffers, {"size": _SIDE}, {"TILE": tile}, opcodes)
 
 
-def _product(function: str, element: str, tile: int, step: int, *opcodes: str) -> _Spec:
+def _product(function: str, element: str, tile: int, step: int, *opcodes: str) -> Spec:
     buffers = dict.fromkeys("ab", (element, _SIDE * _DEPTH)) | {"c": (element, _SIDE**2)}
     sizes, constants = {"size": _SIDE, "depth": _DEPTH}, {"TILE": tile, "STEP": step}
-    return _Spec(function, (_SIDE // tile,) * 2, buffers, sizes, constants, ("HGMMA", *opcodes))
+    return Spec(function, (_SIDE // tile,) * 2, buffers, sizes, constants, ("HGMMA", *opcodes))
 
 
 SPECS = {
-    "swiglu": _by_rows("swiglu", "bf16", 512, 512, {"count": _ROWS * 512 - 48})._replace(
+    "swiglu": by_rows("swiglu", "bf16", 512, 512, {"count": _ROWS * 512 - 48})._replace(
         buffers=dict.fromkeys(("x", "gate", "y"), ("bf16", _ROWS * 512 - 48))
     ),
-    "dropout": _by_rows("dropout", "f32", 256, 256, {"seed": 7}),
-    "gather": _by_rows("gather", "i32", 256, 256, {"size": 1001})._replace(
+    "dropout": by_rows("dropout", "f32", 256, 256, {"seed": 7}),
+    "gather": by_rows("gather", "i32", 256, 256, {"size": 1001})._replace(
         buffers=dict.fromkeys(("table", "keys", "y"), ("i32", _ROWS * 256))
     ),
-    "softmax": _by_rows("softmax", "f32", 500, 512, {"columns": 500}),
-    "layer_norm": _by_rows("layer_norm", "f32", 1000, 1024, {"columns": 1000}),
-    "argmax": _Spec(
+    "softmax": by_rows("softmax", "f32", 500, 512, {"columns": 500}),
+    "layer_norm": by_rows("layer_norm", "f32", 1000, 1024, {"columns": 1000}),
+    "argmax": Spec(
         "argmax", (_ROWS, 1), {"x": ("f32", _ROWS * 512), "y": ("i32", _ROWS)}, {}, {"WIDTH": 512}
     ),
-    "row_norm": _by_rows("row_norm", "f64", 700, 128, {"columns": 700})._replace(
+    "row_norm": by_rows("row_norm", "f64", 700, 128, {"columns": 700})._replace(
         buffers={"x": ("f64", _ROWS * 700), "y": ("f64", _ROWS)}
     ),
-    "scan": _by_rows("scan", "f32", 512, 512, {}),
+    "scan": by_rows("scan", "f32", 512, 512, {}),
     "transpose": _by_tiles("transpose", "f16", 32),
     "matmul": _product("matmul", "f16", 128, 64),
     "matmul_bf16": _product("matmul", "bf16", 64, 32),
-    "attention": _Spec(
+    "attention": Spec(
         "attention",
         (_LENGTH // 64, _HEADS),
         dict.fromkeys("qkvo", ("f16", _HEADS * _LENGTH * 64)),
@@ -76,26 +77,26 @@ SPECS = {
 }
 
 
-def compiled() -> dict[str, tuple[bytes, dict[str, object]]]:
+def compiled(specs: Mapping[str, Spec] = SPECS) -> dict[str, tuple[bytes, dict[str, object]]]:
     """Each cubin with its launch. They are cached."""
-    inputs = (importlib.metadata.version("triton"), _SOURCE.read_text(), Path(__file__).read_text())
+    inputs = (importlib.metadata.version("triton"), _SOURCE.read_text(), Path(__file__).read_text(), specs)
     folder = CACHE / "compiled" / f"triton-{hashlib.sha256(repr(inputs).encode()).hexdigest()[:12]}"
     folder.mkdir(parents=True, exist_ok=True)
-    if missing := [name for name in SPECS if not (folder / f"{name}.json").exists()]:
+    if missing := [name for name in specs if not (folder / f"{name}.json").exists()]:
         with ProcessPoolExecutor(1) as pool:  # apart, since Triton and MLIR each bring their own LLVM
-            list(pool.map(_compile, missing, [folder] * len(missing)))
+            list(pool.map(_compile, missing, map(specs.__getitem__, missing), [folder] * len(missing)))
     return {
         name: ((folder / f"{name}.cubin").read_bytes(), json.loads((folder / f"{name}.json").read_text()))
-        for name in SPECS
+        for name in specs
     }
 
 
-def _compile(name: str, folder: Path) -> None:
+def _compile(name: str, spec: Spec, folder: Path) -> None:
     import triton
     from triton.backends.compiler import GPUTarget
     from triton.compiler import ASTSource
 
-    spec, cubin = SPECS[name], folder / f"{name}.cubin"
+    cubin = folder / f"{name}.cubin"
     signature = {
         key: f"*{'fp' + kind[1:] if kind[0] == 'f' else kind}" for key, (kind, _) in spec.buffers.items()
     }
@@ -119,7 +120,7 @@ def _compile(name: str, folder: Path) -> None:
     (folder / f"{name}.json").write_text(json.dumps(launch))
 
 
-def _arguments(spec: _Spec, scratch_size: int) -> list[dict[str, object]]:
+def _arguments(spec: Spec, scratch_size: int) -> list[dict[str, object]]:
     arguments: list[dict[str, object]] = [
         {"name": key, "buffer": kind, "count": count, "fill": "normal" if "f" in kind else "uniform"}
         for key, (kind, count) in spec.buffers.items()

@@ -5,11 +5,10 @@ import functools
 import json
 import math
 import os
-import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -17,9 +16,9 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 import sass2mlir
 from sass2mlir.live.cache import FOLDER_VARIABLE
+from tools.live.timing import milliseconds
 
 _BATCH, _LENGTH, _HEADS, _HEAD_SIZE = 4, 4096, 8, 64
-_ROUNDS, _WARM_UP_ROUNDS, _CALLS = 21, 3, 10
 _SAMPLED_ROWS = 64
 _MOST_ERROR = 1.1  # times the original's
 
@@ -42,23 +41,6 @@ def relative_error(output: Any, q: Any, k: Any, v: Any, is_causal: bool) -> floa
         scores.masked_fill_(torch.arange(_LENGTH, device="cuda") > rows[:, None], -math.inf)
     expected = scores.softmax(-1) @ v.double()
     return float((output[:, :, rows].double() - expected).norm() / expected.norm())
-
-
-def milliseconds(calls: Mapping[str, Callable[[], object]]) -> dict[str, float]:
-    """Medians over rounds that take a sample of each, in rotating order."""
-    names = list(calls)
-    samples: dict[str, list[float]] = {name: [] for name in names}
-    for round in range(_WARM_UP_ROUNDS + _ROUNDS):
-        for name in names[round % len(names) :] + names[: round % len(names)]:
-            start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-            calls[name]()  # so that the GPU is busy while the others are enqueued
-            start.record()
-            for _ in range(_CALLS):
-                calls[name]()
-            end.record()
-            end.synchronize()
-            samples[name].append(start.elapsed_time(end) / _CALLS)
-    return {name: statistics.median(times[_WARM_UP_ROUNDS:]) for name, times in samples.items()}
 
 
 def measure(numerics: str, is_causal: bool) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from sass2mlir.contracts.equivalence.drafts.following import Following
 from sass2mlir.contracts.verdict import Verdict, unknown, violated
-from sass2mlir.isa.meaning.formula import Expr, join, select
+from sass2mlir.isa.meaning.formula import TRUE, Expr, join, select
 from sass2mlir.isa.operation import Operation
 from sass2mlir.kernel.draft import Draft, Merge, Part
 from sass2mlir.machine.instructions.transfers import size_of
@@ -47,13 +47,13 @@ class _Run:
         """The destinations end as the load would have left them, had it read this."""
         own, group, operation = self._own, self._groups[load], self._source.operations[load]
         ghost, words = own.access(group.start, operation), _as_loaded(value, operation)
+        path = own.path(group.start)
+        runs = TRUE if own.prover.proves(ghost.predicate, path) else ghost.predicate
         claims = (
-            own.value_after(group[-1], target).equals(
-                select(ghost.predicate, word, own.value(group.start, target))
-            )
+            own.value_after(group[-1], target).equals(select(runs, word, own.value(group.start, target)))
             for target, word in zip(data_registers(operation), words, strict=True)
         )
-        if not own.prover.proves(all_of(*claims), own.path(group.start)):
+        if not own.prover.proves(all_of(*claims), path):
             yield unknown("this is not proved to give what the load that it replaces would", group.start)
 
     def merged(self, merge: Merge) -> Iterator[Verdict]:

@@ -193,6 +193,10 @@ def _simpler(primitive: Primitive, width: int, arguments: tuple[Expr, ...], deta
             return a.arguments[0][b.detail : b.detail + width] if a.detail == b.detail + b.width else None
         case Primitive.AND | Primitive.OR if a is b:
             return a
+        case Primitive.EQUAL if a is b:
+            return TRUE
+        case Primitive.EQUAL if a.width == 1 and b.value is not None:
+            return a if b.value else ~a
         case Primitive.XOR | Primitive.SUBTRACT if a is b:
             return number(0, width)
         case Primitive.ADD if _is_negation(b):

@@ -27,6 +27,7 @@ class Allocations:
     def __init__(self) -> None:
         self._known: list[Allocation] = []  # in order, and apart
         self._reserved: list[Allocation] = []
+        self.held: list[int] = []  # addresses that were still in use when the recording had ended
 
     def add(self, new: Allocation) -> None:
         """Allocations that used the same memory one after the other become one."""
@@ -47,6 +48,9 @@ class Allocations:
     def reserve(self, address: int, size: int) -> None:
         """An allocator's own memory: whatever is not added of it is free, though the driver knows it."""
         bisect.insort(self._reserved, Allocation(address, size))
+
+    def is_held(self, allocation: Allocation) -> bool:
+        return any(map(allocation.holds, self.held))
 
     def find(self, address: int) -> Allocation | None:
         """The one that holds the address, or else the one that ends there."""

@@ -13,7 +13,7 @@ _MAX_NAME = 100  # a name is also a file's
 
 class Buffers:
     def __init__(self, allocations: Allocations, views: Iterable[View]) -> None:
-        self.find = allocations.find
+        self.find, self._is_held = allocations.find, allocations.is_held
         self.allocations: dict[str, Allocation] = {}  # of the buffers given out, by name
         self._buffers: dict[Allocation, Buffer] = {}
         self._views: dict[Allocation | None, View] = {}
@@ -23,6 +23,11 @@ class Buffers:
                 allocations.add_unless_known(view.whole)
         for view in views:
             self._views.setdefault(self.find(view.address), view)
+
+    def temporaries(self) -> set[str]:
+        """Of those given out."""
+        fresh = {name: each for name, each in self.allocations.items() if each.is_fresh}
+        return {name for name, each in fresh.items() if each not in self._views and not self._is_held(each)}
 
     def over(self, allocation: Allocation, element: Element = Element.U8) -> Buffer:
         """`element` counts if no array tells the type. The contents are for the caller to fill in."""

@@ -1,7 +1,7 @@
 """What `capture` returns."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -63,6 +63,12 @@ class Capture:
         """Not public: its launch, with buffers in the places of addresses."""
         with entered(self.context):
             return launch_of(kernel, self._buffers())
+
+    def launches_of(self, kernels: Sequence[CapturedKernel]) -> tuple[tuple[Launch, ...], set[str]]:
+        """Not public: their launches, and the buffers that the call has both allocated and let go of."""
+        with entered(self.context):
+            buffers = self._buffers()
+            return tuple(launch_of(kernel, buffers) for kernel in kernels), buffers.temporaries()
 
     def _buffers(self) -> Buffers:
         return Buffers(self._recorder.allocations, self._views)

@@ -73,6 +73,9 @@ class TorchRecorder(Recorder):
             if tuple(segment["segment_pool_id"]) == pool:
                 whole = Allocation(segment["address"], segment["total_size"])
                 self.allocations.reserve(whole.address, whole.size)
+                self.allocations.held += (
+                    each["address"] for each in segment["blocks"] if each["state"] != "inactive"
+                )
                 for address, size in made if history else [(whole.address, whole.size)]:
                     if whole.holds(address):
                         self.allocations.add(Allocation(address, size, is_fresh=True))
