@@ -6,18 +6,17 @@ No register is live there, and no corner depends on the thread that asks, so a w
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from sass2mlir.isa.meaning.formula import TRUE, Expr
+from sass2mlir.isa.meaning.formula import TRUE, Expr, number
 from sass2mlir.isa.operation import Kind, Operation
-from sass2mlir.isa.registers import File, Register
-from sass2mlir.isa.traits import Trait, traits_of
-from sass2mlir.passes.carrying import Carriers, instruction
+from sass2mlir.isa.registers import RZ, File, Register, registers_in
+from sass2mlir.passes.carrying import Carriers, instruction, move
 from sass2mlir.passes.full_tile.masks import Mask, Route
 from sass2mlir.traffic.accesses import truth_of
 from sass2mlir.traffic.prover import Prover
 from sass2mlir.traffic.setting import BLOCK_SIZE
 from sass2mlir.traffic.symbols import BLOCK, LANE, THREAD, all_of, is_block_wide
 from sass2mlir.traffic.trace import Trace
-from sass2mlir.traffic.values import registers_at_entry
+from sass2mlir.traffic.values import only_computes, registers_at_entry
 
 Corner = tuple[int, int, int]  # a thread's index, in which -1 is the last
 FIRST, LAST = (0, 0, 0), (-1, -1, -1)
@@ -128,11 +127,13 @@ class EntryTest:
                     needed = (
                         needed if effects.keeps_old else needed & ~effects.write_mask
                     ) | effects.read_mask
-        return kept[::-1]
+        # A guarded write may keep what was there, which must not differ from thread to thread.
+        return [(0, move(each, RZ)) for each in registers_in(needed) if each < self.objections] + kept[::-1]
 
     def _state(self, corner: Corner) -> dict[int, list[Expr]]:
         if corner not in self._states:
             evaluator, registers = self._trace.evaluator, registers_at_entry()
+            registers[: self.objections] = [number(0)] * self.objections
             states = self._states[corner] = {}
             for index in self._route.instructions:
                 states[index] = list(registers)
@@ -145,7 +146,7 @@ class EntryTest:
     def _as_run(self, corner: Corner, index: int) -> list[Operation]:
         """What the test may run in the instruction's place."""
         operation, outline = self._trace.operations[index], self._trace.graph.outline
-        if traits_of(operation) is not Trait.PURE or index in outline.patched or index in outline.transfers:
+        if not only_computes(operation) or index in outline.patched:
             return []
         names = [each.marks[0] for each in operation.operands if each.kind is Kind.NAME]
         indices = [each.detail for each in (*THREAD, LANE)]

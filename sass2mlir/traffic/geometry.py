@@ -123,14 +123,20 @@ class Meeting:
         return instructions, sum(each.size for each in loads if example(other(each.guard)))
 
 
-def meetings(earlier: Stage, later: Stage, through: Expr) -> Iterator[tuple[tuple[str, str], Meeting]]:
-    """Each way in which their order matters, with what the later and the earlier stage do."""
+def conflicts(
+    earlier: Stage, later: Stage, through: Expr
+) -> dict[tuple[str, str], tuple[list[Access], list[Access]]]:
+    """The accesses whose order matters, by what the later and the earlier stage do."""
     reads, writes = earlier.reads(through), earlier.writes(through)
-    ways = {
+    return {
         ("reads", "wrote"): (writes, later.reads(through)),
         ("overwrites", "read"): (reads, later.writes(through)),
+        ("overwrites", "wrote"): (writes, later.writes(through)),
     }
-    for verbs, (first, second) in (ways | {("overwrites", "wrote"): (writes, later.writes(through))}).items():
+
+
+def meetings(earlier: Stage, later: Stage, through: Expr) -> Iterator[tuple[tuple[str, str], Meeting]]:
+    for verbs, (first, second) in conflicts(earlier, later, through).items():
         if first and second:
             yield verbs, Meeting(earlier, first, later, second)
 

@@ -25,6 +25,10 @@ class _UnfollowedError(Exception):
     pass
 
 
+def only_computes(operation: Operation) -> bool:
+    return traits_of(operation) is Trait.PURE and formula_of(operation) is not None
+
+
 def anything(register: Register, place: str) -> Expr:
     return unfollowed(f"{NAME_OF[register]} {place}", 1 if FILE_OF[register] in (File.P, File.UP) else 32)
 
@@ -49,7 +53,7 @@ class Evaluator:
     def results(self, operation: Operation, registers: list[Expr]) -> list[Expr] | None:
         """None unless it is a function of the registers that is worth following."""
         formula, effects = formula_of(operation), operation.effects
-        if formula is None or traits_of(operation) is not Trait.PURE:
+        if formula is None or not only_computes(operation):
             return None
         inputs = dict(self._specials)
         for primitive, names in ((Primitive.READ, effects.reads), (Primitive.OLD, effects.writes)):

@@ -9,12 +9,12 @@ KERNEL(shorts, short, short) {
   EACH(8) if (base + k < n) c[base + k] = max(a[base + k], b[base + k]);
 }
 
-// Two vectors, so the test must ask about overlap.
 KERNEL(two_vectors, float, float) {
   int base = THREAD * 8;
   EACH(8) if (base + k < n) c[base + k] = a[base + k] - b[base + k];
 }
 
+// Its stores cover four times the bytes of its loads, so the test must ask about overlap.
 KERNEL(widening, signed char, int) {
   int base = THREAD * 4;
   EACH(4) if (base + k < n) c[base + k] = (a[base + k] - 100) * (signed char)(b[base + k] * 3);

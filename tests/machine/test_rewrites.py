@@ -1,10 +1,11 @@
-"""Every pass's output against its input, on the emulator."""
+"""Every pass's output against its input, on the emulator. Those that make drafts are in tests/traffic."""
 
 import functools
 
 import pytest
 
 from sass2mlir.binary.cubin import Cubin, read_cubin
+from sass2mlir.ir.passes import Pass
 from sass2mlir.launch.file import read_launches
 from sass2mlir.machine.emulate import emulate
 from sass2mlir.pipeline.registry import PASSES
@@ -31,7 +32,7 @@ def original(kernel):
     return cubin, launch, emulate(cubin, [launch]).buffers
 
 
-@pytest.mark.parametrize("name", PASSES)
+@pytest.mark.parametrize("name", [name for name, kind in PASSES.items() if issubclass(kind, Pass)])
 def test_a_rewritten_kernel_computes_what_its_original_does(name):
     step, changed = PASSES[name](), []
     plan = Plan((step,), frozenset([step.needs] if step.needs else []))

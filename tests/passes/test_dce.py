@@ -50,3 +50,9 @@ def test_keeps_what_an_attribute_names_and_what_that_reads():
 def test_keeps_what_a_caller_outside_may_read():
     source = "MOV R4, 0x1; MOV R5, 0x2; MOV R4, R5; RET.ABS.NODEC R20 0x0"
     assert after(Dce(), source, is_entry=False)[0][:-1] == ["MOV R5, 0x2", "MOV R4, R5"]
+
+
+def test_a_dead_result_in_a_collective_stretch_stays():
+    stretch = "WARPSYNC.COLLECTIVE.ALL `end; SHF.R.U32 R9, R9, 0x10, RZ; ENDCOLLECTIVE; end: EXIT"
+    assert after(Dce(), stretch)[1].edits == 0
+    assert after(Dce(), "SHF.R.U32 R9, R9, 0x10, RZ; EXIT")[1].edits == 1

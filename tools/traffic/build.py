@@ -3,7 +3,7 @@
 import itertools
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +13,7 @@ import sass2mlir
 from sass2mlir.launch.file import read_launches
 from sass2mlir.launch.model import Launch, select
 from sass2mlir.launch.writing import with_buffers, write_launches
-from tools.hardware import triton_subjects
+from tools.hardware.triton_subjects import Spec, by_rows, compiled
 from tools.toolchain import CACHE, KERNELS, compile_cubin
 from tools.traffic.launches import CHAINS, MASKED, chain, masked_launch, masked_launches, reload_launch
 
@@ -65,7 +65,8 @@ def _cases() -> Iterator[Case]:
     for name in (name for name in MASKED if name != "masked_add"):
         long = masked_launch(name, _LONG + 5, block=256)
         yield Case(name, masked, "full-tile", _apart(masked_launches(name)), (long,))
-    yield from _triton_cases()
+    specs = {"triton_swiglu": swiglu(2 * _LONG - 3), "triton_swiglu_by_16": swiglu(2 * _LONG - 16)}
+    yield from triton_cases(specs | {"triton_softmax": by_rows("softmax", "f32", 512, 512, {"columns": 512})})
     for name in re.findall(r"^KERNEL\((?!kept_)(\w+)\)", (KERNELS / "reloads.cu").read_text(), re.MULTILINE):
         yield Case(name, reloads, "forward-loads", (reload_launch(name),))
     pair = select(given, "scale_shift") + select(given, "relu")
@@ -92,17 +93,13 @@ def _apart(launches: Iterable[Launch]) -> tuple[Launch, ...]:
     return tuple(itertools.starmap(own, enumerate(launches)))
 
 
-def _triton_cases() -> Iterator[Case]:
-    """Triton only merges masked accesses itself if the length is a multiple of 16."""
+def swiglu(count: int) -> Spec:
+    """Triton merges its masked accesses itself only if the count is a multiple of 16."""
+    buffers = dict.fromkeys(("x", "gate", "y"), ("bf16", count))
+    return Spec("swiglu", (-(-count // 1024), 1), buffers, {"count": count}, {"WIDTH": 1024})
 
-    def swiglu(count: int) -> triton_subjects.Spec:
-        buffers = dict.fromkeys(("x", "gate", "y"), ("bf16", count))
-        return triton_subjects.Spec(
-            "swiglu", (-(-count // 1024), 1), buffers, {"count": count}, {"WIDTH": 1024}
-        )
 
-    specs = {"triton_swiglu": swiglu(2 * _LONG - 3), "triton_swiglu_by_16": swiglu(2 * _LONG - 16)}
-    specs["triton_softmax"] = triton_subjects.by_rows("softmax", "f32", 512, 512, {"columns": 512})
-    for name, (cubin, launch) in triton_subjects.compiled(specs).items():
+def triton_cases(specs: Mapping[str, Spec]) -> Iterator[Case]:
+    for name, (cubin, launch) in compiled(specs).items():
         (path := CACHE / f"{name}.json").write_text(json.dumps({"version": 1, "launches": [launch]}))
         yield Case(name, cubin, "full-tile", read_launches(path), read_launches(path))

@@ -73,16 +73,19 @@ def masked_launches(kernel: str) -> Iterator[Launch]:
     for which, start in itertools.product(range(3), (1, 2, 4, 8)):
         yield masked_launch(kernel, 3 * tile + 5, tuple(start * (each == which) for each in range(3)))
     yield masked_launch(kernel, 6 * tile, block=96)
-    if kernel in ("shorts", "two_vectors", "long_index", "quotients", "triples", "strided"):
+    if kernel in ("shorts", "two_vectors", "widening", "long_index", "quotients", "triples", "strided"):
         yield from _overlapping(kernel, spec)
 
 
 def _overlapping(kernel: str, spec: Masked) -> Iterator[Launch]:
     """Only a single thread may write where it will read, if the result is not to be a race's."""
     shared, other = (Buffer(name, spec.inputs, 4096, Fill.UNIFORM) for name in "ab")
-    cases = [(1, spec.per_thread, distance) for distance in (-8, -4, -1, 0, 1, 4, 8)]
-    for threads, length, distance in (*cases, (BLOCK, BLOCK * spec.per_thread, 0)):
-        pointers = pointer(shared, 64), pointer(other), pointer(shared, 64 + distance * spec.inputs.size)
+    cases = [(1, distance) for distance in (-8, -4, -1, 0, 1, 4, 8)] + [(BLOCK, 0)] * (
+        spec.inputs is spec.output
+    )
+    for threads, distance in cases:
+        length = threads * spec.per_thread
+        pointers = pointer(shared, 64), pointer(other), pointer(shared, 64 + distance * spec.output.size)
         yield Launch(kernel, (1, 1, 1), (threads, 1, 1), 0, (*pointers, integer(length)))
 
 

@@ -14,6 +14,7 @@ from sass2mlir.kernel.references import references
 from sass2mlir.kernel.transfers import goes_on, placeless
 from sass2mlir.traffic.symbols import is_block_wide
 from sass2mlir.traffic.trace import Trace
+from sass2mlir.traffic.values import only_computes
 
 
 class _FaultError(Exception):
@@ -48,7 +49,7 @@ class Following:
         """Gives where the source as it was begins. No register is live at the entry, so any may change."""
         *steps, last = range(self._draft.test)
         for index in steps:
-            if traits_of(self._own.operations[index]) is not Trait.PURE:
+            if not only_computes(self._own.operations[index]):
                 raise _FaultError(violated("the test at the entry does more than compute", index))
         branch = self._own.operations[last]
         if branch.opcode != "BRA" or any(target <= last for target in self._targets.values()):
@@ -116,7 +117,7 @@ class Following:
         """An access among them is for `carrying` to explain."""
         operation = self._own.operations[at]
         is_access = replaced is not None and operation.opcode == replaced.opcode
-        if at in self._targets or not (is_access or traits_of(operation) is Trait.PURE):
+        if at in self._targets or not (is_access or only_computes(operation)):
             raise _FaultError(violated(f"this {operation.opcode} is an effect that the source lacks", at))
         if operation.effects.write_mask & self._others & ~(replaced.effects.write_mask if replaced else 0):
             raise _FaultError(violated("this overwrites a register of the source", at))

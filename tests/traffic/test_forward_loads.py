@@ -1,0 +1,100 @@
+import random
+
+import pytest
+
+from sass2mlir.errors import BadInputError
+from sass2mlir.launch.sidecar.mapping import map_launches
+from tests.support.checked import kernels_of
+from tests.support.traffic import count, rewritten
+from tools.toolchain import KERNELS, compile_cubin
+from tools.traffic.launches import reload_launch
+
+LOADS, STORES = ("LDS", "LDG"), ("STS", "STG")
+REMOVED = {  # loads and stores
+    "own_cell": (1, 0),
+    "only_own_cell": (1, 1),
+    "peer_twice": (1, 0),
+    "overwritten": (0, 1),
+    "narrower": (2, 0),
+    "wider": (1, 2),
+    "in_a_loop": (1, 0),
+    "global_across_a_barrier": (1, 0),
+    "other_pointer": (1, 0),
+}
+
+
+def forwarded(kernel, launch=None, source="reloads.cu", **keywords):
+    return rewritten(source, "forward-loads", kernel, (launch or reload_launch(kernel),), **keywords)
+
+
+def removed(result, kernel):
+    return tuple(count(result.source, kernel, *k) - count(result.output, kernel, *k) for k in (LOADS, STORES))
+
+
+@pytest.mark.parametrize("kernel", kernels_of("reloads.cu"))
+def test_just_the_needless_accesses_go(kernel):
+    result = forwarded(kernel, assume_noalias=True)
+    assert removed(result, kernel) == REMOVED.get(kernel, (0, 0))
+    assert not result.differing([reload_launch(kernel)])
+    assert bool(result.declined(kernel)) == kernel.startswith("kept_")
+
+
+@pytest.mark.parametrize("promise", [(), ("--assume-noalias",)])
+@pytest.mark.parametrize("launch", [(), ("--launch", KERNELS / "restrict_shared.json")])
+def test_the_reload_that_a_false_restrict_would_lose_stays(sass2mlir, tmp_path, promise, launch):
+    cubin, output = compile_cubin(KERNELS / "restrict_shared.cu", "-DPROMISE="), tmp_path / "out.cubin"
+    result = sass2mlir("rewrite", cubin, "-o", output, "--passes", "forward-loads", *promise, *launch)
+    assert result.status == 0 and "another thread may write those bytes in between" in result.out
+    assert output.read_bytes() == cubin.read_bytes()
+
+
+def test_a_proof_about_other_threads_is_bound_to_its_block():
+    result = forwarded("own_cell")
+    (alias,) = (each for each in result.steps("own_cell")[0]["contracts"] if each["contract"] == "alias")
+    assert "no other thread writes" in alias["reason"]
+    with pytest.raises(BadInputError, match="block is"):
+        map_launches(result.sidecar, [reload_launch("own_cell", block=(32, 2, 1))])
+
+
+def test_threads_that_share_an_x_share_a_cell():
+    unsized = rewritten("reloads.cu", "forward-loads", "own_cell")
+    assert removed(unsized, "own_cell") == (0, 0) and "give --launch" in min(unsized.declined("own_cell"))
+    assert removed(forwarded("own_cell", reload_launch("own_cell", block=(32, 2, 1))), "own_cell") == (0, 0)
+
+
+def test_a_promise_counts_only_if_it_is_made_and_no_launch_refutes_it():
+    kernel, aliased = "other_pointer", reload_launch("other_pointer", "aac")
+    assert removed(forwarded(kernel), kernel) == (0, 0)
+    assert removed(forwarded(kernel, aliased, assume_noalias=True), kernel) == (0, 0)
+    with pytest.raises(BadInputError, match="must not overlap"):
+        map_launches(forwarded(kernel, assume_noalias=True).sidecar, [aliased])
+
+
+def random_kernel(name, chance):
+    """Between two barriers an array is either only read, or each cell is one thread's. So nothing races."""
+    lines = ["int t = threadIdx.x, v = t + n; __shared__ volatile int s[64]; s[t] = v; __syncthreads();"]
+    for _ in range(chance.randint(2, 4)):
+        owners = {array: chance.choice(("t", "t", "t ^ 1", "63 - t", None)) for array in "sa"}
+        body = []
+        for array in chance.choices("sa", k=chance.randint(1, 4)):
+            cell = f"{array}[{owners[array] or chance.choice(('t', 't ^ 1', '63 - t'))}]"
+            guard = chance.choice(("", "", "", "if (t & 2) ", "if (v & 1) "))
+            body.append(
+                guard
+                + (f"{cell} = v;" if owners[array] and chance.random() < 0.5 else f"v = v * 3 + {cell};")
+            )
+        loop = chance.choice(("", "", '_Pragma("unroll 1") for (int i = 0; i < n; i++)'))
+        lines.append(f"{loop} {{ {' '.join(body)} __syncthreads(); }}")
+    signature = f'extern "C" __global__ void {name}(int* a, int* b, int* c, int n)'
+    return f"{signature} {{ {' '.join(lines)} c[t] = v; }}\n"
+
+
+def test_random_kernels_keep_their_results():
+    chance, names = random.Random(0), [f"random{number:02}" for number in range(40)]
+    source = "".join(random_kernel(name, chance) for name in names)
+    launches = tuple(map(reload_launch, names))
+    result = rewritten(source, "forward-loads", None, launches, assume_noalias=True)
+    assert not [each.kernel for each in launches if result.differing([each])]
+    assert {each["status"] for each in result.report["kernels"]} == {"rewritten", "unchanged"}
+    loads, stores = map(sum, zip(*(removed(result, name) for name in names), strict=True))
+    assert loads >= 20 and stores >= 5
