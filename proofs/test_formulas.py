@@ -30,7 +30,11 @@ def applications(formula, primitive):
         case Primitive.SIGN_EXTEND:
             return [(12, (value,), None) for value in values]
     count = 1 if primitive in UNARY else 2
-    return [(1 if primitive in COMPARISONS else 8, each, None) for each in product(values, repeat=count)]
+    pairs = product((truth, formula.TRUE, formula.FALSE), repeat=2) if primitive is Primitive.EQUAL else ()
+    return [
+        (1 if primitive in COMPARISONS else 8, each, None)
+        for each in (*product(values, repeat=count), *pairs)
+    ]
 
 
 @theorem(

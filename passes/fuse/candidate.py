@@ -109,9 +109,10 @@ class Candidate:
                     yield f"{stage.name} indexes {self._name(through)} by data, and another pointer shares it"
 
     def _steering(self, stage: Stage) -> Iterator[Holds]:
-        """The bytes on which an address or a path depends. The contracts on shared memory need them all."""
+        """The bytes on which an address or a path may depend. The contracts on shared memory need all."""
         symbols = _symbols(stage)
         is_whole = stage.uses_shared_memory or Role.BARRIER in stage.trace.roles.values()
+        is_whole |= not all(is_followed(each.address) for each in stage.trace.accesses.values())
         for index, argument in enumerate(self.launches[stage.number].arguments):
             addresses = {each.offset + n for each in argument.pointers for n in range(POINTER_SIZE)}
             first = stage.offset_of(Place(index)) + stage.shift

@@ -14,6 +14,7 @@ from sass2mlir.traffic.symbols import all_of
 Example: TypeAlias = Callable[[Expr], int]  # each value, for one choice of the symbols
 
 _RESOURCE_LIMITS = (700_000, 15_000_000)  # z3's own count of work, so that machines agree
+_PATIENCE = 2  # after giving up so often on one kernel, it tries only briefly
 _RULED_OUT: WeakSet[Expr] = WeakSet()  # a checker asks much that its pass has asked
 
 
@@ -70,7 +71,8 @@ class Prover:
 
     def _ask(self, formula: Any) -> Any:
         """Each solver settles at once some questions on which the other gives up."""
-        for limit in _RESOURCE_LIMITS:
+        has_patience = sum(each is z3.unknown for each in self._answers.values()) < _PATIENCE
+        for limit in _RESOURCE_LIMITS if has_patience else _RESOURCE_LIMITS[:1]:
             for solver in (z3.SimpleSolver(formula.ctx), self._by_monomials.solver()):
                 solver.set("rlimit", limit)
                 solver.add(formula)

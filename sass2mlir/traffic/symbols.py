@@ -8,7 +8,6 @@ from sass2mlir.isa.meaning.formula import FALSE, TRUE, Expr, Primitive, make
 _LAUNCH_WIDE = ("c[", "pointer ", "SR_SWINHI")
 _BLOCK_WIDE = (*_LAUNCH_WIDE, "SR_CTAID", "SR_Cga")
 _UNFOLLOWED = "?"
-_LEAVES: WeakKeyDictionary[Expr, frozenset[Expr]] = WeakKeyDictionary()
 
 
 def symbol(name: str, width: int = 32) -> Expr:
@@ -50,22 +49,26 @@ def is_block_wide(value: Expr) -> bool:
     return all(leaf.detail.startswith(_BLOCK_WIDE) for leaf in leaves(value))
 
 
-def leaves(value: Expr) -> frozenset[Expr]:
-    """Its symbols. A value may be deeper than Python's stack."""
+class _Parts:
+    """Gathers the parts of a value that are of one kind. A value may be deeper than Python's stack."""
 
-    def known(node: Expr) -> frozenset[Expr] | None:
-        if node.arguments:
-            return _LEAVES.get(node)
-        return frozenset([node] if node.value is None else ())
+    def __init__(self, is_wanted: Callable[[Expr], bool]) -> None:
+        self._is_wanted = is_wanted
+        self._below: WeakKeyDictionary[Expr, frozenset[Expr]] = WeakKeyDictionary()
 
-    pending = [value]
-    while (found := known(value)) is None:
-        node = pending.pop()
-        if missing := [argument for argument in node.arguments if known(argument) is None]:
-            pending += (node, *missing)
-        else:
-            _LEAVES[node] = frozenset().union(*filter(None, map(known, node.arguments)))
-    return found
+    def __call__(self, value: Expr) -> frozenset[Expr]:
+        below, pending = self._below, [value]
+        while value not in below:
+            node = pending.pop()
+            if missing := [argument for argument in node.arguments if argument not in below]:
+                pending += (node, *missing)
+            else:
+                below[node] = frozenset().union(*map(self, node.arguments))
+        return below[value] | {value} if self._is_wanted(value) else below[value]
+
+
+leaves = _Parts(lambda node: node.primitive is Primitive.SPECIAL)
+products = _Parts(lambda node: node.primitive is Primitive.MULTIPLY and node.arguments[1].value is None)
 
 
 class Substitution:

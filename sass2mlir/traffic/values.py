@@ -15,10 +15,11 @@ from sass2mlir.machine.lanes.storage import storage
 from sass2mlir.machine.memory import WORD
 from sass2mlir.traffic.accesses import truth_of
 from sass2mlir.traffic.setting import BLOCK_SIZE, GRID_SIZE
-from sass2mlir.traffic.symbols import LANE, THREAD, constant, is_block_wide, is_followed, unfollowed
+from sass2mlir.traffic.symbols import LANE, THREAD, constant, is_block_wide, is_followed, products, unfollowed
 
 _FIXED = {RZ: number(0), URZ: number(0), PT: TRUE, UPT: TRUE}
 _LANES = 32
+_MOST_PRODUCTS = 6  # of two unknowns, in one value. Each is a multiplier's circuit for z3
 
 
 class _UnfollowedError(Exception):
@@ -80,6 +81,8 @@ class Evaluator:
         if primitive is Primitive.CONSTANT:
             return self._constant(arguments[0].value, width, detail)
         made = make(primitive, width, arguments, detail)
+        if made in (found := products(made)) and (len(found) > _MOST_PRODUCTS or not is_followed(made)):
+            raise _UnfollowedError
         if primitive not in FLOAT_STEPS:
             return made
         if not all(map(is_followed, arguments)):
