@@ -67,7 +67,10 @@ class Candidate:
     def objection(self) -> str | None:
         """To adding the last launch to the others."""
         *earlier, later = self.chain.stages
-        if not self.links and not any(None in stage.by_pointer for stage in self.chain.stages):
+        is_vague = any(
+            None in e.by_pointer or Role.OTHER in e.trace.roles.values() for e in self.chain.stages
+        )
+        if not self.links and not is_vague:
             read = [self._name(each) for each in self.given if later.reads(each)]
             written = [
                 self._name(each) for each in self.given if any(stage.writes(each) for stage in earlier)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from sass2mlir.isa.meaning.formula import TRUE, Expr
 from sass2mlir.kernel.draft import Merge, Part
+from sass2mlir.kernel.outline import reach
 from sass2mlir.machine.memory import Space
 from sass2mlir.traffic.accesses import Access, Role
 from sass2mlir.traffic.addresses import Addresses
@@ -34,6 +35,7 @@ class Stretch(NamedTuple):
     between: set[int]
     is_about_reads: bool
     gone: Collection[int] = ()  # the loads that no longer happen
+    is_endless: bool = False  # it lasts until the block ends, which may be after the thread has
 
 
 class Interference:
@@ -71,16 +73,17 @@ class Interference:
 
     def until_reused(self, load: int, part: Part, start: int) -> Stretch:
         """`start`: where the part lies in the load."""
-        source = self._accesses[part.giver]
-        taken = source._replace(address=source.address + part.start, size=part.size)
-        if not self._is_looped(part.giver, load):
-            target = self._accesses[load]
-            taken = target._replace(address=target.address + start, size=part.size)
-        return Stretch(part.giver, taken, self._graph.between(part.giver, load), False)
+        between = self._graph.between(part.giver, load)
+        # The load's guard says more, but after a loop it speaks of the last trip, and would hide the others.
+        is_looped = self._is_looped(part.giver, load, *between)
+        access, skipped = (part.giver, part.start) if is_looped else (load, start)
+        whole = self._accesses[access]
+        taken = whole._replace(address=whole.address + skipped, size=part.size)
+        return Stretch(part.giver, taken, between, False)
 
     def until_dropped(self, store: int, later: int | None, gone: Collection[int]) -> Stretch:
         between = self._graph.after(store) if later is None else self._graph.between(store, later)
-        return Stretch(store, self._accesses[store], between, True, gone)
+        return Stretch(store, self._accesses[store], between, True, gone, is_endless=later is None)
 
     def may_go_unread(self, store: int) -> bool:
         """Whether its memory is of no use once the kernel has ended."""
@@ -103,13 +106,17 @@ class Interference:
         return None
 
     def needs_other_threads(self, stretch: Stretch) -> bool:
-        roles = map(self._trace.roles.__getitem__, stretch.between)
+        """An exit counts as an arrival at the barriers that a thread never comes to."""
+        indices = self._trace.roles if stretch.is_endless else stretch.between
+        roles = map(self._trace.roles.__getitem__, indices)
         return stretch.bytes.space is Space.SHARED or any(role in _SYNCHRONIZING for role in roles)
 
     def in_other_threads(self, stretch: Stretch) -> Obstacle | None:
         if not self.needs_other_threads(stretch):
             return None
         window, other = self._phases.window(stretch.start, stretch.between), self._other
+        if stretch.is_endless:
+            window = reach(window, self._graph.following)
         if obstacle := self._unmodelled(window, stretch.bytes.space):
             return obstacle
         pairs = (

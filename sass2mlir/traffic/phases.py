@@ -53,11 +53,11 @@ class Phases:
         trace, graph, common = self._trace, self._graph, set[Expr]()
         for loop in trace.induction.loops:
             body = graph.loops[loop.header]
-            ends = (
-                graph.outline.last(block)
-                for block in body
-                if not body.issuperset(graph.outline.successors[block])
-            )
+            successors, last = graph.outline.successors, graph.outline.last
+            ends = [last(block) for block in body if not body.issuperset(successors[block])]
+            latches = [last(block) for block in body if loop.header in successors[block]]
+            if not all(end == latch or graph.dominates(end, latch) for end in ends for latch in latches):
+                continue  # some threads may pass a way out by
             symbols = {leaf for index in ends for leaf in leaves(trace.leaving(index))}
             if all(is_block_wide(leaf) or leaf in common or leaf is loop.trip for leaf in symbols):
                 common.add(loop.trip)

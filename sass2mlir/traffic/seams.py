@@ -89,10 +89,25 @@ def _may_strand(trace: Trace, exit: int, waiting: int) -> bool:
     if trace.operations[waiting].opcode == "BSSY":
         return _may_leave_the_region(trace, exit, leaves, waiting)
     loop = graph.outermost_loop(waiting)
-    if loop is not None and graph.outermost_loop(exit) == loop:
+    if loop is not None and (
+        graph.outermost_loop(exit) == loop or _may_come_less_often(trace, waiting, loop)
+    ):
         return True
     arrives = trace.path(waiting if loop is None else graph.span(loop)[0])
     return not trace.prover.rules_out(leaves, ~arrives, other(arrives), other(trace.facts))
+
+
+def _may_come_less_often(trace: Trace, index: int, header: int) -> bool:
+    """Than another thread that enters the loop. Two that never decide otherwise stay in the same trips."""
+    other, solved = in_another_thread(of_this_block=True), trace.induction.solved
+    nest = [loop for loop in trace.induction.loops if loop.header in trace.graph.loops[header]]
+    decisions = (trace.path(index), *(solved(loop.goes_on) for loop in nest))
+    has_entered = solved(nest[0].is_entered)
+    return not trace.prover.rules_out(
+        any_of(*(each & ~other(each) for each in decisions)),
+        other(has_entered & trace.facts),
+        *(loop.trip.equals(other(loop.trip)) for loop in nest),
+    )
 
 
 def _may_leave_the_region(trace: Trace, exit: int, leaves: Expr, opening: int) -> bool:

@@ -66,3 +66,19 @@ KERNEL(leaves_early) {
 
 __device__ float bias;
 KERNEL(with_a_variable) { if (THREAD < n) y[THREAD] = x[THREAD] + bias; }
+
+// So would one whose warp makes fewer trips. Where all make as many, none is missed.
+#define TRIPS(name, count)                                         \
+  KERNEL(name) {                                                   \
+    __shared__ float s[128];                                       \
+    float v = x[THREAD];                                           \
+    _Pragma("unroll 1") for (int k = 0; k <= (count); k++) {       \
+      s[threadIdx.x] = v;                                          \
+      __syncthreads();                                             \
+      v += s[threadIdx.x ^ 1];                                     \
+      __syncthreads();                                             \
+    }                                                              \
+    y[THREAD] = v;                                                 \
+  }
+TRIPS(uneven_trips, threadIdx.x / 32)
+TRIPS(even_trips, blockIdx.x % 3)

@@ -156,3 +156,13 @@ KERNEL(kept_barriers_out_of_step) {
     asm volatile("barrier.sync 2;" ::: "memory");
   }
 }
+
+// The first trip writes the cell, and the reload runs only after a later one.
+KERNEL(kept_written_in_an_earlier_trip) {
+  int* row = a + 2 * threadIdx.x;
+  int i = 0;
+  row[0] = -1;
+#pragma unroll 1
+  for (; i < (n & 1) + 1; i++) row[i] = i + n;
+  if (i > 1) c[threadIdx.x] = row[0];
+}

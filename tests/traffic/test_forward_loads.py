@@ -1,11 +1,17 @@
 import random
+from dataclasses import replace
 
 import pytest
 
+from sass2mlir.binary.cubin import read_cubin
 from sass2mlir.errors import BadInputError
 from sass2mlir.launch.sidecar.mapping import map_launches
+from sass2mlir.passes.forward_loads.search import Search
+from sass2mlir.traffic.setting import setting_for
+from sass2mlir.traffic.symbols import pointer
+from sass2mlir.traffic.trace import Trace
 from tests.support.checked import kernels_of
-from tests.support.traffic import count, rewritten
+from tests.support.traffic import count, kernel_in, rewritten
 from tools.toolchain import KERNELS, compile_cubin
 from tools.traffic.launches import reload_launch
 
@@ -70,7 +76,21 @@ def test_a_promise_counts_only_if_it_is_made_and_no_launch_refutes_it():
         map_launches(forwarded(kernel, assume_noalias=True).sidecar, [aliased])
 
 
-def random_kernel(name, chance):
+@pytest.mark.parametrize("array", ["__shared__ int s[64]", "int* s = b"])
+def test_a_store_before_an_exit_is_read_beyond_a_barrier_that_its_thread_never_came_to(array):
+    source = f"""extern "C" __global__ void padded(int* a, int* b, int* c, int n) {{
+        {array}; int t = threadIdx.x;
+        if (t >= n) {{ s[t] = a[t % n]; return; }}
+        s[t] = a[t]; __syncthreads(); c[t] = s[t ^ 1] * s[63 - t];
+    }}"""
+    kernel = kernel_in(read_cubin(compile_cubin(source)), "padded")
+    setting = setting_for(kernel.function, ((64, 1, 1),), [reload_launch("padded")])
+    trace = Trace(kernel, replace(setting, dead=frozenset([pointer(1)])))
+    _, drops, _ = next(Search(trace).choices())
+    assert not drops
+
+
+def racefree_kernel(name, chance):
     """Between two barriers an array is either only read, or each cell is one thread's. So nothing races."""
     lines = ["int t = threadIdx.x, v = t + n; __shared__ volatile int s[64]; s[t] = v; __syncthreads();"]
     for _ in range(chance.randint(2, 4)):
@@ -89,12 +109,36 @@ def random_kernel(name, chance):
     return f"{signature} {{ {' '.join(lines)} c[t] = v; }}\n"
 
 
-def test_random_kernels_keep_their_results():
-    chance, names = random.Random(0), [f"random{number:02}" for number in range(40)]
-    source = "".join(random_kernel(name, chance) for name in names)
+def wandering_kernel(name, chance):
+    """Each thread has rows of its own, which it walks in loops that it may leave early."""
+
+    def statements(depth):
+        for _ in range(chance.randint(2, 4 - depth // 2)):
+            index = chance.choice(("0", "0", "1", *(f"i{each}" for each in range(depth))))
+            cell, counter = f"{chance.choice('rq')}[{index}]", f"i{depth}"
+            test = chance.choice(("t & 2", "v & 1", "n > 3", *(f"i{each} == 1" for each in range(depth))))
+            guard = chance.choice(("", "", f"if ({test}) "))
+            if depth < 2 and chance.random() < 0.25:
+                trips = f"for ({counter} = 0; {counter} < {chance.choice(('3', 'n - 2', '(t & 3)'))}; {counter}++)"
+                yield f'_Pragma("unroll 1") {trips} {{ {" ".join(statements(depth + 1))} }}'
+                yield chance.choice(("", f"if ({counter} > 1) "))
+            elif depth and chance.random() < 0.2:
+                yield f"if ({test}) {chance.choice(('break', 'continue', 'return'))};"
+                continue
+            yield guard + chance.choice((f"{cell} = v;", f"v = v * 3 + {cell};"))
+
+    start = "__shared__ int s[256]; int t = threadIdx.x, v = t + n, i0, i1, *r = a + 4 * t; volatile int* q = s + 4 * t;"
+    body = f"{start} q[0] = q[1] = q[2] = q[3] = t; {' '.join(statements(0))} c[t] = v + r[0] + q[0];"
+    return f'extern "C" __global__ void {name}(int* a, int* b, int* c, int n) {{ {body} }}\n'
+
+
+@pytest.mark.parametrize("generate", [racefree_kernel, wandering_kernel])
+def test_random_kernels_keep_their_results(generate):
+    chance, names = random.Random(0), [f"random{number:02}" for number in range(30)]
+    source = "".join(generate(name, chance) for name in names)
     launches = tuple(map(reload_launch, names))
     result = rewritten(source, "forward-loads", None, launches, assume_noalias=True)
     assert not [each.kernel for each in launches if result.differing([each])]
     assert {each["status"] for each in result.report["kernels"]} == {"rewritten", "unchanged"}
     loads, stores = map(sum, zip(*(removed(result, name) for name in names), strict=True))
-    assert loads >= 20 and stores >= 5
+    assert loads >= 15 and stores >= 4

@@ -23,6 +23,7 @@ REFUSED = {
     "scaled:xy clamped:yz:9": "the launch domains do not correspond",
     "summed:xy scaled:yz": "'y' is accessed atomically",
     "leaves_early:xy scaled:yz": "a thread may exit while others wait for it",
+    "uneven_trips:xy mirrored:yz": "a thread may exit while others wait for it",
     "scaled:xy with_a_variable:yz": "it reads a constant that another kernel would not have",
 }
 

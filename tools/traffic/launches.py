@@ -118,5 +118,6 @@ CHAINS = {
     "by_rows:xy scaled:yz": (1000, False, True),
     "scaled:xy mirrored:yz": (1000, True, False),
     "less_the_first:xy warp_sums:yz": (1024, True, True),
+    "even_trips:xy mirrored:yz": (1024, True, False),
     "scaled:xy leaves_early:yz": (1000, False, True),
 }
