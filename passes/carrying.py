@@ -9,8 +9,8 @@ from sass2mlir.isa.registers import NAME_OF, RZ, Register
 from sass2mlir.kernel.draft import carriers_of
 from sass2mlir.kernel.model import Kernel
 from sass2mlir.kernel.outline import Outline
+from sass2mlir.machine.memory import WORD
 
-_WORD = 4
 _SECOND = 4  # in a selector of PRMT, the lowest byte of its second source
 _SIGN = 8  # and the flag that spreads a byte's sign
 
@@ -49,17 +49,17 @@ def unpacked(
     target: Register, source: Register, part: range, signed: bool, guard: Operand = ALWAYS
 ) -> Operation:
     """As a load would leave these bytes of the word."""
-    if len(part) == _WORD:
+    if len(part) == WORD:
         return move(target, source, guard)
-    chosen = [*part, *[part[-1] | _SIGN if signed else _SECOND] * (_WORD - len(part))]
+    chosen = [*part, *[part[-1] | _SIGN if signed else _SECOND] * (WORD - len(part))]
     return instruction(f"PRMT {{}}, {{}}, {_selector(chosen)}, RZ", target, source, guard=guard)
 
 
 def packed(target: Register, source: Register, part: range, is_first: bool) -> Operation:
     """The source's low bytes go to this part of the word. The first to come need not keep the others."""
-    if len(part) == _WORD:
+    if len(part) == WORD:
         return move(target, source)
-    chosen = (byte - part.start if byte in part else _SECOND + byte for byte in range(_WORD))
+    chosen = (byte - part.start if byte in part else _SECOND + byte for byte in range(WORD))
     return instruction(
         f"PRMT {{}}, {{}}, {_selector(chosen)}, {'RZ' if is_first else '{}'}", target, source, target
     )
@@ -67,8 +67,8 @@ def packed(target: Register, source: Register, part: range, is_first: bool) -> O
 
 def words_in(start: int, size: int) -> Iterator[tuple[int, range]]:
     """Of an aligned run of bytes: each word that it touches, and which bytes of that."""
-    for at in range(start, start + size, _WORD):
-        yield at // _WORD, range(at % _WORD, at % _WORD + min(size, _WORD))
+    for at in range(start, start + size, WORD):
+        yield at // WORD, range(at % WORD, at % WORD + min(size, WORD))
 
 
 def _selector(chosen: Iterator[int] | list[int]) -> str:

@@ -162,7 +162,8 @@ class _Walk:
             else each
             for each in old.operands
         )
-        return new[:5] == (old.opcode, modifiers, operands, old.guard, old.spare)
+        found = new.opcode, new.modifiers, new.operands, new.guard, new.spare
+        return found == (old.opcode, modifiers, operands, old.guard, old.spare)
 
 
 def _is_warp_sync(operation: Operation) -> bool:

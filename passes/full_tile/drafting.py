@@ -41,13 +41,13 @@ def drafts_of(
     declined = tuple(Declined(mask.at * WORD_BYTES, _UNSETTLED) for mask in reversed(failed))
     claim = all_of(*dict.fromkeys(mask.truth for mask in route.masks if mask not in failed))
     test.prune(claim)
-    if not test.checks:
-        yield None, PassResult(0, declined)
-        return
     bounds, crowded = test.checks, tuple[Declined, ...]()
     for narrowed in range(len(widths)):
         test.checks = list(bounds)
         widening = Widening(trace, test, carriers, widths[narrowed:])
+        if not test.checks:
+            yield None, PassResult(0, declined + widening.declined + crowded)
+            return
         fast = _FastPath(kernel, trace, test.prover, widening.merges, carriers)
         edits = len(route.masks) - len(failed) + len(widening.merges)
         yield fast.draft(list(test.operations())), PassResult(edits, declined + widening.declined + crowded)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from sass2mlir.isa.meaning.formula import TRUE, Expr, number
 from sass2mlir.isa.operation import Kind, Operation
 from sass2mlir.isa.registers import RZ, File, Register, registers_in
+from sass2mlir.machine.threads import WARP
 from sass2mlir.passes.carrying import Carriers, instruction, move
 from sass2mlir.passes.full_tile.masks import Mask, Route
 from sass2mlir.traffic.accesses import truth_of
@@ -21,7 +22,6 @@ from sass2mlir.traffic.values import only_computes, registers_at_entry
 Corner = tuple[int, int, int]  # a thread's index, in which -1 is the last
 FIRST, LAST = (0, 0, 0), (-1, -1, -1)
 STEPS = ((1, 0, 0), (0, 1, 0), (0, 0, 1))
-_LANES = 32
 _SIGN = 1 << 31
 
 
@@ -49,7 +49,7 @@ class EntryTest:
         self._states: dict[Corner, dict[int, list[Expr]]] = {}
         block, grid = trace.evaluator.block, trace.evaluator.grid
         # A test that only a block of one thread or the first of a grid could pass is of no use.
-        is_crowded = TRUE if block[0].value else ~(block[0] * block[1]).below(_LANES) & ~block[0].below(2)
+        is_crowded = TRUE if block[0].value else ~(block[0] * block[1]).below(WARP) & ~block[0].below(2)
         self.usual = all_of(is_crowded, ~grid[0].below(4), BLOCK[0].equals(1))
 
     @property
@@ -154,7 +154,7 @@ class EntryTest:
             return [operation]
         axis, (target,) = indices.index(names[0]), operation.effects.writes
         place, size = (
-            (corner[0], _LANES)
+            (corner[0], WARP)
             if axis == len(THREAD)
             else (corner[axis], self._trace.evaluator.block[axis].value)
         )

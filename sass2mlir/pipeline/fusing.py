@@ -20,6 +20,7 @@ from sass2mlir.launch.sidecar.domain import meets
 from sass2mlir.launch.sidecar.mapping import map_launches
 from sass2mlir.launch.sidecar.model import Binding, Condition, Sidecar
 from sass2mlir.launch.sidecar.values import address_at
+from sass2mlir.machine.threads import WARP
 from sass2mlir.passes.forward_loads import ForwardLoads
 from sass2mlir.passes.fuse import Fuse
 from sass2mlir.passes.fuse.binding import binding_of, domain_of
@@ -36,7 +37,9 @@ from sass2mlir.traffic.symbols import leaves
 from sass2mlir.traffic.trace import trace_of
 
 _MOST_STAGES = 8
-_FULL_OCCUPANCY, _WARP = 32, 32
+_FULL_OCCUPANCY = 32  # registers
+# `alias` has judged the draft.
+_OF_THE_FINISHED_KERNEL = tuple(name for name in STANDALONE + NEED_A_LAUNCH + NEED_A_BLOCK if name != "alias")
 
 
 class Fusion(NamedTuple):
@@ -72,7 +75,7 @@ class _Timeline:
 
     def grow(self, start: int) -> tuple[Fusion | None, Fusion | None]:
         """The longest chain from here, and the refusal that has ended it."""
-        best, links, refusal = None, tuple[Link, ...](), None
+        chains, links, refusal = list[tuple[range, Candidate, tuple[Link, ...]]](), tuple[Link, ...](), None
         for end in range(start + 2, min(start + _MOST_STAGES, len(self._launches)) + 1):
             span, own = range(start, end), tuple[Link, ...]()
             if not self._are_related(span):
@@ -84,14 +87,16 @@ class _Timeline:
             except Exception as error:
                 refusal = self._refusal(span[-2:], own, error)
                 break
-            best, links = candidate, links + own
-        if best is None:
-            return None, refusal
-        span = range(start, start + len(best.launches))
-        try:
-            return self._fused(span, best, links), refusal
-        except Exception as error:
-            return self._refusal(span, links, error), refusal
+            chains.append((span, candidate, links := links + own))
+        for span, candidate, links in reversed(chains):
+            try:
+                fusion = self._fused(span, candidate, links)
+            except Exception as error:
+                fusion = self._refusal(span, links, error)
+            if not fusion.report.refusal:
+                return fusion, refusal
+            refusal = _of_the_last_launch(fusion)
+        return None, refusal
 
     def _refusal(self, span: range, links: tuple[Link, ...], error: Exception) -> Fusion:
         fused = Fused(tuple(self._launches[index].kernel for index in span), links)
@@ -167,6 +172,14 @@ class _Timeline:
         return dead, notes
 
 
+def _of_the_last_launch(refusal: Fusion) -> Fusion:
+    """The earlier ones may yet fuse without it."""
+    assert refusal.report.fused
+    kernels, links, *_ = refusal.report.fused
+    fused = Fused(kernels[-2:], tuple(link for link in links if link.consumer == kernels[-1]))
+    return Fusion(refusal.launches[-2:], replace(refusal.report, fused=fused))
+
+
 def _build(candidate: Candidate, binding: Binding) -> tuple[Cubin, Kernel, PassReport]:
     cubin, function = joined(candidate, binding.kernels[0])
     plain, joining = decode_kernel(function), Joining(candidate.kernels, binding)
@@ -181,14 +194,14 @@ def _build(candidate: Candidate, binding: Binding) -> tuple[Cubin, Kernel, PassR
     if not report.refusal:
         (mapped,) = map_launches(Sidecar("", "", (), (binding,), "the binding"), candidate.launches)
         subject = Subject(kernel, premises=Premises(data=read_module_data(cubin.data)), joining=joining)
-        verdicts = judge(subject, STANDALONE + NEED_A_LAUNCH + NEED_A_BLOCK[:-1], [mapped.steps[0].launch])
+        verdicts = judge(subject, _OF_THE_FINISHED_KERNEL, [mapped.steps[0].launch])
         report = with_findings(report, findings_in(kernel, verdicts))
     return cubin, kernel, report
 
 
 def _counts(candidate: Candidate) -> list[int]:
     """The highest count for each number of resident blocks, from that of the sources down to one."""
-    warps = math.ceil(math.prod(candidate.launches[0].block) / _WARP)
+    warps = math.ceil(math.prod(candidate.launches[0].block) / WARP)
     least = max(_FULL_OCCUPANCY, *(allocated(each.function.register_count) for each in candidate.kernels))
     counts = {
         resident_warps(n) // warps: min(n, MAX_REGISTERS)
@@ -203,4 +216,4 @@ def _still_stored(candidate: Candidate, binding: Binding, kernel: Kernel, dead: 
     stored = set().union(*(leaves(each.address) for each in trace.accesses.values() if each.writes))
     for through in (each for each in dead if each in stored):
         name = candidate.given[through].buffer.name
-        yield f"{name!r} is still stored: it passes between threads or trips of a loop, and not in registers"
+        yield f"{name!r} is still stored: it passes between threads or trips of a loop, or only in part"

@@ -13,6 +13,8 @@ from sass2mlir.traffic.interference import Obstacle
 from sass2mlir.traffic.seams import against_going_on, against_moving
 from sass2mlir.traffic.symbols import is_followed
 
+_MOST_PARAMETER_BYTES = 0x1100  # beyond these, they move to another place in the bank
+
 
 class Fusibility:
     def __init__(self, chain: Chain, rooms: Mapping[Expr, int], names: Mapping[Expr, str]) -> None:
@@ -34,6 +36,8 @@ class Fusibility:
                     for each in (first, stage)
                 )
                 yield f"the launch domains do not correspond: {', but '.join(shapes)}"
+        if (size := last.shift + last.size) > _MOST_PARAMETER_BYTES:
+            yield f"together they have {size} bytes of parameters, which is more than {_MOST_PARAMETER_BYTES}"
         for stage in stages:
             yield from (_spelled(stage, each) for each in against_moving(stage))
             yield from (

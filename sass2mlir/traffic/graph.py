@@ -49,6 +49,13 @@ class Graph:
         block, other = self.outline.block_of[first], self.outline.block_of[second]
         return first < second if block == other else bool(self._dominators[other] >> block & 1)
 
+    def is_on_every_trip(self, index: int, header: int) -> bool:
+        """Whether the instruction runs just once in each whole trip of the loop."""
+        block = self.outline.block_of[index]
+        *_, innermost = (each for each, body in self.loops.items() if block in body)
+        latches = (each for each in self.predecessors[header] if each in self.loops[header])
+        return innermost == header and all(self._dominators[latch] >> block & 1 for latch in latches)
+
     def common_dominator(self, indices: Iterable[int]) -> int:
         """The last block outside loops that lies on every path to all these instructions."""
         common = -1

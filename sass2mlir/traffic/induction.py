@@ -10,7 +10,6 @@ from sass2mlir.traffic.symbols import Substitution, all_of, is_followed, leaves,
 
 _COUNTED_TRIPS = 8  # up to here every trip's test is spelled out, which a countdown to zero needs
 _MOST_TRIPS = 1 << 24
-_TRIP = "trip of "
 
 
 class Loop(NamedTuple):
@@ -21,11 +20,7 @@ class Loop(NamedTuple):
 
     @property
     def trip(self) -> Expr:
-        return symbol(f"{_TRIP}{self.header}", 64)
-
-
-def is_trip(leaf: Expr) -> bool:
-    return bool(leaf.detail.startswith(_TRIP))
+        return symbol(f"trip of {self.header}", 64)
 
 
 class Induction:

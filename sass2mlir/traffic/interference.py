@@ -164,8 +164,8 @@ class Interference:
                 yield access
 
     def _unmodelled(self, indices: set[int], space: Space) -> Obstacle | None:
-        for index, role in self._trace.roles.items():
-            opcode = self._trace.operations[index].opcode
+        for index, operation in enumerate(self._trace.operations):
+            opcode, role = operation.opcode, self._trace.roles.get(index)
             is_ordered = (
                 space is Space.GLOBAL and index in self._accesses and not self._accesses[index].is_weak
             )

@@ -36,8 +36,8 @@ class Phases:
     def _are_in_step(self) -> bool:
         """Whether the threads that meet at a barrier meet at one instruction."""
         trace, graph = self._trace, self._graph
-        if any(trace.operations[i].opcode == "BAR" and role is Role.OTHER for i, role in trace.roles.items()):
-            return False
+        if any(each.opcode == "BAR" and at not in self._barriers for at, each in enumerate(trace.operations)):
+            return False  # one for some of the threads, or in a function
         return all(
             len(self._until_a_barrier(ways) & self._barriers) < 2 or self._is_common(trace.leaving(index))
             for index in map(graph.outline.last, graph.order)
@@ -49,16 +49,17 @@ class Phases:
 
     @functools.cached_property
     def _common_trips(self) -> set[Expr]:
-        """Of the loops that every thread of a block goes round equally often."""
-        trace, graph, common = self._trace, self._graph, set[Expr]()
+        """Of the loops that the threads of a block go round equally often, and together."""
+        trace, graph, outline, common = self._trace, self._graph, self._graph.outline, set[Expr]()
         for loop in trace.induction.loops:
             body = graph.loops[loop.header]
-            successors, last = graph.outline.successors, graph.outline.last
-            ends = [last(block) for block in body if not body.issuperset(successors[block])]
-            latches = [last(block) for block in body if loop.header in successors[block]]
-            if not all(end == latch or graph.dominates(end, latch) for end in ends for latch in latches):
-                continue  # some threads may pass a way out by
+            ends = [outline.last(block) for block in body if not body.issuperset(outline.successors[block])]
+            barriers = [index for index in self._barriers if outline.block_of[index] in body]
             symbols = {leaf for index in ends for leaf in leaves(trace.leaving(index))}
-            if all(is_block_wide(leaf) or leaf in common or leaf is loop.trip for leaf in symbols):
+            if (
+                all(graph.is_on_every_trip(index, loop.header) for index in ends)
+                and (not barriers or any(graph.is_on_every_trip(index, loop.header) for index in barriers))
+                and all(is_block_wide(leaf) or leaf in common or leaf is loop.trip for leaf in symbols)
+            ):
                 common.add(loop.trip)
         return common

@@ -9,7 +9,7 @@ import z3
 
 from sass2mlir.isa.meaning.formula import FALSE, TRUE, Expr, Primitive
 from sass2mlir.machine.smt import Translation, Vector
-from sass2mlir.traffic.symbols import all_of
+from sass2mlir.traffic.symbols import all_of, products
 
 Example: TypeAlias = Callable[[Expr], int]  # each value, for one choice of the symbols
 
@@ -26,10 +26,26 @@ class _Linear(Translation):
         return super()._node(node, *arguments)
 
 
+class _Opaque(_Linear):
+    """A product of two unknowns may be anything. What is impossible even so is impossible."""
+
+    def _node(self, node: Expr, *arguments: Vector) -> Vector:
+        if node not in products(node):
+            return super()._node(node, *arguments)
+        value = z3.BitVec(f"product {len(self.known)}", node.width, self.context)
+        if node.width < 64:
+            return value
+        # A block's size times its index cannot wrap round.
+        orders = (arguments, arguments[::-1])
+        is_small = z3.Or([z3.And(z3.ULT(a, 1 << 11), z3.ULT(b, 1 << 32)) for a, b in orders])
+        return z3.If(is_small, value & (1 << 43) - 1, value)
+
+
 class Prover:
     def __init__(self, facts: Expr = TRUE) -> None:
         self.facts = facts
         self._vector = _Linear({}, context := z3.Context())
+        self._opaque = _Opaque({}, context)
         # As sums of monomials, two indices share all but their small terms. z3's usual steps hide that.
         sums = z3.With(z3.Tactic("simplify", context), som=True, hoist_mul=False, ctx=context)
         self._by_monomials = z3.Then(sums, "ackermannize_bv", "simplify", "bit-blast", "sat", ctx=context)
@@ -65,17 +81,24 @@ class Prover:
         if question is FALSE or question in _RULED_OUT:
             return z3.unsat
         if question not in self._answers:
-            self._answers[question] = self._ask(self._vector(question) == 1)
+            self._answers[question] = self._ask(question)
             _RULED_OUT.update([question] if self._answers[question] is z3.unsat else [])
         return self._answers[question]
 
-    def _ask(self, formula: Any) -> Any:
-        """Each solver settles at once some questions on which the other gives up."""
+    def _ask(self, question: Expr) -> Any:
         has_patience = sum(each is z3.unknown for each in self._answers.values()) < _PATIENCE
         for limit in _RESOURCE_LIMITS if has_patience else _RESOURCE_LIMITS[:1]:
-            for solver in (z3.SimpleSolver(formula.ctx), self._by_monomials.solver()):
-                solver.set("rlimit", limit)
-                solver.add(formula)
-                if (outcome := solver.check()) != z3.unknown:
-                    return solver.model() if outcome == z3.sat else z3.unsat
+            if products(question) and self._solve(self._opaque(question), limit) is z3.unsat:
+                return z3.unsat
+            if (answer := self._solve(self._vector(question), limit)) is not z3.unknown:
+                return answer
+        return z3.unknown
+
+    def _solve(self, truth: Vector, limit: int) -> Any:
+        """Each solver settles at once some questions on which the other gives up."""
+        for solver in (z3.SimpleSolver(truth.ctx), self._by_monomials.solver()):
+            solver.set("rlimit", limit)
+            solver.add(truth == 1)
+            if (outcome := solver.check()) != z3.unknown:
+                return solver.model() if outcome == z3.sat else z3.unsat
         return z3.unknown

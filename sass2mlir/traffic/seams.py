@@ -51,12 +51,11 @@ def against_going_on(stage: Stage) -> Iterator[Obstacle]:
     """A thread that has exited counts as having arrived everywhere. One that waits at a seam does not."""
     trace = stage.trace
     exits = [index for index in trace.roles if trace.operations[index].opcode == "EXIT"]
+    waits = list(_waits(trace))
     for index in exits:
         if trace.operations[index].modifiers:
             yield Obstacle("this exit is not a plain one", (index,))
-        for waiting in (
-            each for each in trace.roles if _waits(trace, each) and _may_strand(trace, index, each)
-        ):
+        for waiting in (each for each in waits if _may_strand(trace, index, each)):
             yield Obstacle("a thread may exit while others wait for it", (index, waiting))
 
 
@@ -72,15 +71,23 @@ def _is_portable(operand: Operand) -> bool:
     return operand.value >= PARAMETERS or (operand.value in _KEPT_WORDS and not is_indexed)
 
 
-def _waits(trace: Trace, index: int) -> bool:
-    """A BSSY stands for its BSYNC, and a test for a split warp for the collective behind it."""
-    operation = trace.operations[index]
-    if operation.opcode == "BRA":
-        return "DIV" in operation.modifiers or "CONV" in operation.modifiers
-    return operation.opcode in ("BAR", "BSSY") or (operation.opcode, operation.modifiers) in (
-        ("WARPSYNC", ()),
-        ("WARPSYNC", ("ALL",)),
-    )
+def _waits(trace: Trace) -> Iterator[int]:
+    """A BSSY stands for its BSYNC, and a test for a split warp for what only such a warp runs."""
+    graph, operations = trace.graph, trace.operations
+
+    def is_test(index: int) -> bool:
+        return operations[index].opcode == "BRA" and bool({"DIV", "CONV"} & set(operations[index].modifiers))
+
+    def of_a_whole_warp(index: int) -> list[int]:
+        if not is_test(index) or operations[index].guarded:
+            return graph.following(index)
+        return [index + 1 if "DIV" in operations[index].modifiers else graph.outline.targets[index]]
+
+    usual = reach([0], of_a_whole_warp)
+    for index in trace.roles:
+        opcode = operations[index].opcode
+        if opcode in ("BAR", "BSSY") or is_test(index) or (opcode == "WARPSYNC" and index in usual):
+            yield index
 
 
 def _may_strand(trace: Trace, exit: int, waiting: int) -> bool:

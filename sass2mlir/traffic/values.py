@@ -13,12 +13,12 @@ from sass2mlir.isa.traits import Trait, traits_of
 from sass2mlir.machine.lanes.steps import FLOAT_STEPS, step_of
 from sass2mlir.machine.lanes.storage import storage
 from sass2mlir.machine.memory import WORD
+from sass2mlir.machine.threads import WARP
 from sass2mlir.traffic.accesses import truth_of
 from sass2mlir.traffic.setting import BLOCK_SIZE, GRID_SIZE
 from sass2mlir.traffic.symbols import LANE, THREAD, constant, is_block_wide, is_followed, products, unfollowed
 
 _FIXED = {RZ: number(0), URZ: number(0), PT: TRUE, UPT: TRUE}
-_LANES = 32
 _MOST_PRODUCTS = 6  # of two unknowns, in one value. Each is a multiplier's circuit for z3
 
 
@@ -44,7 +44,7 @@ class Evaluator:
         self._words = words
         self.block, self.grid = (tuple(map(self.word, offsets)) for offsets in (BLOCK_SIZE, GRID_SIZE))
         (x, y, z), (across, down, _) = THREAD, self.block
-        self._specials = {LANE: x + across * (y + down * z) & _LANES - 1}
+        self._specials = {LANE: x + across * (y + down * z) & WARP - 1}
         self.is_launched = all(each.value is not None for each in self.block + self.grid)
         self.has_approximated = False  # whether a value rests on the emulator's last bits of a MUFU
 

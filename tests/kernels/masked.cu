@@ -73,6 +73,13 @@ KERNEL(scattered, int, int) {
   EACH(4) if (base + k < n && a[base + k] > 40) c[(base + k & ~3) + (b[base + k] & 3)] = a[base + k];
 }
 
+// There is no mask to remove, but there is something to merge.
+KERNEL(whole_tiles, float, float) {
+  int i = (blockIdx.x * blockDim.x + threadIdx.x) * 2;
+  float first = a[i], second = a[i + 1];
+  c[i] = second, c[i + 1] = first;
+}
+
 // Neither guard is a mask.
 KERNEL(unmasked, float, float) {
   if (a[THREAD] > 0) c[THREAD] = b[THREAD];

@@ -166,3 +166,48 @@ KERNEL(kept_written_in_an_earlier_trip) {
   for (; i < (n & 1) + 1; i++) row[i] = i + n;
   if (i > 1) c[threadIdx.x] = row[0];
 }
+
+// One warp meets the other's barriers in a function.
+__noinline__ __device__ void write_late(int* s) {
+  __syncthreads();
+  __syncthreads();
+  s[threadIdx.x - 32] = 7;
+  __syncthreads();
+}
+
+KERNEL(kept_barriers_in_a_function) {
+  SHARED;
+  if (t >= 32) return write_late(s);
+  __syncthreads();
+  s[t] = a[t];
+  __syncthreads();
+  __syncthreads();
+  c[t] = s[t];
+}
+
+// The warps take the trips in turn, so they meet in different ones.
+KERNEL(kept_barriers_in_other_trips) {
+  SHARED;
+#pragma unroll 1
+  for (int i = 0; i < n - 3; i++) {
+    if ((i ^ t / 32) & 1) continue;
+    __syncthreads();
+    int v = 0;
+    if (i & 1) {
+      __syncthreads();
+      __syncthreads();
+#pragma unroll 1
+      for (int j = 0; j < n; j++) v += a[t + j];
+      s[t - 32] = v;
+      __syncthreads();
+    } else {
+      __syncthreads();
+      s[t] = a[t];
+      __syncthreads();
+      __syncthreads();
+      v = s[t];
+#pragma unroll 1
+      for (int j = 0; j < n - 3; j++) c[t + 64 * j] = v;
+    }
+  }
+}

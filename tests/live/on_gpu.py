@@ -270,8 +270,8 @@ def fusion_intermediate_that_is_kept_or_read_later_is_stored():
     (x,) = vectors(1, 2048)
     graph = capture(fn, x)
     launches, temporaries = graph.launches_of(graph.kernels)
-    first, second, third = (launch.arguments[-1].pointers[0].buffer.name for launch in launches[:3])
-    assert first not in temporaries and {second, third} <= temporaries
+    kept, shifted = (launch.arguments[-1].pointers[0].buffer.name for launch in launches[:2])
+    assert kept not in temporaries and shifted in temporaries, (kept, shifted, temporaries)
     fast = fused(fn, x, kernels=3)
     assert [each.edits for each in fast.report][:1] == ["fuse 3"], fast.report
     assert torch.isfinite(fast(x)[0])

@@ -119,7 +119,8 @@ def wandering_kernel(name, chance):
             test = chance.choice(("t & 2", "v & 1", "n > 3", *(f"i{each} == 1" for each in range(depth))))
             guard = chance.choice(("", "", f"if ({test}) "))
             if depth < 2 and chance.random() < 0.25:
-                trips = f"for ({counter} = 0; {counter} < {chance.choice(('3', 'n - 2', '(t & 3)'))}; {counter}++)"
+                most = chance.choice(("3", "n - 2", "(t & 3)"))
+                trips = f"for ({counter} = 0; {counter} < {most}; {counter}++)"
                 yield f'_Pragma("unroll 1") {trips} {{ {" ".join(statements(depth + 1))} }}'
                 yield chance.choice(("", f"if ({counter} > 1) "))
             elif depth and chance.random() < 0.2:
@@ -127,7 +128,8 @@ def wandering_kernel(name, chance):
                 continue
             yield guard + chance.choice((f"{cell} = v;", f"v = v * 3 + {cell};"))
 
-    start = "__shared__ int s[256]; int t = threadIdx.x, v = t + n, i0, i1, *r = a + 4 * t; volatile int* q = s + 4 * t;"
+    start = "__shared__ int s[256]; int t = threadIdx.x, v = t + n, i0, i1, *r = a + 4 * t;"
+    start += " volatile int* q = s + 4 * t;"
     body = f"{start} q[0] = q[1] = q[2] = q[3] = t; {' '.join(statements(0))} c[t] = v + r[0] + q[0];"
     return f'extern "C" __global__ void {name}(int* a, int* b, int* c, int n) {{ {body} }}\n'
 

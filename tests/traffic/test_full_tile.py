@@ -95,6 +95,13 @@ def test_guards_that_are_no_masks_leave_a_kernel_as_it_is():
     assert result.steps("unmasked")[0]["status"] == "unchanged"
 
 
+def test_accesses_merge_in_a_kernel_that_has_no_mask():
+    result = full_tile("whole_tiles")
+    assert sizes(fast_path(result.output, "whole_tiles"), "STG") == (8,)
+    for starts in ((0, 0, 0), (1, 0, 0), (0, 0, 1)):
+        assert not result.differing([masked_launch("whole_tiles", 127, starts, spec=MASKED["quotients"])])
+
+
 def test_a_merge_that_is_not_made_has_a_reason():
     assert full_tile("scattered").declined("scattered") == {
         "adjacent accesses would pass one that may overlap them"

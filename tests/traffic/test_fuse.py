@@ -4,11 +4,14 @@ import random
 import numpy as np
 import pytest
 
+from sass2mlir.errors import RefusalError
 from sass2mlir.launch.file import read_launches
 from sass2mlir.launch.model import Pointer, select
 from sass2mlir.launch.sidecar.mapping import map_launches
 from sass2mlir.launch.sidecar.publishing import beside
 from sass2mlir.launch.writing import write_launches
+from sass2mlir.passes.fuse.joining import joined
+from sass2mlir.pipeline import fusing
 from sass2mlir.runtime.compare import compare
 from sass2mlir.runtime.execute import Outcome
 from tests.support.traffic import count, listing, rewritten
@@ -23,6 +26,7 @@ REFUSED = {
     "scaled:xy clamped:yz:9": "the launch domains do not correspond",
     "summed:xy scaled:yz": "'y' is accessed atomically",
     "leaves_early:xy scaled:yz": "a thread may exit while others wait for it",
+    "leaves_a_half_warp:xy scaled:yz": "a thread may exit while others wait for it",
     "uneven_trips:xy mirrored:yz": "a thread may exit while others wait for it",
     "scaled:xy with_a_variable:yz": "it reads a constant that another kernel would not have",
 }
@@ -80,6 +84,19 @@ def test_a_refusal_says_why_and_changes_nothing(text):
         (step,) = result.steps(launch.kernel)
         assert step["status"] == "refused" and REFUSED[text] in step["reason"]
     assert result.output.data == result.source.data and result.sidecar is None
+
+
+def test_a_chain_that_cannot_be_built_gives_way_to_a_shorter_one(monkeypatch):
+    def join_only_two(candidate, name):
+        if len(candidate.launches) > 2:
+            raise RefusalError("too many")
+        return joined(candidate, name)
+
+    monkeypatch.setattr(fusing, "joined", join_only_two)
+    launches = chain("scaled:xy clamped:yz quotient:zu")
+    result = rewritten.__wrapped__("chains.cu", "fuse", None, launches)
+    assert kernels_run(result, launches)[1:] == ["quotient"] and not result.differing(launches)
+    assert fusion_of(result, launches)["reason"] == "too many"
 
 
 def test_pointers_into_one_buffer_must_be_equal_or_apart():

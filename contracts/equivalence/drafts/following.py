@@ -104,7 +104,8 @@ class Following:
             old in controls if copies else any((old.stall, old.wait) == (c.stall, c.wait) for c in controls)
         )
         for at in (at for at in group if at in self._own.accesses and at not in copies):
-            board = self._new[at].control[2 if self._own.accesses[at].reads else 3]
+            control = self._new[at].control
+            board = control.write_scoreboard if self._own.accesses[at].reads else control.read_scoreboard
             is_kept &= board is not None and bool(self._new[at + 1].control.wait >> board & 1)
         if not is_kept:
             raise _FaultError(violated("this waits for less than the source does", group.start))
