@@ -48,7 +48,8 @@ def emulate(
     observer: Observer | None = None,
     step_limit: int = STEP_LIMIT,
     resident_threads: int = RESIDENT_THREADS,
-    blocks: Collection[Dimensions] | None = None,
+    blocks: Collection[Dimensions] | Callable[[Grid], Collection[Dimensions] | None] | None = None,
+    launching: Callable[[Grid], object] = lambda _: None,
     progress: Callable[[Launch, int, int], None] = lambda *_: None,
     printing: Callable[[bytes], object] = lambda _: None,
 ) -> Outcome:
@@ -56,8 +57,9 @@ def emulate(
 
     Bare functions have no variables or constants. `contents` replaces the fills of the buffers that it names.
     Clusters run side by side, up to `resident_threads` but at least one, and each such batch may take
-    `step_limit` steps. Given `blocks`, only the clusters that hold one of them run. `progress` hears of the
-    blocks that are done and of the steps since, and `printing` of each printf as it happens.
+    `step_limit` steps. Given `blocks`, only the clusters that hold one of them run; a function chooses them
+    for each launch. `launching` hears of each launch before it starts, `progress` of the blocks that are done
+    and of the steps since, and `printing` of each printf as it happens.
     """
     buffers = buffers_of(launches)
     module = _load(program, buffers, contents or {})
@@ -66,7 +68,8 @@ def emulate(
     with np.errstate(all="ignore"):
         for number, launch in enumerate(launches, start=1):
             grid, done = Grid(module, launch, number), 0
-            for batch in _batches(grid, resident_threads, blocks):
+            launching(grid)
+            for batch in _batches(grid, resident_threads, blocks(grid) if callable(blocks) else blocks):
                 machine = Machine(grid, batch, observer)
                 instructions += execute(machine, code, step_limit, partial(progress, launch, done))
                 done += len(batch)
@@ -106,7 +109,7 @@ def _batches(
         resident_threads = math.prod(launch.grid) * block_threads
         if resident_threads > _MAX_COOPERATING_THREADS:
             raise BadInputError(f"{launch.kernel}: no H100 holds a cooperative grid of this size")
-    clusters = (each for each in grid.clusters() if chosen is None or any(b in chosen for b in each))
+    clusters = grid.clusters(chosen)
     count = max(resident_threads // (block_threads * math.prod(grid.cluster)), 1)
     while batch := list(itertools.chain.from_iterable(itertools.islice(clusters, count))):
         yield batch

@@ -3,7 +3,7 @@
 import itertools
 import math
 import struct
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
@@ -46,13 +46,18 @@ class Grid:
         self.known_words = np.arange(BANK_BYTES // WORD) >= PARAMETERS // WORD
         self._fill_bank(number)
 
-    def clusters(self) -> Iterator[list[Dimensions]]:
-        """The blocks of each, by rank."""
+    def clusters(self, chosen: Collection[Dimensions] | None = None) -> Iterator[list[Dimensions]]:
+        """The blocks of each, by rank. Given some blocks, only the clusters that hold one of them."""
         (width, height, depth), members = self.cluster, list(_points(self.cluster))
-        for x, y, z in _points(self._cluster_counts()):
+        for x, y, z in _points(self.cluster_counts()) if chosen is None else self._holding(chosen):
             yield [(x * width + i, y * height + j, z * depth + k) for i, j, k in members]
 
-    def _cluster_counts(self) -> Dimensions:
+    def _holding(self, blocks: Collection[Dimensions]) -> list[Dimensions]:
+        (width, height, depth), grid = self.cluster, self.launch.grid
+        inside = (block for block in blocks if all(map(int.__lt__, block, grid)))
+        return sorted({(x // width, y // height, z // depth) for x, y, z in inside}, key=lambda at: at[::-1])
+
+    def cluster_counts(self) -> Dimensions:
         x, y, z = map(int.__floordiv__, self.launch.grid, self.cluster)
         return x, y, z
 
@@ -96,7 +101,7 @@ class Grid:
             (0x114, "I", (RESERVED_SHARED,)),
             (0x140, "4I", (self._explicit_cluster is not None, *self.cluster)),
             (0x150, "3f", tuple(map(_reciprocal_rounded_up, self.cluster))),
-            (0x15C, "3I", self._cluster_counts()),
+            (0x15C, "3I", self.cluster_counts()),
             (0x188, "I", (math.prod(self.cluster),)),
             (0x198, "2Q", (parameters, parameters + parameter_bytes)),
             (0x208, "Q", (0,)),  # the memory descriptor, which only holds cache policy

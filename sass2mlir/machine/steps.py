@@ -1,6 +1,7 @@
 """Run what a sidecar has made of some launches, resets included."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,8 @@ from sass2mlir.launch.contents import initial_contents
 from sass2mlir.launch.model import Buffer, Launch, buffers_of
 from sass2mlir.launch.sidecar.mapping import Step
 from sass2mlir.machine.emulate import emulate
+from sass2mlir.machine.grid import Grid
 from sass2mlir.machine.module import region_of
-from sass2mlir.machine.observer import Observer
-from sass2mlir.machine.state import Machine
 
 
 def emulate_steps(
@@ -34,21 +34,14 @@ def emulate_steps(
     known = {**given, **arrays}  # a workspace may be given too
     passed = {b.name: known[b.name] for b in buffers_of(launches) if b.name in known}
     elsewhere = {name: array for name, array in arrays.items() if name not in passed}
-    outcome = emulate(cubin, launches, passed, observer=_Resetting(steps, elsewhere), **options)
+    outcome = emulate(cubin, launches, passed, launching=partial(_reset, iter(steps), elsewhere), **options)
     return {b: outcome[b.name] if b.name in passed else arrays[b.name] for b in buffers_of(sources)}
 
 
-class _Resetting(Observer):
-    def __init__(self, steps: Sequence[Step], elsewhere: dict[str, Array]) -> None:
-        self._steps, self._elsewhere = iter(steps), elsewhere
-        self._grid: object = None
-
-    def begin(self, machine: Machine) -> None:
-        if machine.grid is self._grid:
-            return
-        self._grid, memory = machine.grid, machine.grid.module.memory
-        for (buffer, start), size, byte in next(self._steps).resets:
-            if buffer.name in self._elsewhere:
-                self._elsewhere[buffer.name].view(np.uint8)[start : start + size] = byte
-            elif region_of(buffer) in memory.regions:
-                memory.contents(region_of(buffer))[start : start + size] = byte
+def _reset(steps: Iterator[Step], elsewhere: dict[str, Array], grid: Grid) -> None:
+    memory = grid.module.memory
+    for (buffer, start), size, byte in next(steps).resets:
+        if buffer.name in elsewhere:
+            elsewhere[buffer.name].view(np.uint8)[start : start + size] = byte
+        elif region_of(buffer) in memory.regions:
+            memory.contents(region_of(buffer))[start : start + size] = byte
