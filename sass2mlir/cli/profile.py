@@ -1,0 +1,112 @@
+"""`sass2mlir profile`."""
+
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from sass2mlir.cli import options
+from sass2mlir.cli.progress import Ticker, with_progress
+from sass2mlir.cli.status import ExitStatus
+from sass2mlir.errors import BadInputError
+
+if TYPE_CHECKING:
+    from sass2mlir.launch.model import Launch
+    from sass2mlir.profile.matching import Export
+    from sass2mlir.profile.model import KernelProfile
+
+_SAMPLED_BLOCKS = 8
+
+
+@click.command()
+@options.cubin
+@options.kernel
+@click.option("--launch", type=Path, metavar="FILE", help="Count what these launches execute, on the CPU.")
+@click.option(
+    "--blocks", metavar="N|all", help=f"Blocks to emulate of each grid. Default: {_SAMPLED_BLOCKS}."
+)
+@click.option("--steps", type=click.IntRange(min=1), metavar="N", help="The emulator's step limit.")
+@click.option("--ncu", type=Path, metavar="FILE", help="From `ncu --page source --csv --print-source sass`.")
+@click.option(
+    "--top", type=click.IntRange(min=1), default=10, metavar="N", help="Rows in a table. Default: 10."
+)
+@click.option("--listing", is_flag=True, help="Show every instruction with its figures too.")
+@options.as_json
+def profile(
+    source: Path,
+    kernel: str | None,
+    launch: Path | None,
+    blocks: str | None,
+    steps: int | None,
+    ncu: Path | None,
+    top: int,
+    listing: bool,
+    as_json: bool,
+) -> ExitStatus:
+    """Show where a kernel's work goes: hot blocks, busy pipes, bank conflicts and spills. Needs no GPU.
+
+    Example: sass2mlir profile kernels.cubin --launch launches.json --ncu source.csv
+    """
+    from sass2mlir.pipeline.selection import choose
+    from sass2mlir.profile.document import document
+    from sass2mlir.profile.matching import Export
+    from sass2mlir.profile.profiling import profile_code, profile_export
+    from sass2mlir.profile.text import report
+
+    if not launch and (blocks is not None or steps):
+        raise BadInputError(f"{'--steps' if steps else '--blocks'} is for the emulator: add --launch")
+    export, holdings = Export(ncu) if ncu else None, None
+    profiles: Iterable[KernelProfile] | None
+    if launch:
+        profiles = _emulated(source, launch, kernel or "*", _block_count(blocks), steps, export)
+    else:
+        selection = choose(source, kernel)
+        holdings = selection.holdings
+        profiles = (
+            profile_export(selection, export)
+            if export
+            else with_progress(profile_code(selection), selection.sizes)
+        )
+    if profiles is None:
+        return ExitStatus.UNKNOWN
+    if as_json:
+        sys.stdout.writelines(document(profiles, holdings))
+    else:
+        sys.stdout.writelines(f"{line}\n" for line in report(profiles, top, listing))
+        sys.stdout.writelines(f"{line}\n" for line in (holdings.lines() if holdings else ()))
+    return ExitStatus.DONE
+
+
+def _block_count(text: str | None) -> int | None:
+    if text is None:
+        return _SAMPLED_BLOCKS
+    if text != "all" and not (text.isascii() and text.isdigit() and len(text) < 10 and int(text)):
+        raise BadInputError(f"--blocks takes a number from 1 up, or 'all', not '{text}'")
+    return None if text == "all" else int(text)
+
+
+def _emulated(
+    source: Path, launch: Path, glob: str, blocks: int | None, steps: int | None, export: "Export | None"
+) -> "list[KernelProfile] | None":
+    """None if an instruction has no meaning. A kernel's own failures are bad input, as for `run`."""
+    from sass2mlir.machine.emulate import STEP_LIMIT
+    from sass2mlir.machine.errors import EmulationError, NoMeaningError, StepLimitError
+    from sass2mlir.pipeline.programs import programs_in
+    from sass2mlir.profile.profiling import profile_launches
+    from sass2mlir.runtime.summary import shortened
+
+    def show(launch: "Launch", done: int, steps: int) -> None:
+        ticker.show(f"{shortened(launch.kernel)}: {done:,} blocks, and {steps:,} steps of the next")
+
+    (program,) = programs_in([source], launch, glob)
+    try:
+        with Ticker() as ticker:
+            return profile_launches(program, blocks, export, step_limit=steps or STEP_LIMIT, progress=show)
+    except NoMeaningError as error:
+        print(f"sass2mlir: {program.name}: {error}", file=sys.stderr)
+        return None
+    except EmulationError as error:
+        hint = " (--steps raises the limit)" * isinstance(error, StepLimitError)
+        raise BadInputError(f"{program.name}: {error}{hint}") from None
