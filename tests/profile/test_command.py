@@ -1,6 +1,7 @@
 import pytest
 
 from tests.containers.built import app
+from tests.support import bindings
 from tools.toolchain import KERNELS, compile_cubin
 
 LAUNCHES = KERNELS / "profiled.json"
@@ -72,3 +73,16 @@ def test_an_instruction_without_a_meaning_is_unknown(sass2mlir, launch_file):
     file = launch_file({"kernel": "k", "grid": [1, 1, 1], "block": [1, 1, 1], "args": [buffer]})
     assert sass2mlir("profile", cubin, "--launch", file)[:2] == (3, "")
     assert sass2mlir("profile", cubin).status == 0
+
+
+def test_a_sidecar_decides_what_is_profiled(profiled, tmp_path):
+    _, output = bindings.pair().write(tmp_path)
+    kernels = profiled(output, "--launch", bindings.write_launches(tmp_path, *bindings.LAUNCHES[:6]))
+    assert [each["name"] for each in kernels] == [
+        "total_split",
+        "total_atomic",
+        "total_split",
+        "tile_tma",
+        "fused",
+    ]
+    assert all(each["totals"]["counts"]["warps"] for each in kernels)

@@ -123,3 +123,10 @@ def test_source_lines(profiled, cubin):
     assert "__sinf" in lines[busy["source"]["line"] - 1]
     for each in profile["instructions"]:
         assert each["source"] == source_of(parsed.data, function, each["offset"])._asdict()
+
+
+def test_a_cooperative_grid_runs_whole(profiled):
+    options = ("--launch", KERNELS / "runnable.json", "--kernel", "whole_grid", "--blocks", "1")
+    (profile,) = profiled(compile_cubin(KERNELS / "runnable.cu"), *options)
+    assert profile["basis"] == "emulated"
+    assert profile["run"]["emulated_blocks"] == profile["run"]["grid"][0] > 1

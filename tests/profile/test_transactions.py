@@ -21,11 +21,27 @@ def costs(profile, kind):
     [
         ("words", [1, 2, 32, 1, 1, 4, 5, 1, 16, 4, 1], [1] * 11),
         ("matrices", [4, 4, 32, 4, 8, 4, 16], [4, 4, 4, 4, 4, 1, 2]),
+        ("atomics", [1, 32, 1, 32, 4], [1] * 5),
         ("copies", [4, 32, 2, 1], [4, 4, 1, 1]),
     ],
 )
 def test_wavefronts_of_known_patterns(launched, kernel, actual, ideal):
     assert sorted(costs(launched(kernel), "wavefronts")) == sorted(zip(actual, ideal, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("kernel", "expected"),
+    [
+        ("load64", "2/2 4/2 32/2 1/1 1/1 1/1 2/2 2/2 2/1 16/1 2/2 2/2 4/2 1/1 1/1 2/1 1/1 1/1"),
+        ("load128", "4/4 8/4 32/4 2/2 2/2 2/2 4/4 4/4 4/2 16/2 4/4 4/4 16/4 1/1 2/2 4/2 2/2 1/1"),
+        ("store64", "2/2 4/2 32/2 2/2 2/2 2/2 2/2 2/2 2/2 16/2 2/2 2/2 4/2 1/1 1/1 2/2 2/2 1/1"),
+        ("store128", "4/4 8/4 32/4 4/4 4/4 4/4 4/4 4/4 4/4 16/4 4/4 4/4 16/4 1/1 2/2 4/4 4/4 1/1"),
+    ],
+)
+def test_wide_accesses_are_served_in_phases(launched, kernel, expected):
+    assert [
+        f"{actual}/{ideal}" for actual, ideal in costs(launched(kernel), "wavefronts")
+    ] == expected.split()
 
 
 def test_sectors_of_known_strides(launched):
