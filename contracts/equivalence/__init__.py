@@ -73,6 +73,12 @@ def compare(
 def _attempt(before: Side, after: Side, parked: dict[int, int], attempts: Sequence[Attempt]) -> Verdict:
     flow = before.kernel.analysis(control_flow)
     for attempt in attempts:
+        if Rule.MEANING in attempt.allowed:
+            from sass2mlir.contracts.equivalence.peepholes import differ_only_in_peepholes  # it loads NumPy
+
+            if differ_only_in_peepholes(before, after):
+                reason = "each instruction that has changed computes what the one in its place did"
+                return proved(reason, (Rule.MEANING.value,))
         reasoning = Reasoning(attempt)
         executors = Executor(before, reasoning.original, parked), Executor(after, reasoning.candidate, parked)
         comparison = Comparison(Relation(flow, reasoning.terms, *executors), reasoning.solver)

@@ -1,5 +1,6 @@
 """The sets of rules with which a proof is tried: the fewest first, so that it lists only what it may need."""
 
+from sass2mlir.contracts.equivalence.hints import hints_of
 from sass2mlir.contracts.equivalence.making import Attempt, Licensed
 from sass2mlir.contracts.equivalence.rules import FUSED, Rule
 from sass2mlir.contracts.verdict import Edit
@@ -26,7 +27,8 @@ def for_edit(edit: Edit, candidate: Kernel) -> list[Attempt]:
     everything = _EXACT | ({Rule.CONTRACT} if may_contract else set()) | (_FLUSHING if removed else set())
     sets = [everything] if removed else [everything - {Rule.COPY} if contracted else frozenset(), everything]
     licences = Licensed(removed=removed), Licensed(contracted=contracted)
-    return [Attempt(allowed, *licences) for allowed in (*sets, everything | {Rule.MEANING})]
+    hints = {Rule.CACHE_HINT} if _changes_hints(edit) else set()
+    return [Attempt(allowed | hints, *licences) for allowed in (*sets, everything | {Rule.MEANING})]
 
 
 def for_strangers(numerics: Numerics) -> list[Attempt]:
@@ -38,7 +40,13 @@ def for_strangers(numerics: Numerics) -> list[Attempt]:
     if Grant.FTZ in numerics:
         licensed = licensed._replace(removed=_Everything())
         attempts.append(Attempt(attempts[-1].allowed | _FLUSHING, licensed, licensed))
-    return [*attempts, Attempt(attempts[-1].allowed | {Rule.MEANING}, licensed, licensed)]
+    return [*attempts, Attempt(attempts[-1].allowed | {Rule.CACHE_HINT, Rule.MEANING}, licensed, licensed)]
+
+
+def _changes_hints(edit: Edit) -> bool:
+    sources = edit.original.instructions
+    kept = (step for step in edit.intent.steps if step.origin in range(len(sources)))
+    return any(hints_of(step.operation) != hints_of(sources[step.origin or 0].operation) for step in kept)
 
 
 def _new_fused(edit: Edit, candidate: Kernel) -> frozenset[int]:

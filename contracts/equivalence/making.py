@@ -5,6 +5,7 @@ from collections.abc import Container, Hashable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from sass2mlir.contracts.equivalence.flushing import Flushing
+from sass2mlir.contracts.equivalence.hints import hints_of, without_hints
 from sass2mlir.contracts.equivalence.rules import Meaning, Rule, Rules
 from sass2mlir.contracts.equivalence.terms import Guard, Identity, Sort, Term, Terms
 from sass2mlir.isa.operation import GUARD, IMPLICIT, Operand, Operation
@@ -84,6 +85,9 @@ class Maker:
             self._flushing = Flushing(rules, lambda term: makers.get(term) in licensed.removed)
 
     def function(self, operation: Operation) -> int:
+        if Rule.CACHE_HINT in self._rules.allowed and hints_of(operation):
+            self._rules.used.add(Rule.CACHE_HINT)
+            operation = without_hints(operation)
         head = self.terms.intern(Sort.FUNCTION, identity(operation, operation.operands))
         self.terms.operations[head] = operation
         return head

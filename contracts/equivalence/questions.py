@@ -95,6 +95,11 @@ def answer(asked: Question) -> Model | bool:
     return asked.old is asked.new or _answer(asked.old, asked.new, asked.premise, len(asked.free))
 
 
+def are_equal(old: Expr, new: Expr, count: int) -> bool:
+    """Proved, for all values of so many READs."""
+    return old is new or _answer(old, new, TRUE, count) is True
+
+
 @functools.lru_cache(maxsize=1 << 12)
 def _answer(old: Expr, new: Expr, premise: Expr, count: int) -> Model | bool:
     """A rewrite that is made many times asks one question. A fresh context keeps earlier ones out of it."""

@@ -22,6 +22,7 @@ class Rule(StrEnum):
     CONTRACT = "contract"
     FTZ = "ftz"
     DEAD_LOAD = "dead load"
+    CACHE_HINT = "cache hint"
     MEANING = "meanings"
 
 
