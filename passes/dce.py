@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from sass2mlir.ir.passes import Pass, PassResult
+from sass2mlir.ir.passes import Pass, PassResult, Tally
 from sass2mlir.isa.traits import Trait, traits_of
 
 if TYPE_CHECKING:
@@ -18,13 +18,25 @@ class Dce(Pass):
     name = "dce"
 
     def run(self, routine: "Routine") -> PassResult:
-        ops = list(routine.ops())
-        removable = {op for block in routine.blocks if block.predecessors for op in block.ops if _is_pure(op)}
-        needed = routine.needed_by(op for op in ops if op not in removable)
-        dead = [op for op in ops if op in removable and needed.isdisjoint(op.results)]
-        if dead:
-            routine.erase(dead)
-        return PassResult(len(dead))
+        return PassResult(remove_dead(routine, routine.tally))
+
+
+def remove_dead(routine: "Routine", tally: Tally) -> int:
+    pure = [op for block in routine.blocks if block.predecessors for op in block.ops if _is_pure(op)]
+    dead = _needless(routine, pure)
+    allowed = [op for op in reversed(dead) if tally.allows(op.offset)]  # users first
+    if len(allowed) < len(dead):
+        dead = _needless(routine, allowed)
+    if dead:
+        routine.erase(dead)
+    return len(dead)
+
+
+def _needless(routine: "Routine", removable: "list[Op]") -> "list[Op]":
+    """Those that none of the other instructions depends on."""
+    members = set(removable)
+    needed = routine.needed_by(op for op in routine.ops() if op not in members)
+    return [op for op in removable if needed.isdisjoint(op.results)]
 
 
 def _is_pure(op: "Op") -> bool:

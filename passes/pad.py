@@ -39,7 +39,7 @@ class Pad(Pass):
             indices = [index for _, index in group]
             previous = blocks[number].ops_at(*(index - 1 for index in indices))
             for before, op in zip(previous, blocks[number].ops_at(*indices), strict=True):
-                if not _is_grouped(before):
+                if not _is_grouped(before) and routine.tally.allows(op.offset):
                     op.insert_before(nop)
                     edits += 1
         return PassResult(edits)

@@ -38,15 +38,17 @@ class Fma(Pass):
             origins = [(op.offset or 0) // WORD_BYTES for op in ops]
             pairs, reasons = _pairs(ops)
             for pair, slot in place([op.operation for op in ops], pairs).items():
-                ops[slot].replace(pair.fused, absorbing=ops[pair.multiply + pair.add - slot])
                 del reasons[pair.add]
-                edits += 1
+                if routine.tally.allows(ops[pair.add].offset):
+                    ops[slot].replace(pair.fused, absorbing=ops[pair.multiply + pair.add - slot])
+                    edits += 1
             declined |= {origins[add]: reason for add, reason in reasons.items()}
             stranded += [
                 Stranded(origins[p.multiply], origins[p.add], p.fused) for p in pairs if p.add in reasons
             ]
+        stranded = [each for each in stranded if self.rename and routine.tally.allows(each.add * WORD_BYTES)]
         renaming = Renaming(stranded)
-        if stranded and self.rename:
+        if stranded:
             routine.recode(renaming)
         for contracted in renaming.contracted:
             del declined[contracted.add]

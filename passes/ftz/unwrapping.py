@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from sass2mlir.errors import RefusalError
 from sass2mlir.ir.bypass import bypass
 from sass2mlir.ir.ops import Op
-from sass2mlir.ir.passes import Declined, PassResult
+from sass2mlir.ir.passes import Declined, PassResult, Tally
 from sass2mlir.ir.routine import Routine
 from sass2mlir.isa import codec
 from sass2mlir.isa.operation import Kind, Operand, Operation, register
 from sass2mlir.isa.registers import PT, RZ
 from sass2mlir.passes.copies.forwarding import SPECIAL_FUNCTIONS, Forwarder, guard_of
-from sass2mlir.passes.dce import Dce
+from sass2mlir.passes.dce import remove_dead
 from sass2mlir.passes.ftz.sources import readers_of
 from sass2mlir.passes.ftz.wrappers import Choice, Wrapper, wrapper_of
 
@@ -20,6 +20,9 @@ _ALL_BYTES = Operand(Kind.INTEGER, value=0xF)
 
 def unwrap(routine: Routine) -> PassResult:
     wrappers, reasons = _find(routine)
+    wrappers = {
+        function: each for function, each in wrappers.items() if routine.tally.allows(function.offset)
+    }
     overtaking: dict[Op, Op] = {}
     while shared := _shared(wrappers):
         for function in shared:
@@ -34,7 +37,7 @@ def unwrap(routine: Routine) -> PassResult:
             _overtake(function, scaling)
     if wrappers:
         _settle(routine, [*wrappers.values()])
-        Dce().run(routine)
+        remove_dead(routine, Tally())
     return PassResult(len(wrappers), tuple(declined))
 
 

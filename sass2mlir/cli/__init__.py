@@ -12,7 +12,9 @@ from sass2mlir.cli.status import ExitStatus
 from sass2mlir.errors import BadInputError
 
 _INTERRUPTED, _BROKEN_PIPE = 130, 141  # as a shell reports SIGINT and SIGPIPE
-_COMMANDS = "bench check disasm emit equiv lift list passes rewrite run suite tune"
+_COMMANDS = (
+    "ablate bench bisect blame check diff disasm emit equiv lift list passes profile rewrite run suite tune"
+)
 
 
 class _Commands(click.Group):

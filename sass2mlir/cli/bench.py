@@ -7,14 +7,13 @@ import click
 
 from sass2mlir.cli import options
 from sass2mlir.cli.status import ExitStatus
-from sass2mlir.errors import BadInputError
 
 
 @click.command()
 @click.argument("cubins", type=Path, nargs=-1, required=True, metavar="BASELINE OTHER...")
 @options.launches
 @click.option("--cold", is_flag=True, help="Flush the L2 cache before each timed run.")
-@click.option("--tolerance", type=float, metavar="ERROR", help="Accept this relative error in floats.")
+@options.tolerance
 @click.option("--rounds", type=click.IntRange(3, 100_000), default=21, help="Timed samples of each kernel.")
 @options.as_json
 def bench(
@@ -31,13 +30,10 @@ def bench(
 
     Example: sass2mlir bench old.cubin new.cubin --launch launches.json --tolerance 1e-5
     """
-    if tolerance is not None and not tolerance >= 0:  # NaN fails this too
-        raise BadInputError(f"--tolerance takes a relative error such as 1e-5, not {tolerance:g}")
-
     from rich.console import Console
     from rich.text import Text
 
-    from sass2mlir.cli.programs import programs_in
+    from sass2mlir.pipeline.programs import programs_in
     from sass2mlir.runtime.bench import benchmark
     from sass2mlir.runtime.compare import Agreement
     from sass2mlir.runtime.report import benchmark_json, describe_benchmark

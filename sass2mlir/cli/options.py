@@ -45,6 +45,28 @@ jobs = click.option(
 )
 
 
+plugins = click.option(
+    "--plugin", "plugins", type=Path, multiple=True, metavar="FILE.py", help="Load the passes of this file."
+)
+_PLAN = (
+    click.option(
+        "--passes", metavar="P,...", help="In order. By default a plug-in's, or those that the policy allows."
+    ),
+    plugins,
+    click.option("--numerics", metavar="N,...", default="exact", help="Allow: contract, ftz, reassociate."),
+    click.option(
+        "--assume-noalias", is_flag=True, help="Promise that the buffers of --launch never overlap."
+    ),
+)
+
+
+def plan(command: _Command) -> _Command:
+    """The options of a command that runs passes. They are the first parameters of `plan_for`."""
+    for option in reversed(_PLAN):
+        command = option(command)
+    return command
+
+
 def launches(command: _Command) -> _Command:
     """The options of a command that runs kernels."""
     file = click.option(
@@ -67,6 +89,21 @@ def _positive(_context: click.Context, _option: click.Parameter, seconds: float)
     if not seconds > 0:  # NaN fails this too
         raise BadInputError(f"--timeout takes a positive number of seconds, not {seconds:g}")
     return seconds
+
+
+def _relative_error(_context: click.Context, _option: click.Parameter, error: float | None) -> float | None:
+    if error is not None and not error >= 0:  # NaN fails this too
+        raise BadInputError(f"--tolerance takes a relative error such as 1e-5, not {error:g}")
+    return error
+
+
+tolerance = click.option(
+    "--tolerance",
+    type=float,
+    metavar="ERROR",
+    callback=_relative_error,
+    help="Accept this relative error in floats.",
+)
 
 
 def require_report(option: str, report: Path | None, *used: Path | str | None) -> None:

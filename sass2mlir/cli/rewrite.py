@@ -1,6 +1,8 @@
 """`sass2mlir rewrite`."""
 
 import json
+import sys
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -13,20 +15,27 @@ from sass2mlir.cli.working import working
 @click.command()
 @options.cubin
 @options.output
-@click.option("--passes", metavar="P,...", help="In order. By default, those that the policy allows.")
-@click.option("--numerics", metavar="N,...", default="exact", help="Allow: contract, ftz, reassociate.")
+@options.plan
 @options.kernel
 @options.launch
-@click.option("--assume-noalias", is_flag=True, help="Promise that the buffers of --launch never overlap.")
 @click.option("--report", type=Path, metavar="FILE.json", help="Write every verdict here.")
 @click.option("--strict", is_flag=True, help="If anything is refused, write no output and exit with 3.")
 @options.sidecar
+@click.option(
+    "--max-edits", type=click.IntRange(0), metavar="N", help="Make only the first N in each kernel."
+)
+@click.option("--print-ir-after-all", is_flag=True, help="Print each pass's MLIR on standard error.")
+@click.option(
+    "--dump-dir", type=Path, metavar="FOLDER", help="Write the MLIR and the listing after each pass."
+)
+@click.option("--time-passes", is_flag=True, help="Show the time of each pass, with its contracts.")
 @options.jobs
 @options.scheduler
 def rewrite(
     source: Path,
     output: Path,
     passes: str | None,
+    plugins: tuple[Path, ...],
     numerics: str,
     kernel: str | None,
     launch: Path | None,
@@ -34,6 +43,10 @@ def rewrite(
     report: Path | None,
     strict: bool,
     sidecar: bool,
+    max_edits: int | None,
+    print_ir_after_all: bool,
+    dump_dir: Path | None,
+    time_passes: bool,
     jobs: int,
     scheduler: str | None,
 ) -> ExitStatus:
@@ -46,7 +59,7 @@ def rewrite(
 
     selection = choose(source, kernel)  # first, since the passes are slow to import
     options.require_report(
-        "--report", report, source, output, launch, f"{source}.launch.json", f"{output}.launch.json"
+        "--report", report, source, output, launch, *plugins, f"{source}.launch.json", f"{output}.launch.json"
     )
 
     from sass2mlir.pipeline.documents import rewrite_document
@@ -54,13 +67,26 @@ def rewrite(
     from sass2mlir.pipeline.rewriting import Work, rewrite_file
     from sass2mlir.pipeline.tables import rewrite_table
 
-    plan = plan_for(passes, numerics, assume_noalias)
+    plan = plan_for(passes, numerics, assume_noalias, plugins, max_edits)
+    if print_ir_after_all or dump_dir:
+        from sass2mlir.diagnosis import dumps
+
+        plan = replace(plan, keeps_snapshots=True)
+        dumps.require_folder(dump_dir)
     with working(selection.sizes, jobs, scheduler) as (executor, progress):
         work = Work(selection, plan, executor, progress)
         result = rewrite_file(work, output, launch=launch, strict=strict, sidecar=sidecar)
+    if print_ir_after_all:
+        sys.stderr.writelines(dumps.printed(result))
+    if dump_dir:
+        dumps.write(result, dump_dir)
     if report:
         write_atomically(report, json.dumps(rewrite_document(result), indent=1).encode() + b"\n")
     print(*rewrite_table(result.reports), *(result.holdings.lines() if result.holdings else ()), sep="\n")
+    if time_passes:
+        from sass2mlir.diagnosis.times import time_table
+
+        print(*time_table(result.reports), sep="\n")
     if not result.written:
         print(f"{output} was not written, because of --strict")
         return ExitStatus.UNKNOWN

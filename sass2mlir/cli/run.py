@@ -34,8 +34,8 @@ def run(
     Example: sass2mlir run kernels.cubin --launch launches.json --on cpu --save out.npz
     """
     from sass2mlir.binary.publish import require_writable, write_atomically
-    from sass2mlir.cli.programs import programs_in
     from sass2mlir.launch.arrays import archive
+    from sass2mlir.pipeline.programs import programs_in
     from sass2mlir.runtime.summary import describe_buffers
 
     if steps and on == "gpu":

@@ -26,6 +26,25 @@ class PassResult(NamedTuple):
     unaliased: range | None = None  # shared addresses where, it assumes, no thread reads what another wrote
 
 
+class Tally:
+    """Counts the edits of one kernel, through all its passes, and allows only the first `limit`."""
+
+    def __init__(self, limit: int | None = None) -> None:
+        self._limit = limit
+        self.offsets: list[int | None] = []  # of each, in the kernel that its pass was given
+
+    @property
+    def is_spent(self) -> bool:
+        return self._limit is not None and len(self.offsets) >= self._limit
+
+    def allows(self, offset: int | None) -> bool:
+        """Ask before each edit. All that a pass does without asking counts as one."""
+        if self.is_spent:
+            return False
+        self.offsets.append(offset)
+        return True
+
+
 def option(default: _T, doc: str) -> _T:
     """A field of a pass, which the command line sets as in `pad{seed=3}`."""
     return field(default=default, metadata={"doc": doc})

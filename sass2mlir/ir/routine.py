@@ -13,6 +13,7 @@ from sass2mlir.ir.adopt import adopt
 from sass2mlir.ir.builder import Builder, Handle
 from sass2mlir.ir.lower import Lowering
 from sass2mlir.ir.ops import Block, Body, Op, Value
+from sass2mlir.ir.passes import Tally
 from sass2mlir.ir.reading import label_of
 from sass2mlir.kernel.intent import Intent
 from sass2mlir.kernel.model import Kernel
@@ -27,6 +28,7 @@ class Routine:
 
     def __init__(self, builder: Builder, handle: Handle, source: Kernel | None = None) -> None:
         self._builder, self.handle, self._source = builder, handle, source
+        self.tally = Tally()
 
     @property
     def name(self) -> str:
@@ -43,6 +45,11 @@ class Routine:
         if self._source is None:
             raise ValueError("only a lifted routine can be edited")
         return Body(self._builder, self.handle, self._source)
+
+    @property
+    def source(self) -> Kernel:
+        """As it was lifted."""
+        return self._body.source
 
     @property
     def blocks(self) -> list[Block]:

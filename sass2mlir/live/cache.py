@@ -23,7 +23,14 @@ _DIGEST_BYTES = 32
 
 def key_of(*facts: object) -> str:
     """Of plain data, and of the tool that works on it."""
-    return hashlib.sha256(json.dumps([tool_digest(), *facts]).encode()).hexdigest()
+    return hashlib.sha256(json.dumps([tool_digest(), _plugins_digest(), *facts]).encode()).hexdigest()
+
+
+@functools.cache
+def _plugins_digest() -> str:
+    from sass2mlir.authoring.plugins import installed_digest
+
+    return installed_digest()
 
 
 @functools.cache

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, cast
 
 from sass2mlir.binary.cubin import Cubin
 from sass2mlir.binary.identify import is_cubin
@@ -16,6 +16,9 @@ from sass2mlir.pipeline.checking import block_of, check_selection, parse_contrac
 from sass2mlir.pipeline.documents import check_document, rewrite_document
 from sass2mlir.pipeline.results import CheckReport, KernelReport, Rewritten
 from sass2mlir.pipeline.selection import Selection, choose
+
+if TYPE_CHECKING:
+    from sass2mlir.pipeline.registry import Passes
 
 _Path: TypeAlias = str | os.PathLike[str]
 _Bytes: TypeAlias = bytes | bytearray | memoryview
@@ -59,12 +62,13 @@ def rewrite(
     source: _Path | _Bytes,
     output: _Path | None = None,
     *,
-    passes: str | None = None,
+    passes: "Passes | None" = None,
     numerics: str = "exact",
     kernel: str | None = None,
     launch: _Path | None = None,
     strict: bool = False,
     assume_noalias: bool = False,
+    max_edits: int | None = None,
     executor: Executor | None = None,
 ) -> RewriteResult:
     """Rewrite a cubin or a container, as `sass2mlir rewrite` does, whose options these are.
@@ -75,7 +79,7 @@ def rewrite(
     from sass2mlir.pipeline.registry import plan_for
     from sass2mlir.pipeline.rewriting import Work, rewrite_file, rewrite_in_memory
 
-    plan, image, sidecar = plan_for(passes, numerics, assume_noalias), None, None
+    plan, image, sidecar = plan_for(passes, numerics, assume_noalias, max_edits=max_edits), None, None
     with _chosen(source, kernel, in_memory=output is None) as selection:
         work = Work(selection, plan, executor)
         if output is None:

@@ -9,7 +9,7 @@ from sass2mlir.emit.emitter import emit
 from sass2mlir.errors import RefusalError
 from sass2mlir.ir.lift import lift
 from sass2mlir.ir.lower import lower
-from sass2mlir.ir.passes import Pass
+from sass2mlir.ir.passes import Pass, Tally
 from sass2mlir.ir.routine import Routine
 from sass2mlir.kernel.intent import Intent
 from sass2mlir.kernel.load import decode_kernel
@@ -25,11 +25,12 @@ from sass2mlir.pipeline.results import (
 
 
 def apply_pass(
-    kernel: Kernel, step: Pass, numerics: Numerics, blocks: tuple[Dimensions, ...]
+    kernel: Kernel, step: Pass, numerics: Numerics, blocks: tuple[Dimensions, ...], tally: Tally | None = None
 ) -> tuple[Kernel, PassReport]:
     if step.needs and step.needs not in numerics:
         raise RefusalError(f"it changes rounding, which only `--numerics {step.needs}` allows")
     routine = lift(kernel)
+    routine.tally = tally or Tally()
     result = step.run(routine)
     report = PassReport(step.name, Status.UNCHANGED, result.edits, declined=result.declined)
     intent = lower(routine) if result.has_controls else _with_controls(kernel, lower(routine))
@@ -68,5 +69,5 @@ def _settle(
     )
     report = replace(report, findings=findings_in(candidate, verdicts))
     if refusal := refusal_by(report.findings):
-        return source, replace(report, status=Status.REFUSED, edits=0, refusal=refusal)
+        return source, replace(report, status=Status.REFUSED, edits=0, refusal=refusal, rejected=function)
     return candidate, replace(report, status=Status.REWRITTEN) if is_new or report.edits else report

@@ -1,5 +1,6 @@
 """The fusions of a cubin's launches: their kernels go into the file, and their reports to their sources'."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -30,8 +31,11 @@ def with_fusions(
     sources = [functions.get(each.kernel) if each in offer.launches else None for each in timeline]
     steps: dict[str, list[PassReport]] = {}
     added, present = list[KernelReport](), {function.name for function in Cubin.parse(image).functions}
+    began = time.perf_counter()
     for _, report, new, later in fusions(plan, timeline, sources):
         assert report.fused
+        # The first of its kernels is charged with the time, and the new one with that of its own passes.
+        seconds = time.perf_counter() - began - sum(each.seconds for each in (later.passes if later else ()))
         if report.fused.binding and (name := report.fused.binding.kernels[0]) not in present:
             try:
                 image = graft(image, new)
@@ -41,7 +45,10 @@ def with_fusions(
                 fused = report.fused._replace(binding=None)
                 report = PassReport(Fuse.name, Status.REFUSED, refusal=Refusal(error.reason), fused=fused)
         for kernel in report.fused.kernels if report.fused else ():
-            steps[kernel] = [*(each for each in steps.get(kernel, ()) if each != report), report]
+            own = steps.setdefault(kernel, [])
+            own += [replace(report, seconds=max(seconds, 0))] * (report not in own)
+            seconds = 0
+        began = time.perf_counter()
     idle = [unfused(offer)]
     return [
         replace(each, passes=(*each.passes, *steps.get(each.name, idle))) for each in reports

@@ -130,7 +130,9 @@ class _Timeline:
             return Fusion(span, replace(report, fused=fused))
         notes += _still_stored(candidate, binding, kernel, dead)
         names = tuple(candidate.given[each].buffer.name for each in dead)
-        fused = Fused(*fused[:2], binding, bool(candidate.needs.barriers), names, tuple(notes))
+        fused = Fused(
+            *fused[:2], binding, bool(candidate.needs.barriers), names, tuple(notes), kernel.function
+        )
         others = self._plan.for_a_fused_kernel()
         later = (
             rewrite_kernel(others, kernel.function, (candidate.launches[0].block,)) if others.passes else None

@@ -2,9 +2,12 @@
 
 import dataclasses
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, TypeAlias
 
+from sass2mlir.authoring.defining import KernelPass
+from sass2mlir.authoring.plugins import installed, installed_pass, passes_in
 from sass2mlir.errors import BadInputError
 from sass2mlir.ir.drafters import Drafter
 from sass2mlir.ir.passes import Pass
@@ -65,41 +68,69 @@ FOLLOW_UPS: tuple[Pass, ...] = (
 )
 
 _Step: TypeAlias = Pass | Drafter | Replacer | Fuse
+Passes: TypeAlias = str | KernelPass | Sequence[str | KernelPass]
+_TRUTHS = {"0": False, "1": True, "false": False, "true": True}
+_READERS: dict[type, tuple[str, Callable[[str], object]]] = {
+    str: ("a word", str),
+    int: ("an integer", lambda text: int(text, 0)),
+    float: ("a number", float),
+    bool: ("true or false", lambda text: _TRUTHS[text.lower()]),
+}
 _PASS = re.compile(r"\s*([\w-]+)\s*(?:\{([^{}]*)\})?\s*")
 
 
-def every_pass() -> Mapping[str, type[_Step]]:
-    return {**REPLACERS, Fuse.name: Fuse, **PASSES}
+def every_pass(plugged: Iterable[KernelPass] = ()) -> Mapping[str, type[_Step]]:
+    """Ours, and these. Those of installed packages are loaded only when they are named."""
+    kinds: dict[str, type[_Step]] = {**REPLACERS, Fuse.name: Fuse, **PASSES}
+    for step in plugged:
+        if kinds.setdefault(step.name, type(step)) is not type(step):
+            raise BadInputError(f"two passes are named '{step.name}'")
+    return kinds
 
 
-def parse_passes(text: str) -> tuple[_Step, ...]:
+def kind_of(name: str, plugged: Iterable[KernelPass] = ()) -> type[_Step]:
+    if name in (kinds := every_pass(plugged)):
+        return kinds[name]
+    if name in installed():
+        return type(installed_pass(name))
+    raise BadInputError(f"unknown pass '{name}': choose from {', '.join({**kinds, **installed()})}")
+
+
+def parse_passes(passes: Passes, plugged: Sequence[KernelPass] = ()) -> tuple[_Step, ...]:
     """Read `pad{seed=3 every=5},dce`."""
-    steps = tuple(_parse_pass(item) for item in re.split(r",(?![^{}]*\})", text))
+    steps: list[_Step] = []
+    for each in [passes] if isinstance(passes, str | KernelPass) else passes:
+        if isinstance(each, KernelPass):
+            steps.append(each)
+        elif isinstance(each, str):
+            steps += (_parse_pass(item, plugged) for item in re.split(r",(?![^{}]*\})", each))
+        else:
+            raise BadInputError(f"{each!r} is no pass: give a name, or a function under @kernel_pass")
     for name in (*REPLACERS, Fuse.name):
         if sum(step.name == name for step in steps) > 1:
             raise BadInputError(f"pass {name} is named twice, and a launch can be replaced only once")
-    return steps
+    return tuple(steps)
 
 
-def _parse_pass(text: str) -> _Step:
+def _parse_pass(text: str, plugged: Sequence[KernelPass]) -> _Step:
     match = _PASS.fullmatch(text)
     if not match:
         raise BadInputError(f"cannot read the pass '{text}': write NAME or NAME{{OPTION=VALUE ...}}")
     name, settings = match[1], (match[2] or "").replace(",", " ").split()
-    if name not in (kinds := every_pass()):
-        raise BadInputError(f"unknown pass '{name}': choose from {', '.join(kinds)}")
-    known = {field.name: field.default for field in dataclasses.fields(kinds[name])}
+    kind = kind_of(name, plugged)
+    known = {field.name: field.default for field in dataclasses.fields(kind)}
     options: dict[str, Any] = {}
     for key, _, value in (setting.partition("=") for setting in settings):
         if key not in known:
             raise BadInputError(f"pass {name} has no option '{key}': it has {', '.join(known) or 'none'}")
         if key in options:
             raise BadInputError(f"pass {name} is given the option '{key}' twice")
+        wanted, read = _READERS[type(known[key])]
         try:
-            options[key] = value if isinstance(known[key], str) else int(value, 0)
-        except ValueError:
-            raise BadInputError(f"option '{key}' of pass {name} takes an integer, not '{value}'") from None
-    return kinds[name](**options)
+            options[key] = read(value)
+        except (KeyError, ValueError):
+            raise BadInputError(f"option '{key}' of pass {name} takes {wanted}, not '{value}'") from None
+    return kind(**options)
 
 
 def parse_numerics(text: str) -> Numerics:
@@ -119,13 +150,22 @@ def default_passes(numerics: Numerics) -> tuple[tuple[Pass, ...], tuple[Pass, ..
     return allowed, tuple(step for step in DEFAULT_PIPELINE if step not in allowed)
 
 
-def plan_for(passes: str | None, numerics: str, assume_noalias: bool = False) -> Plan:
-    """Without `passes`, the default ones that the policy allows."""
-    granted = parse_numerics(numerics)
-    if passes is not None:
-        steps = parse_passes(passes)
-        fusion = next((step for step in steps if isinstance(step, Fuse)), None)
-        others = tuple(step for step in steps if not isinstance(step, Fuse))
-        return Plan(others, granted, assumes_noalias=assume_noalias, fusion=fusion)
-    allowed, withheld = default_passes(granted)
-    return Plan(allowed, granted, withheld, FOLLOW_UPS)
+def plan_for(
+    passes: Passes | None,
+    numerics: str,
+    assume_noalias: bool = False,
+    plugins: Iterable[Path] = (),
+    max_edits: int | None = None,
+) -> Plan:
+    """Without `passes`, those of the plug-ins, or else the default ones that the policy allows."""
+    granted, plugged = parse_numerics(numerics), passes_in(plugins)
+    if passes is None and not plugged:
+        allowed, withheld = default_passes(granted)
+        return Plan(allowed, granted, withheld, FOLLOW_UPS, max_edits=max_edits)
+    every_pass(plugged)  # a clash of names is an error whether or not they are used
+    steps = parse_passes(plugged if passes is None else passes, plugged)
+    fusion = next((step for step in steps if isinstance(step, Fuse)), None)
+    if fusion and max_edits is not None:
+        raise BadInputError("edits are counted within one kernel, and fuse spans several")
+    others = tuple(step for step in steps if not isinstance(step, Fuse))
+    return Plan(others, granted, assumes_noalias=assume_noalias, fusion=fusion, max_edits=max_edits)

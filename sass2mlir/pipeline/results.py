@@ -1,7 +1,7 @@
 """What became of each kernel, as plain data that can cross between processes."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -76,6 +76,7 @@ class Fused(NamedTuple):
     has_barrier: bool = False
     dead: tuple[str, ...] = ()  # buffers
     notes: tuple[str, ...] = ()
+    code: Function | None = None  # of the new kernel, before any other pass
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,6 +90,8 @@ class PassReport:
     launch: Launch | None = None  # a replacing pass has a report for each
     proposed: Proposed | None = None
     fused: Fused | None = None
+    rejected: Function | None = None  # the candidate that a contract did not accept
+    seconds: float = field(default=0, compare=False)
 
     @property
     def reason(self) -> str:
@@ -96,6 +99,18 @@ class PassReport:
         if self.refusal:
             return self.refusal.reason
         return self.proposed.proposal.objection if self.proposed else ""
+
+
+class Snapshot(NamedTuple):
+    """A kernel's code after a pass."""
+
+    after: str
+    code: Function
+    is_rejected: bool = False  # so the next pass did not start from it
+    edits: tuple[int | None, ...] = ()  # as `max_edits` counts them, by their offsets before the pass
+
+
+INPUT = "input"  # what the first snapshot is after
 
 
 class Unlock(NamedTuple):
@@ -115,6 +130,7 @@ class KernelReport:
     is_changed: bool = False
     unlocks: tuple[Unlock, ...] = ()
     member: str | None = None
+    snapshots: tuple[Snapshot, ...] = ()  # if the plan keeps them
 
     @property
     def has_refusal(self) -> bool:

@@ -1,5 +1,6 @@
 """One kernel through the passes: admit, prepare a candidate, check its obligations, commit."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -7,7 +8,7 @@ from sass2mlir.binary.function import Function
 from sass2mlir.errors import BadInputError
 from sass2mlir.ir.drafters import Drafter
 from sass2mlir.ir.lift import lift
-from sass2mlir.ir.passes import Pass
+from sass2mlir.ir.passes import Pass, Tally
 from sass2mlir.ir.replacers import Replacer
 from sass2mlir.ir.routine import Routine
 from sass2mlir.kernel.load import decode_kernel
@@ -17,12 +18,7 @@ from sass2mlir.launch.model import Dimensions, Launch
 from sass2mlir.passes.fuse import Fuse
 from sass2mlir.pipeline.editing import apply_by_hand, apply_pass
 from sass2mlir.pipeline.proposing import NO_LAUNCH, Offer, proposals
-from sass2mlir.pipeline.results import (
-    KernelReport,
-    PassReport,
-    Unlock,
-    refused,
-)
+from sass2mlir.pipeline.results import INPUT, KernelReport, PassReport, Snapshot, Status, Unlock, refused
 
 _THINNED = 0.03
 
@@ -35,6 +31,8 @@ class Plan:
     follow_ups: tuple[Pass, ...] = ()  # applied only if the passes have removed enough instructions
     assumes_noalias: bool = False  # pointers that no given launch makes overlap never do
     fusion: Fuse | None = None  # it spans kernels, so it is none of the passes
+    max_edits: int | None = None  # in each kernel
+    keeps_snapshots: bool = False
 
     @property
     def replaces(self) -> bool:
@@ -42,7 +40,7 @@ class Plan:
 
     def for_a_fused_kernel(self) -> "Plan":
         edits = tuple(step for step in self.passes if not isinstance(step, Replacer))
-        return Plan(edits, self.numerics, follow_ups=self.follow_ups)
+        return Plan(edits, self.numerics, follow_ups=self.follow_ups, keeps_snapshots=self.keeps_snapshots)
 
 
 def rewrite_kernel(
@@ -50,22 +48,35 @@ def rewrite_kernel(
 ) -> KernelReport:
     """A refused pass changes nothing, and the next goes on from what the earlier ones left."""
     original = accepted = decode_kernel(function)
-    reports: list[PassReport] = []
+    reports, snapshots, tally = list[PassReport](), [Snapshot(INPUT, function)], Tally(plan.max_edits)
+
+    def apply(step: Pass | Drafter | Replacer) -> tuple[Kernel, list[PassReport]]:
+        if tally.is_spent:
+            return accepted, [PassReport(step.name, Status.UNCHANGED)]
+        if isinstance(step, Replacer):
+            return accepted, list(proposals(step, accepted, plan.numerics, offer))
+        if isinstance(step, Drafter):
+            unaliased = offer.launches if plan.assumes_noalias else ()
+            kernel, report = _attempt(step.name, accepted, _apply_drafter, step, blocks, unaliased)
+        else:
+            kernel, report = _attempt(step.name, accepted, apply_pass, step, plan.numerics, blocks, tally)
+        return kernel, [report]
+
     for steps in (plan.passes, plan.follow_ups):
         for step in steps:
-            if isinstance(step, Replacer):
-                reports += proposals(step, accepted, plan.numerics, offer)
-            elif isinstance(step, Drafter):
-                unaliased = offer.launches if plan.assumes_noalias else ()
-                accepted, report = _attempt(step.name, accepted, _apply_drafter, step, blocks, unaliased)
-                reports.append(report)
-            else:
-                accepted, report = _attempt(step.name, accepted, apply_pass, step, plan.numerics, blocks)
-                reports.append(report)
+            began, counted = time.perf_counter(), len(tally.offsets)
+            accepted, made = apply(step)
+            reports += (replace(each, seconds=(time.perf_counter() - began) / len(made)) for each in made)
+            if len(tally.offsets) == counted and any(each.status is not Status.UNCHANGED for each in made):
+                tally.allows(None)
+            rejected = next((each.rejected for each in made if each.rejected), None)
+            edits = tuple(tally.offsets[counted:])
+            snapshots.append(Snapshot(step.name, rejected or accepted.function, bool(rejected), edits))
         if _length(accepted) > (1 - _THINNED) * _length(original):
             break
     unlocks = tuple(unlock for step in plan.withheld if (unlock := _preview(step, accepted)))
-    return replace(_summary(original, accepted, reports), unlocks=unlocks)
+    kept = tuple(snapshots) if plan.keeps_snapshots else ()
+    return replace(_summary(original, accepted, reports), unlocks=unlocks, snapshots=kept)
 
 
 def emit_kernel(routine: Routine, function: Function) -> KernelReport:

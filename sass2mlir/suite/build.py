@@ -20,7 +20,7 @@ from sass2mlir.launch.sidecar.publishing import beside
 from sass2mlir.launch.sidecar.writing import sidecar_bytes
 from sass2mlir.launch.writing import with_buffers, write_launches
 from sass2mlir.pipeline.images import rewrite_image
-from sass2mlir.pipeline.registry import every_pass, parse_numerics, plan_for
+from sass2mlir.pipeline.registry import kind_of, parse_numerics, plan_for
 from sass2mlir.pipeline.results import Status
 from sass2mlir.runtime.program import Program, make_program
 from sass2mlir.suite.archive import store, store_file
@@ -111,7 +111,7 @@ def _made(request: Request, original: Program, source: Cubin, executor: Executor
         made.image,
         replacing(keeping(source.data, made.image, parse_numerics(numerics), blocks), made.bindings),
         # A grant that no pass used excuses nothing.
-        not any(every_pass()[step.name].needs for _, step in steps if step.status is Status.REWRITTEN),
+        not any(kind_of(step.name).needs for _, step in steps if step.status is Status.REWRITTEN),
         tuple(
             legible(f"{step.name} was refused on {kernel}: {step.refusal.reason}")
             for kernel, step in steps

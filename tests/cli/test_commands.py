@@ -13,6 +13,7 @@ from sass2mlir.isa import codec, text
 from sass2mlir.isa.operation import register
 from sass2mlir.isa.registers import File
 from sass2mlir.kernel.load import decode_kernel
+from sass2mlir.pipeline.registry import every_pass
 from tools import demo
 from tools.toolchain import KERNELS, NVDISASM, compile_cubin, output_of
 
@@ -215,10 +216,7 @@ def test_a_cubin_without_kernels_passes_through(sass2mlir, tmp_path):
 
 def test_passes_lists_each_pass_with_its_options(sass2mlir):
     listing = sass2mlir("passes").out
-    assert re.findall(r"^(\w+) ", listing, re.MULTILINE) == [
-        *("retile", "fma", "ftz", "copies", "dce", "none", "schedule", "regalloc", "resched", "serialize"),
-        *("reencode", "pad", "shuffle", "rename"),
-    ]
+    assert re.findall(r"^([\w-]+) ", listing, re.MULTILINE) == list(every_pass())
     assert "every=16" in listing
 
 

@@ -86,6 +86,22 @@ class Publication:
         require_writable(self._path)
 
 
+def copy_published(source: Path, output: Path) -> None:
+    """With its sidecar. One that lay beside the output, and would now be stale, goes."""
+    image, sidecar, path = source.read_bytes(), beside(source), sidecar_path(output)
+    if sidecar is None:
+        write_atomically(
+            output, image, mode=source.stat().st_mode & 0o777 if os.access(source, os.X_OK) else None
+        )
+        if _holds_a_sidecar(path):
+            path.unlink()
+    elif os.path.lexists(path) and is_launch_file(path):
+        raise BadInputError(f"the sidecar would overwrite the launch file {path}")
+    else:
+        require_fresh(sidecar, image, None)
+        publish(output, image, sidecar)
+
+
 def publish(output: Path, image: bytes, sidecar: Sidecar) -> None:
     """The sidecar goes first. A kill then leaves a pair whose hashes disagree, never an unbound image."""
     path = sidecar_path(output)

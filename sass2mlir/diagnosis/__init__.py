@@ -1,0 +1,1 @@
+"""Which pass, and which edit, is the cause of something."""
