@@ -6,6 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from time import monotonic
 from typing import TypeVar
 
+from sass2mlir.cli.terminal import unguarded
+from sass2mlir.pipeline.names import legible
+
 _T = TypeVar("_T")
 
 
@@ -19,7 +22,8 @@ class Ticker:
 
     def show(self, line: str) -> None:
         if monotonic() >= self._due:
-            print(line, end="\x1b[K\r" if self._is_terminal else "\n", file=sys.stderr, flush=True)
+            end = "\x1b[K\r" if self._is_terminal else "\n"
+            print(legible(line), end=end, file=unguarded(sys.stderr), flush=True)
             self._due, self._shown = monotonic() + self._pause, True
 
     def __enter__(self) -> "Ticker":
@@ -27,7 +31,7 @@ class Ticker:
 
     def __exit__(self, *_: object) -> None:
         if self._shown and self._is_terminal:
-            print("\x1b[K", end="", file=sys.stderr, flush=True)
+            print("\x1b[K", end="", file=unguarded(sys.stderr), flush=True)
 
 
 @contextlib.contextmanager

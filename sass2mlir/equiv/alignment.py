@@ -30,7 +30,7 @@ def for_every_launch(builds: tuple[Build, Build], numerics: Numerics) -> Finding
     if _interface(builds[0]) != _interface(builds[1]):
         return Finding(Answer.UNKNOWN, _OTHER_INTERFACE)
     verdicts = [_compare(*kernels, numerics=numerics)]
-    if verdicts[0].outcome is Outcome.PROVED and any(map(_uses_the_module, kernels)):
+    if verdicts[0].outcome is Outcome.PROVED and any(map(uses_the_module, kernels)):
         verdicts += _surroundings(builds, numerics)
     for verdict in verdicts:
         if verdict.outcome is not Outcome.PROVED:
@@ -103,7 +103,7 @@ def _interface(build: Build) -> tuple[object, ...]:
     return function.is_entry, declared, memory
 
 
-def _uses_the_module(kernel: Kernel) -> bool:
+def uses_the_module(kernel: Kernel) -> bool:
     operands = (operand for operation, _, _ in kernel.instructions for operand in operation.operands)
     own_banks = (0, TABLE_BANK) if kernel.function.constants else (0,)
     return (

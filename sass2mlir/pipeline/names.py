@@ -11,6 +11,13 @@ def printable(name: str) -> str:
     return name if name.isprintable() else ascii(name)
 
 
+def legible(text: str) -> str:
+    """Likewise for running text, in which only the offending characters are spelled out."""
+    if text.isprintable():
+        return text
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
 def placed(name: str, member: str | None) -> str:
     """A name can occur in several members of a container."""
     return f"{printable(name)} in {member}" if member else printable(name)
