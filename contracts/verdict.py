@@ -122,6 +122,40 @@ class Sides(NamedTuple):
     output: str
 
 
+class Action(StrEnum):
+    READS = "reads"
+    WRITES = "writes"
+    UPDATES = "updates"
+    ARRIVES = "arrives"
+    SENDS = "sends"  # bytes to an mbarrier
+    WAITS = "waits"
+    PASSES = "passes"
+    HANGS = "hangs"
+    ENDS = "ends"  # it does nothing more that the checker follows
+    RUNS = "runs"  # any other instruction at fault
+
+
+class Moment(NamedTuple):
+    """What some threads of one block do in one step."""
+
+    step: int
+    warps: tuple[int, ...]  # they count through the blocks of a cluster
+    threads: str
+    offset: int
+    action: Action
+    subject: str  # such as `barrier 1` or `bytes 0x400-0x4ff`
+    is_at_fault: bool
+
+
+class Timeline(NamedTuple):
+    """The execution in which a violation was found. In another, the events at fault change places."""
+
+    warps: int  # of each block
+    blocks: int
+    moments: tuple[Moment, ...]
+    gaps: tuple[int, ...]  # the steps before which events are left out
+
+
 @dataclass(frozen=True, slots=True)
 class Verdict:
     outcome: Outcome
@@ -134,6 +168,7 @@ class Verdict:
     coverage: str | None = None  # of `footprint`. Only STRICT authorizes a rewrite
     sides: Sides | None = None  # of `equivalence`, on a replacement
     domain: "tuple[Condition, ...]" = ()  # what else a proof asks of a launch
+    timeline: Timeline | None = None  # of a hang or a race
 
 
 def proved(reason: str, trusted: tuple[str, ...] = ()) -> Verdict:

@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from sass2mlir.contracts.concurrency.coverage import Grade
-from sass2mlir.contracts.verdict import Remark
+from sass2mlir.contracts.verdict import Remark, Timeline
 from sass2mlir.isa.operation import WORD_BYTES
 from sass2mlir.machine.site import Site
 
@@ -56,6 +56,7 @@ class Log:
     """Of all the executions of one search. It keeps the first finding of each kind."""
 
     violations: dict[Contract, Remark] = field(default_factory=dict)
+    timelines: dict[Contract, Timeline] = field(default_factory=dict)  # of those violations
     doubts: dict[Contract, Remark] = field(default_factory=dict)
     warnings: dict[Contract, dict[tuple[int, ...], Remark]] = field(default_factory=dict)
     wishes: set[Wish] = field(default_factory=set)

@@ -1,5 +1,7 @@
 """Threads and shared bytes, in words."""
 
+from typing import NamedTuple
+
 from sass2mlir.machine.state import Machine
 from sass2mlir.machine.threads import Threads
 
@@ -16,6 +18,17 @@ def where(machine: Machine, start: int, end: int) -> str:
     """By their addresses in their block's shared memory."""
     block, first = divmod(int(start), machine.shared.pitch)
     return f"{bytes_at(first, first + end - start)}{_rank(machine, block)}"
+
+
+class Span(NamedTuple):
+    """`where`, put off until its text is needed."""
+
+    machine: Machine
+    start: int
+    end: int
+
+    def __str__(self) -> str:
+        return where(*self)
 
 
 def bytes_at(start: int, end: int) -> str:

@@ -1,7 +1,7 @@
 """One execution's way to the log. A fault is a violation only if some input really leads to it."""
 
 import contextlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from sass2mlir.contracts.concurrency.findings import CHECKS, Contract, Log, Wish, remark
 from sass2mlir.contracts.concurrency.setting import Setting
@@ -10,6 +10,7 @@ from sass2mlir.contracts.concurrency.symbolic.models import Model
 from sass2mlir.contracts.concurrency.symbolic.path import Path
 from sass2mlir.contracts.concurrency.symbolic.solver import UndecidedError
 from sass2mlir.contracts.concurrency.symbolic.terms import LOAD, Symbol, Taint
+from sass2mlir.contracts.concurrency.trail import Entry, Trail
 from sass2mlir.launch.arrays import Array
 from sass2mlir.machine.site import Site
 
@@ -22,6 +23,7 @@ class Reporter:
         self._inquiry, self._setting = inquiry, setting
         self.skipped: set[Wish] = set()  # the choices under which some ordering was left out
         self.ignores_checks = False  # an input that it finds may be one that traps
+        self.trail = Trail()
 
     def is_settled(self, contract: Contract) -> bool:
         return contract in self.log.violations
@@ -54,6 +56,7 @@ class Reporter:
         *sites: Site,
         witness: Witness | None = None,
         wishes: Iterable[Wish] = (),
+        culprits: Sequence[Entry] = (),
     ) -> bool:
         """Whether it is a violation. `wishes` name what was not followed, and might yet excuse it."""
         truths = [witness.truth] if witness else []
@@ -73,6 +76,7 @@ class Reporter:
             self.log.violations[contract] = remark(
                 f"{text} (where {', '.join(shown)})" if shown else text, *sites
             )
+            self.log.timelines[contract] = self.trail.timeline(sites, culprits)
         return True
 
     @property

@@ -129,7 +129,9 @@ def _searches(prepared: Callable[[set[Wish]], tuple[Context, Terms]]) -> Iterato
 
 def _violation(contract: Contract, log: Log) -> Verdict:
     grade = log.grade if contract is Contract.FOOTPRINT else None
-    return Verdict(Outcome.VIOLATED, *log.violations[contract], coverage=grade)
+    return Verdict(
+        Outcome.VIOLATED, *log.violations[contract], coverage=grade, timeline=log.timelines[contract]
+    )
 
 
 def _has(verdicts: dict[Contract, Verdict], outcome: Outcome) -> bool:

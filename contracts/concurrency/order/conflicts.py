@@ -9,10 +9,13 @@ from sass2mlir.contracts.concurrency.naming import where, who
 from sass2mlir.contracts.concurrency.order.accesses import Access, Effect, Engine
 from sass2mlir.contracts.concurrency.reporting import Reporter
 from sass2mlir.contracts.concurrency.symbolic.inquiry import Witness
+from sass2mlir.contracts.concurrency.trail import Entry
 from sass2mlir.contracts.equivalence.meanings import read
+from sass2mlir.contracts.verdict import Action
 from sass2mlir.launch.arrays import Array
 from sass2mlir.machine.memory import WORD
 from sass2mlir.machine.state import Machine
+from sass2mlir.machine.threads import Threads
 
 _MOST_PAIRS, _FEW = 1 << 15, 64
 _OVERLAP = read(0).below(read(2) + read(3)) & read(2).below(read(0) + read(1))  # two starts, each with a size
@@ -38,14 +41,15 @@ class Conflict:
             differences = self._differences(rows, others)
         pairs = np.flatnonzero(differences)
         if witness := self._witness(rows, others, pairs, differences):
-            text = f"{self._described(rows[pairs], others[pairs], witness)}, and {lack}"
-            reporter.fault(Contract.RACES, text, *sites, witness=witness, wishes=wishes)
-            if Engine.BARRIER in (old.engine, new.engine):
-                reporter.fault(Contract.BARRIERS, text, *sites, witness=witness, wishes=wishes)
+            culprits = self._culprits(rows[pairs], others[pairs], witness)
+            text = f"{self._described(*culprits)}, and {lack}"
+            is_on_a_barrier = Engine.BARRIER in (old.engine, new.engine)
+            for contract in [Contract.RACES, *[Contract.BARRIERS] * is_on_a_barrier]:
+                reporter.fault(contract, text, *sites, witness=witness, wishes=wishes, culprits=culprits)
         elif len(pairs) > _MOST_PAIRS:
             reporter.undecided(Contract.RACES, *sites)
         elif may_agree and (witness := reporter.example(self._truths(rows[:_FEW], others[:_FEW]))):
-            text = f"{self._described(rows, others, witness)}, with the same value and in no order"
+            text = f"{self._described(*self._culprits(rows, others, witness))}, with the same value and in no order"
             reporter.log.warn(Contract.RACES, text, *sites)
 
     def _witness(self, rows: Array, others: Array, pairs: Array, differences: Array) -> Witness | None:
@@ -84,10 +88,16 @@ class Conflict:
                 )
         return differences
 
-    def _described(self, rows: Array, others: Array, witness: Witness) -> str:
-        old, new, machine = self.old, self.new, self.machine
-        row, other = rows[witness.row], others[witness.row]
-        starts, ends = zip(old.run(row, witness.model), new.run(other, witness.model), strict=True)
-        shared = where(machine, max(starts), min(ends))
-        first = f"{who(machine, old.owners[row])} {old.effect} {shared} at {old.site}"
-        return f"{first}, {who(machine, new.owners[other])} {new.effect} there at {new.site}"
+    def _culprits(self, rows: Array, others: Array, witness: Witness) -> list[Entry]:
+        """One thread of each access, with the bytes that the two share."""
+        sides = (self.old, rows[witness.row]), (self.new, others[witness.row])
+        starts, ends = zip(*(access.run(row, witness.model) for access, row in sides), strict=True)
+        shared = where(self.machine, max(starts), min(ends))
+        return [
+            Entry(each.time, Threads.span(int(each.owners[row]), 1), each.site, Action(each.effect), shared)
+            for each, row in sides
+        ]
+
+    def _described(self, old: Entry, new: Entry) -> str:
+        first = f"{who(self.machine, old.threads)} {old.action} {old.subject} at {old.site}"
+        return f"{first}, {who(self.machine, new.threads)} {new.action} there at {new.site}"

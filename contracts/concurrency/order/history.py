@@ -4,12 +4,14 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
 
 from sass2mlir.contracts.concurrency.findings import Contract
+from sass2mlir.contracts.concurrency.naming import Span
 from sass2mlir.contracts.concurrency.order.accesses import Access, Effect, Engine
 from sass2mlir.contracts.concurrency.order.clocks import Clocks, Plane
 from sass2mlir.contracts.concurrency.order.conflicts import Conflict
 from sass2mlir.contracts.concurrency.reporting import Reporter
 from sass2mlir.contracts.concurrency.slices.roles import is_init
 from sass2mlir.contracts.concurrency.summary import Summary
+from sass2mlir.contracts.verdict import Action
 from sass2mlir.launch.arrays import Array
 from sass2mlir.machine.state import Machine
 from sass2mlir.machine.threads import WARP, Threads
@@ -39,6 +41,8 @@ class History:
         self._within_warps: dict[tuple[int, int], bool] = {}
 
     def add(self, new: Access) -> None:
+        if new.engine is not Engine.BARRIER:
+            self._reporter.trail.note(new.threads, Action(new.effect), Span(self._machine, new.low, new.high))
         if not self._reporter.is_settled(Contract.RACES):
             self._search(new)
         self.keep(new)  # even so, since a replay must come to the same state

@@ -18,8 +18,10 @@ from sass2mlir.contracts.concurrency.order.clocks import Clocks
 from sass2mlir.contracts.concurrency.order.events import Event, first_unknown, summarize_events
 from sass2mlir.contracts.concurrency.reporting import Reporter
 from sass2mlir.contracts.concurrency.summary import Summary
+from sass2mlir.contracts.verdict import Action
 from sass2mlir.launch.arrays import Array
 from sass2mlir.machine.hopper.barrier_word import BarrierWord
+from sass2mlir.machine.site import Site
 from sass2mlir.machine.state import Machine
 from sass2mlir.machine.threads import Threads
 
@@ -56,6 +58,7 @@ class Mbarrier:
         self, lanes: Threads, count: int, size: int, drops: bool = False, later: Array | None = None
     ) -> None:
         """They may announce bytes with it. `later`: what is known when an arrival in the background comes."""
+        self.note(lanes, Action.ARRIVES)
         vector = self._clocks.release(lanes) if later is None else later
         event, phase = (
             self._entry(lanes, vector, "arrive on" if count else "announce bytes to"),
@@ -71,6 +74,7 @@ class Mbarrier:
         self._change(event, count, size, drops)
 
     def deliver(self, lanes: Threads, size: int, vector: Array) -> None:
+        self.note(lanes, Action.SENDS)
         event, phase = self._entry(lanes, vector, "send bytes to"), self._phases[-1]
         phase.delivered += size
         for announcers, announcement in phase.announcements.items():
@@ -91,7 +95,11 @@ class Mbarrier:
             self._report(event, "test", "on either side of the end of a phase", self._phases[-1 - lag].end)
         return has_ended and not lag
 
+    def note(self, lanes: Threads, action: Action, site: Site | None = None) -> None:
+        self._reporter.trail.note(lanes, action, self, site)
+
     def passed(self, event: Event) -> None:
+        self.note(event.threads, Action.PASSES, event.site)
         self._clocks.acquire(event.threads, self._released)
         self._phases[-1].waits[event.threads] = event
 
@@ -166,4 +174,5 @@ class Mbarrier:
             f"at {event.site}, {who(self._machine, event.threads)} may {verb} {self} {when}; "
             f"{who(self._machine, end.threads)} ended that phase at {end.site}"
         )
-        self._reporter.fault(Contract.BARRIERS, text, event.site, end.site)
+        culprits = [self._reporter.trail.at(*each, subject=self) for each in (event, end)]
+        self._reporter.fault(Contract.BARRIERS, text, event.site, end.site, culprits=culprits)

@@ -112,7 +112,8 @@ class NamedBarriers:
             f"{arrival.site} before {who(machine, overtaken.threads)} at {overtaken.site}, "
             "and be counted in their generation"
         )
-        self._reporter.fault(Contract.BARRIERS, text, overtaken.site, arrival.site)
+        culprits = [self._reporter.trail.at(*event) for event in (overtaken, arrival)]
+        self._reporter.fault(Contract.BARRIERS, text, overtaken.site, arrival.site, culprits=culprits)
 
     def _unheard(self, arrivals: list[Event], number: int) -> None:
         arrived = f"{who(self._machine, arrivals[-1].threads)} at {arrivals[-1].site}"

@@ -14,12 +14,16 @@ from sass2mlir.contracts.concurrency.order.pools import Pools
 from sass2mlir.contracts.concurrency.order.rounds import Rounds
 from sass2mlir.contracts.concurrency.running.state import Run
 from sass2mlir.contracts.concurrency.summary import Summary
+from sass2mlir.contracts.verdict import Action
 from sass2mlir.launch.arrays import Array
 from sass2mlir.machine.hopper.mbarrier import by_value
 from sass2mlir.machine.hopper.wgmma import WARPGROUP
 from sass2mlir.machine.observer import Observer, Signal
 from sass2mlir.machine.site import Site
 from sass2mlir.machine.threads import ALL_LANES, WARP, Threads
+
+_ACTIONS = {Signal.ARRIVE: Action.ARRIVES, Signal.WAIT: Action.WAITS, Signal.PASS: Action.PASSES}
+_SUBJECTS = {"named": "barrier {1}", "cluster": "the cluster's barrier", "wgmma": "wgmma group {1}"}
 
 
 class Barriers(Observer):
@@ -34,6 +38,8 @@ class Barriers(Observer):
 
     def synchronize(self, threads: Threads, signal: Signal, barrier: Any) -> None:
         kind, *name = barrier
+        if signal in _ACTIONS and kind in _SUBJECTS:
+            self._note(threads, _ACTIONS[signal], _SUBJECTS[kind].format(*name))
         if kind == "named":
             self._on_named(threads, signal, *name)
         elif kind == "warp" and signal is Signal.PASS:
@@ -60,6 +66,16 @@ class Barriers(Observer):
             *((warp, each.site.offset, each.threads) for warp, each in sorted(self._gathering.items()))
         )
         summary.hold(self.votes)
+
+    def _note(self, threads: Threads, action: Action, subject: str) -> None:
+        """Those that wait pass at their own instruction, and not at the one that lets them."""
+        trail = self._run.reporter.trail
+        for wait in self._machine.scheduler.waits if action is Action.PASSES else ():
+            if woken := threads & Threads.of(wait.threads):
+                trail.note(woken, action, subject, wait.site)
+                threads -= woken
+        if threads:
+            trail.note(threads, action, subject)
 
     def _on_named(self, threads: Threads, signal: Signal, block: int, number: int, count: int = 0) -> None:
         if signal is Signal.ARRIVE:

@@ -21,6 +21,7 @@ from sass2mlir.contracts.concurrency.slices.plan import Plan
 from sass2mlir.contracts.concurrency.summary import Summary
 from sass2mlir.contracts.concurrency.symbolic.stored import UNTRACEABLE
 from sass2mlir.contracts.equivalence.meanings import read
+from sass2mlir.contracts.verdict import Action
 from sass2mlir.isa.registers import RZ, Register, registers_in
 from sass2mlir.launch.arrays import Array
 from sass2mlir.machine.hopper.mbarrier import SIZE, by_value, leader
@@ -93,6 +94,7 @@ class Phases:
             self._refused[key] = self._refused.get(key, 0) | lanes.bits
             run.bank.untimely[answer] = run.bank.untimely.get(answer, 0) | lanes.bits
         elif fragment := scheduler.fragments(lanes):  # unless other lanes have put it to sleep
+            barrier.note(lanes, Action.WAITS)
             barrier.sleepers.append(wake)
             scheduler.block(lanes, lambda _: barrier.state())
 

@@ -75,6 +75,7 @@ class Run:
         self.history = History(machine, self.clocks, reporter, self.plan.has_async_proxy)
         self.lifetimes = Lifetimes(machine, self.clocks, reporter)
         self.ledger = Ledger(machine, reporter, unaliased)
+        reporter.trail.follow(machine, lambda: self.clocks.now)
         self.shared = self._stored(len(machine.shared.data)) if self.plan.follows_shared else None
         self.local = self._stored(len(machine.local.data)) if self.plan.follows_local else None
         self.region: Region | None = None
