@@ -25,6 +25,7 @@ from sass2mlir.errors import BadInputError
 )
 @click.option("--vary", metavar="NAME,...", help="Scalar arguments of the launch that may have any value.")
 @click.option("--sarif", type=Path, metavar="FILE", help="Also write the findings as SARIF.")
+@click.option("--html", type=Path, metavar="FILE", help="Also write a page with the evidence.")
 @options.as_json
 @options.jobs
 @options.scheduler
@@ -38,6 +39,7 @@ def check(
     assume_noalias: bool,
     vary: str | None,
     sarif: Path | None,
+    html: Path | None,
     as_json: bool,
     jobs: int,
     scheduler: str | None,
@@ -54,6 +56,7 @@ def check(
     names = None if contracts is None else parse_contracts(contracts)
     size = None if block is None else block_of(_numbers(block))
     options.require_report("--sarif", sarif, source, launch, original)
+    options.require_report("--html", html, source, launch, original, sarif, f"{source}.launch.json")
     selection = choose(source, kernel)
     with working(selection.sizes, jobs, scheduler) as (executor, progress):
         checked = check_selection(
@@ -72,6 +75,10 @@ def check(
         from sass2mlir.pipeline.sarif import sarif_document
 
         write_atomically(sarif, json.dumps(sarif_document(checked, source), indent=1).encode() + b"\n")
+    if html:
+        from sass2mlir.pages.check import write_check_page
+
+        write_check_page(html, selection, checked)
     print(json.dumps(check_document(checked)) if as_json else "\n".join(check_table(checked)))
     return status_of([checked.outcome])
 

@@ -23,14 +23,14 @@ def check_table(checked: Checked) -> Iterator[str]:
         if is_shown:
             yield f"{report.outcome:<9} {placed(report.name, report.member)}"
             if report.member and report.launches:
-                yield from (f"    {line}" for line in _origin(report.launches))
+                yield from (f"    {line}" for line in origin_lines(report.launches))
             yield from _domains(report)
         for contract, verdict, places, warnings in report.findings:
             if verdict.outcome is not Outcome.PROVED:
                 yield from _explanation(f"{contract} is {verdict.outcome}: {verdict.reason}", places)
             for text, places in warnings:
                 yield from _explanation(f"warning from {contract}: {text}", places)
-    yield _tally([report.outcome for report in reports])
+    yield tally([report.outcome for report in reports])
     yield from checked.holdings.lines() if checked.holdings else ()
     runs = Counter(finding.contract for report in reports for finding in report.findings)
     yield "run: " + ", ".join(
@@ -63,7 +63,7 @@ def _has_caveats(report: CheckReport) -> bool:
     return bool(report.launches and report.launches.host and any(narrowed))
 
 
-def _origin(launches: Launches) -> Iterable[str]:
+def origin_lines(launches: Launches) -> Iterable[str]:
     if launches.host:
         return sites_lines(launches.host)
     origin = launches.origin if launches.origin is Origin.OPTION else f"the {launches.origin}"
@@ -101,7 +101,7 @@ def rewrite_table(reports: Sequence[KernelReport]) -> Iterator[str]:
                 yield from _explanation(
                     f"{step.name} was refused: {step.refusal.reason}", step.refusal.places
                 )
-    yield _tally([report.status for report in reports])
+    yield tally([report.status for report in reports])
     yield from _evidence(reports)
     yield from _left_undone(reports)
 
@@ -126,7 +126,7 @@ def _explanation(reason: str, places: tuple[Place, ...]) -> Iterator[str]:
         yield f"        /*{offset:04x}*/  {text}{f'  // {source.file}:{source.line}' if source else ''}"
 
 
-def _tally(states: Sequence[str]) -> str:
+def tally(states: Sequence[str]) -> str:
     counts = ", ".join(f"{count} {state}" for state, count in Counter(states).most_common())
     return f"{counted(len(states), 'kernel')}: {counts}" if states else "the cubin has no kernel"
 
