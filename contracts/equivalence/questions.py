@@ -2,6 +2,7 @@
 
 import functools
 import heapq
+from collections.abc import Callable
 from typing import NamedTuple
 
 from sass2mlir.contracts.equivalence.meanings import WORD, Meanings, read
@@ -38,7 +39,15 @@ class Model(NamedTuple):
     new: int
 
 
-def question(meanings: Meanings, old: Term, new: Term, guard: Guard | None, reach: Reach) -> Question:
+def question(
+    meanings: Meanings,
+    old: Term,
+    new: Term,
+    guard: Guard | None,
+    reach: Reach,
+    is_common: Callable[[Term], bool] = lambda _: False,
+) -> Question:
+    """`is_common`: whether both kernels make an operand, though only one of these terms may use it."""
     sides = {old: _OLD, new: _NEW} | ({guard.predicate: _BOTH} if guard else {})
     levels = dict.fromkeys(sides, reach.shared)
     # A term is younger than its operands, so all who use one have had their turn before it.
@@ -59,7 +68,7 @@ def question(meanings: Meanings, old: Term, new: Term, guard: Guard | None, reac
         for operand in operands:
             if operand not in sides:
                 heapq.heappush(pending, -operand)
-            sides[operand] = sides.get(operand, 0) | sides[term]
+            sides[operand] = sides.get(operand, 0) | (_BOTH if is_common(operand) else sides[term])
             levels[operand] = max(levels.get(operand, 0), levels[term] - shared)
     values = _spell(meanings, free, opened[::-1])
     premise = values[guard.predicate][0].equals(guard.truth) if guard else TRUE

@@ -65,7 +65,7 @@ class Solver:
 
     def counterexample(self, old: Term, new: Term, guard: Guard | None) -> Counterexample | None:
         """In the nearest terms that both share. None if a function with no meaning is in the way."""
-        asked = question(self._meanings, old, new, guard, _LOCAL)
+        asked = question(self._meanings, old, new, guard, _LOCAL, self._is_a_common_input)
         return None if asked.uninterpreted else self._refutation(old, new, guard, asked)
 
     def witness(self, old: Term, new: Term) -> Counterexample | None:
@@ -76,6 +76,10 @@ class Solver:
     def sampled_witness(self, old: Term, new: Term) -> Counterexample | None:
         lane = self._telling_lane(old, new, None)
         return None if lane is None else self._sampled(old, new, lane, self._terms.symbols_in(old, new))
+
+    def _is_a_common_input(self, term: Term) -> bool:
+        """Such as a load that both kernels make."""
+        return len(self._sides.get(term, ())) == 2 and self._meanings.of(term).expr is None
 
     def _refutation(
         self, old: Term, new: Term, guard: Guard | None, asked: Question

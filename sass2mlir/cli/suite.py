@@ -18,7 +18,10 @@ if TYPE_CHECKING:
 
 @click.group(no_args_is_help=False)
 def suite() -> None:
-    """Pack rewrites as a regression suite, and run it on a Hopper GPU."""
+    """Pack rewrites as a regression suite, and run it on a Hopper GPU.
+
+    Example: sass2mlir suite build cases.toml -o kernels.suite
+    """
 
 
 @suite.command()

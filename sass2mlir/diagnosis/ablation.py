@@ -61,8 +61,8 @@ def _less(steps: Sequence[Any], index: int) -> tuple[Any, ...]:
 
 
 _BASES = {
-    "static": "cycles are estimated from stall counts, with each instruction once; try --launch",
-    "emulated": "cycles are estimated from stall counts, over what some blocks execute on the emulator",
+    "static": "cycles are estimates, with each instruction once; try --launch",
+    "emulated": "cycles are estimates, over what some blocks execute on the emulator",
     "timed": "times are from the GPU, side by side",
 }
 

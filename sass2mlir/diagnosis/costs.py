@@ -1,6 +1,6 @@
 """What the variants of one input cost: by their code, on the emulator, or on the GPU."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -8,8 +8,11 @@ from typing import NamedTuple
 from sass2mlir.binary.cubin import Cubin
 from sass2mlir.binary.function import Function
 from sass2mlir.errors import BadInputError
-from sass2mlir.isa.control import control_of
+from sass2mlir.isa.codec import decode
+from sass2mlir.isa.control import SCOREBOARDS, control_of
 from sass2mlir.isa.operation import WORD_BYTES
+from sass2mlir.isa.timing.distances import cycles_of
+from sass2mlir.isa.timing.measured import typical_latency
 from sass2mlir.kernel.load import words_of
 from sass2mlir.machine.errors import EmulationError
 from sass2mlir.pipeline.outcomes import TIME_LIMIT, difference_in
@@ -24,7 +27,7 @@ _SAMPLED_BLOCKS, _ROUNDS = 8, 21
 class Cost(NamedTuple):
     instructions: int  # that can be reached
     registers: int  # of the kernel that has most
-    cycles: int  # an estimate: the stall counts and register-bank delays of all that is executed
+    cycles: int  # an estimate, summed over the warps
     executed: int | None = None  # warp instructions
     milliseconds: float | None = None
     spread: float | None = None
@@ -86,15 +89,26 @@ def timed_costs(paths: Sequence[Path], launch: Path, glob: str, tolerance: float
 
 def _cost(profiles: Iterable[KernelProfile], functions: Iterable[Function]) -> Cost:
     profiles, named = list(profiles), {each.name: each for each in functions}
-    words = {
-        name: words_of(named[name]) for name in {i.function for each in profiles for i in each.instructions}
-    }
-    cycles = sum(
-        each.counts.warps * max(control_of(words[each.function][each.offset // WORD_BYTES]).stall, 1)
-        + each.bank_cycles
-        for profile in profiles
-        for each in profile.instructions
-    )
     sizes = {each.name: sum(block.end - block.start for block in each.blocks) for each in profiles}
     registers = max((each.registers for each in profiles), default=0)
+    cycles = sum(_cycles(each, named) for each in profiles)
     return Cost(sum(sizes.values()), registers, cycles, sum(each.totals.counts.warps for each in profiles))
+
+
+def _cycles(profile: KernelProfile, functions: Mapping[str, Function]) -> int:
+    """Of each warp as if it ran alone. An instruction takes what it would in one pass through the code."""
+    words = {name: words_of(functions[name]) for name in {each.function for each in profile.instructions}}
+    total, clock, ready = 0, 0, [0] * SCOREBOARDS
+    for each in (each for each in profile.instructions if each.counts.warps):
+        word = words[each.function][each.offset // WORD_BYTES]
+        control, latency = control_of(word), typical_latency(decode(word))
+        issue = max([clock, *(time for board, time in enumerate(ready) if control.wait >> board & 1)])
+        for board, cycles in (
+            (control.read_scoreboard, latency.read),
+            (control.write_scoreboard, latency.write),
+        ):
+            if board is not None:
+                ready[board] = max(ready[board], issue + cycles)
+        total += each.counts.warps * (issue + cycles_of(control) - clock) + each.bank_cycles
+        clock = issue + cycles_of(control)
+    return total

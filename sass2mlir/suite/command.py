@@ -35,7 +35,9 @@ class _Parser(argparse.ArgumentParser):
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(
         "sass2mlir suite run",
-        description="Run a suite on a Hopper GPU, each case in its own process. Without a GPU, skip it.",
+        description="Run a suite on a Hopper GPU, each case in its own process. Without a GPU, skip it.\n\n"
+        "Example: sass2mlir suite run in.suite --junit results.xml",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
         epilog="Exit status: 0 passed or no GPU, 1 a case failed, 2 bad input, 3 refused or untested.",
         allow_abbrev=False,
     )

@@ -47,3 +47,8 @@ def test_only_a_hint_on_a_plain_access_may_change(qualifier, modifier, is_free):
     source = compile_cuda(f"__global__ void k({qualifier} int* x, int* y) {{ *y = *x; }}")
     verdict = verdict_on(source, "LDG*", lambda text: text.replace("LDG.E", f"LDG.E.{modifier}"))
     assert (verdict["verdict"] == "proved", "cache hint" in verdict["trusted"]) == (is_free, is_free)
+
+
+def test_a_forgotten_addend_has_a_counterexample_though_it_was_loaded():
+    verdict = verdict_on(assemble("IMAD R0, R2, 17, R3"), "IMAD", lambda _: "LEA R0, R2, R2, 4")
+    assert verdict["verdict"] == "violated" and "the original has" in verdict["reason"]
