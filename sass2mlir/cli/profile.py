@@ -33,6 +33,7 @@ _SAMPLED_BLOCKS = 8
     "--top", type=click.IntRange(min=1), default=10, metavar="N", help="Rows in a table. Default: 10."
 )
 @click.option("--listing", is_flag=True, help="Show every instruction with its figures too.")
+@click.option("--html", type=Path, metavar="FILE", help="Also write a page with the annotated code.")
 @options.as_json
 def profile(
     source: Path,
@@ -43,6 +44,7 @@ def profile(
     ncu: Path | None,
     top: int,
     listing: bool,
+    html: Path | None,
     as_json: bool,
 ) -> ExitStatus:
     """Show where a kernel's work goes: hot blocks, busy pipes, bank conflicts and spills. Needs no GPU.
@@ -57,9 +59,11 @@ def profile(
 
     if not launch and (blocks is not None or steps):
         raise BadInputError(f"{'--steps' if steps else '--blocks'} is for the emulator: add --launch")
+    options.require_report("--html", html, source, launch, ncu, f"{source}.launch.json")
     export, holdings = Export(ncu) if ncu else None, None
     profiles: Iterable[KernelProfile] | None
     if launch:
+        selection = choose(source) if html else None
         profiles = _emulated(source, launch, kernel or "*", _block_count(blocks), steps, export)
     else:
         selection = choose(source, kernel)
@@ -71,11 +75,19 @@ def profile(
         )
     if profiles is None:
         return ExitStatus.UNKNOWN
+    page = None
+    if html and selection:
+        from sass2mlir.pages.profile import ProfilePage
+
+        page = ProfilePage(selection, top)
+        profiles = page.watch(profiles)
     if as_json:
         sys.stdout.writelines(document(profiles, holdings))
     else:
         sys.stdout.writelines(f"{line}\n" for line in report(profiles, top, listing))
         sys.stdout.writelines(f"{line}\n" for line in (holdings.lines() if holdings else ()))
+    if html and page:
+        page.write(html)
     return ExitStatus.DONE
 
 

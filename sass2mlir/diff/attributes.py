@@ -55,8 +55,9 @@ def _fact(module: Module, function: Function, attribute: Attribute) -> Fact:
     elif id in _KNOWN and len(payload) == (4 if format == attributes.SIZED else 2):
         value = str(int.from_bytes(payload, "little"))
     else:
-        value = f"{payload.hex()} (format {format})"
-    return Fact(Aspect.PARAMETERS if id == Id.CBANK_PARAM_SIZE else Aspect.ATTRIBUTES, name_of(id), value)
+        value = payload.hex()
+    aspect = Aspect.PARAMETERS if id == Id.CBANK_PARAM_SIZE else Aspect.ATTRIBUTES
+    return Fact(aspect, name_of(id), value, contents=bytes([format]))
 
 
 def _marks(function: Function, masks: tuple[int, ...]) -> Iterator[tuple[int, Fact]]:

@@ -18,8 +18,19 @@ from sass2mlir.pipeline.documents import Document
 from sass2mlir.pipeline.names import demangled, legible, placed
 from sass2mlir.version import version
 
-_SCRIPTS = ("dom", "timeline", "evidence", "pressure", "graph", "listing", "explorer", "app")
-_STYLES = ("page", "code")
+_SCRIPTS = (
+    "dom",
+    "timeline",
+    "evidence",
+    "pressure",
+    "graph",
+    "listing",
+    "explorer",
+    "kernel",
+    "sidebar",
+    "app",
+)
+_STYLES = ("page", "timeline", "code")
 # Instructions in a page: in all, and up to which kernels with nothing to report are listed too.
 _MOST_INSTRUCTIONS, _MOST_QUIET_INSTRUCTIONS = 400_000, 60_000
 _GRAVEST_FIRST = (
@@ -29,7 +40,7 @@ _GRAVEST_FIRST = (
 
 
 class Entry(NamedTuple):
-    """A kernel. `body` has any of `figures`, `lines`, `tables` and `groups`."""
+    """A kernel. `body` has the parts that `kernelView` shows, in data/kernel.js."""
 
     name: str
     member: str | None
@@ -77,11 +88,11 @@ class Page(NamedTuple):
             f"<style>{style}</style>\n"
             f'<div id="app"><pre id="plain">{text}\n\nThe rest of this page needs JavaScript.</pre></div>\n'
         )
-        room = _MOST_INSTRUCTIONS
+        listed = 0
         for number, entry in enumerate(entries):
-            kept_free = 0 if entry.status in _GRAVEST_FIRST else _MOST_INSTRUCTIONS - _MOST_QUIET_INSTRUCTIONS
-            if entry.code and (entry.instructions <= room - kept_free or not number):
-                room -= entry.instructions
+            most = _MOST_INSTRUCTIONS if entry.status in _GRAVEST_FIRST else _MOST_QUIET_INSTRUCTIONS
+            if entry.code and (listed + entry.instructions <= most or not number):
+                listed += entry.instructions
                 yield _embedded(f"code-{number}", entry.code())
         yield _embedded("report", self._report(entries))
         yield f"<script>{script}</script>\n</html>\n"
@@ -97,7 +108,7 @@ class Page(NamedTuple):
 
 
 def table(
-    title: str, head: Sequence[str], rows: Sequence[Sequence[object]], offsets: Sequence[int] = ()
+    title: str, head: Sequence[str], rows: Sequence[Sequence[object]], offsets: Sequence[int | None] = ()
 ) -> Document:
     """With `offsets`, each row leads to its instruction."""
     return {"title": title, "head": head, "rows": rows, "offsets": offsets}
@@ -114,7 +125,9 @@ def _legible(value: Any) -> Any:
         return legible(value)
     if isinstance(value, dict):
         return {key: _legible(each) for key, each in value.items()}
-    return list(map(_legible, value)) if isinstance(value, list | tuple) else value
+    if isinstance(value, list | tuple):
+        return [each if isinstance(each, int) else _legible(each) for each in value]
+    return value
 
 
 def _asset(name: str) -> str:

@@ -49,8 +49,8 @@ class Conflict:
         elif len(pairs) > _MOST_PAIRS:
             reporter.undecided(Contract.RACES, *sites)
         elif may_agree and (witness := reporter.example(self._truths(rows[:_FEW], others[:_FEW]))):
-            text = f"{self._described(*self._culprits(rows, others, witness))}, with the same value and in no order"
-            reporter.log.warn(Contract.RACES, text, *sites)
+            text = self._described(*self._culprits(rows, others, witness))
+            reporter.log.warn(Contract.RACES, f"{text}, with the same value and in no order", *sites)
 
     def _witness(self, rows: Array, others: Array, pairs: Array, differences: Array) -> Witness | None:
         """A few pairs are tried first, since one race is enough."""

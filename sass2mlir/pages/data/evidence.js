@@ -57,11 +57,10 @@ function groupView(group, evidence, code) {
 }
 
 function tableView({ title, head, rows, offsets }, code) {
-  const isNumeric = head.map((_, at) => rows.every((row) => row[at] === null || typeof row[at] === "number"));
-  const cell = (tag, value, at) =>
-    el(isNumeric[at] ? `${tag}.number` : tag, {}, typeof value === "number" ? grouped(value) : value);
+  const isNumeric = head.map((_, at) => at > 0 && rows.every((row) => /^[\d,.%]*$/.test(row[at])));
+  const cell = (tag, value, at) => el(isNumeric[at] ? `${tag}.number` : tag, {}, value);
   const rowView = (row, number) => {
-    const click = number < offsets.length && code && (() => code.reveal(offsets[number]));
+    const click = Number.isInteger(offsets[number]) && code?.node && (() => code.reveal(offsets[number]));
     return el(click ? "tr.link" : "tr", { click }, row.map((value, at) => cell("td", value, at)));
   };
   const body = el("tbody", {}, rows.slice(0, MOST_TABLE_ROWS).map(rowView));

@@ -17,7 +17,7 @@ function modelOf({ sides, rows: given }, findings) {
   }
   if (heat) {
     const most = greatest(heat) || 1, total = heat.reduce((sum, each) => sum + each, 0) || 1;
-    rows.forEach((row, at) => Object.assign(row, { heat: heat[at] / most, share: heat[at] / total }));
+    rows.forEach((row, at) => Object.assign(row, { heat: (heat[at] ?? 0) / most, share: (heat[at] ?? 0) / total }));
   }
   return { sides, rows, rowOf };
 }
@@ -81,6 +81,7 @@ function explorerView(data, findings) {
     el("label", {}, el("input", { type: "checkbox", checked: "", change: () => node.classList.toggle("no-controls") }), "Control codes"),
     search);
   const node = el("div.card.explorer", {}, pressure.node, tools, el("div.panes", {}, graphPane, listing.node), detail);
+  node.style.setProperty("--whole", `${(rows.length + 4) * LINE}px`);
   showGraph(sides.length - 1);
   fold(sides.length > 1);
   return {
@@ -91,7 +92,7 @@ function explorerView(data, findings) {
       goTo(model.rowOf.at(-1)[offset / WORD_BYTES] ?? 0);
     },
     start() {
-      const hottest = rows.findIndex((row) => row.heat === 1 && sides[0].isMeasured);
+      const hottest = rows.findIndex((row) => row.heat === 1);
       const first = Math.max(rows.findIndex((row) => row.faults), hottest);
       if (first >= 0) goTo(first);
     },

@@ -23,7 +23,8 @@ function linesOf(rows, isShown) {
     else if (lines.at(-1)?.folded) lines.at(-1).folded++;
     else lines.push({ at, folded: 1 });
   });
-  return lines;
+  const spelledOut = ({ at, folded }) => Array.from({ length: folded }, (_, step) => ({ at: at + step }));
+  return lines.flatMap((line) => (line.folded <= CONTEXT ? spelledOut(line) : [line]));
 }
 
 function listingView(model, { onScroll, onSelect }) {
@@ -43,7 +44,7 @@ function listingView(model, { onScroll, onSelect }) {
     return el(
       `div.half.${kind}${starts[which].has(index) ? ".leader" : ""}`, {},
       el("span.sign", {}, sign), el("span.offset", {}, hex(index * WORD_BYTES)),
-      el("span.text", {}, contrasted(side.text[index], otherText)),
+      el("span.text", { title: side.text[index] }, contrasted(side.text[index], otherText)),
       side.columns?.map(({ values }) => el("span.figure", {}, values[index] ? grouped(values[index]) : "")),
       row.heat !== undefined && el("span.bar", {}, el("i", { style: { width: `${100 * row.heat}%` } })),
       el("span.control", {}, contrasted(briefControl(controlAt(which, index)), otherControl)),
@@ -82,7 +83,7 @@ function listingView(model, { onScroll, onSelect }) {
 
   const heads = sides.map((side, which) => el("div.half", {},
     el("span.text", {}, sides.length > 1 ? SIDE_NAMES[which] : "instruction"),
-    side.columns?.map(({ name }) => el("span.figure", {}, name)), side.columns && el("span.bar"),
+    side.columns?.map(({ name }) => el("span.figure", {}, name)), side.heat && el("span.bar", {}, side.heatName),
     el("span.control", { title: CONTROL_KEY }, "control"), el("span.live", {}, "live")));
   new ResizeObserver(() => draw()).observe(scroller);
   return {

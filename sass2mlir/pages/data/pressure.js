@@ -44,14 +44,17 @@ function pressureView(model, goTo) {
     "svg.chart",
     { viewBox: `0 0 ${BUCKETS} ${CHART + STRIP + 3}`, preserveAspectRatio: "none", role: "img",
       "aria-label": "Live registers along the code", pointerdown: point, pointermove: point, pointerleave: () => refill(readout) },
-    sides.map((side, which) => side.live && curve(side, which)).reverse(),
+    sides.map((side, which) => side.live && curve(side, which)),
     [...heats].map(([at, heat]) => tick("heat", at, heat)), [...ticks].map(([at, kind]) => tick(kind, at)), frame,
   );
   const keys = sides.map((side, which) => el(
     `span.key.${which === sides.length - 1 ? "after" : "before"}`, {}, sides.length > 1 && `${SIDE_NAMES[which]}: `,
-    side.live ? `at most ${greatest(side.live)} live, of ${side.registers} allotted` : "not known"));
+    side.live ? `up to ${greatest(side.live)} live of ${side.registers}` : "not known"));
+  const kinds = new Set(ticks.values()), words = { control: "control code", fault: "at fault" };
+  const swatches = [order.filter((kind) => kinds.has(kind)).map((kind) => el(`span.swatch.${kind}`, {}, words[kind] ?? kind)),
+    heats.size > 0 && el("span.swatch.heat", {}, sides[0].heatName)];
   return {
-    node: el("div.pressure", {}, el("div.legend", {}, el("b", {}, "Register pressure"), keys, readout), chart),
+    node: el("div.pressure", {}, el("div.legend", {}, el("b", {}, "Register pressure"), keys, swatches, readout), chart),
     frame: (first, last) => fill(frame, {
       x: (first / rows.length) * BUCKETS, width: Math.max(2, ((last + 1 - first) / rows.length) * BUCKETS) }, []),
   };

@@ -1,9 +1,9 @@
 // The execution in which a hang or a race was found: a lane for each warp, and a column for each step.
 
-const LANE = 46, COLUMN = 62, GAP = 26, LANE_LABEL = 118, HANG_WIDTH = 250;
+const LANE = 52, COLUMN = 62, GAP = 26, LANE_LABEL = 118, HANG_WIDTH = 250;
 const LETTERS = { reads: "R", writes: "W", updates: "A", runs: "!" };
 // Where a warp does several things in one step, the first of these is drawn.
-const PROMINENCE = ["hangs", "runs", "writes", "reads", "updates", "sends", "waits", "arrives", "passes", "ends"];
+const PROMINENCE = ["hangs", "runs", "writes", "reads", "updates", "sends", "passes", "waits", "arrives", "ends"];
 
 // Neighbouring warps of one block that do the same throughout share a lane.
 function lanesOf({ warps, blocks, moments }) {
@@ -60,12 +60,12 @@ function timelineView(timeline, code) {
   const hangs = timeline.moments.some((moment) => moment.action === "hangs");
   const width = x + (hangs ? HANG_WIDTH : COLUMN), height = lanes.length * LANE + 14;
   const yOf = (lane) => lanes.indexOf(lane) * LANE + 22;
-  const caption = el("p.caption", {}, "Point at an event to read it, or click to see its instruction.");
+  const caption = el("p.caption", {}, "Point at an event to read it, or click to see its instruction."), drawn = new Set();
   const describe = (moment) => [told(moment), " at ", el("code", {}, `${hex(moment.offset)} ${code.textAt(moment.offset)}`)];
 
   function laneView(lane) {
-    const y = yOf(lane), end = lane.moments.find((moment) => moment.action === "ends");
-    const waits = lane.moments.filter((moment) => moment.action === "waits").map((wait) => {
+    const y = yOf(lane), end = lane.moments.findLast((moment) => ["ends", "hangs"].includes(moment.action));
+    const waits = lane.moments.filter((moment) => moment.action === "waits" && !moment.is_at_fault).map((wait) => {
       const later = lane.moments.slice(lane.moments.indexOf(wait));
       const until = later.find((m) => m.action === "hangs" || (m.action === "passes" && m.subject === wait.subject));
       const gap = timeline.gaps.find((step) => step > wait.step && step <= (until?.step ?? Infinity));
@@ -74,8 +74,10 @@ function timelineView(timeline, code) {
     });
     const events = [...new Set(lane.moments.map((moment) => moment.step))].map((step) => {
       const order = (moment) => PROMINENCE.indexOf(moment.action) - 100 * moment.is_at_fault;
-      const all = lane.moments.filter((moment) => moment.step === step).sort((a, b) => order(a) - order(b));
-      const [shown] = all, explain = () => refill(caption, all.map((m, at) => [at ? "; " : "", describe(m)]));
+      const all = lane.moments.filter((moment) => moment.step === step);
+      const [shown] = all.toSorted((a, b) => order(a) - order(b));
+      drawn.add(shown.action);
+      const explain = () => refill(caption, all.map((m, at) => [at ? "; " : "", describe(m)]));
       const lack = shown.action === "hangs" && shown.subject.replace(/^.*?which (is|has) |(;| of ending).*/g, "");
       return svg(
         `g.event${shown.is_at_fault ? ".fault" : ""}`,
@@ -106,7 +108,7 @@ function timelineView(timeline, code) {
     views.map((view) => view.line), gaps, openings, conflict, views.map((view) => view.events)));
   new ResizeObserver(() => (scroller.scrollLeft = (to?.[0] ?? x) - scroller.clientWidth + (hangs ? HANG_WIDTH : 2 * COLUMN)))
     .observe(scroller);
-  const actions = PROMINENCE.filter((action) => timeline.moments.some((moment) => moment.action === action));
+  const actions = PROMINENCE.filter((action) => drawn.has(action));
   return el(
     "figure.timeline", {},
     el("div.legend", {}, el("b", {}, "One interleaving, from left to right"),
