@@ -1,6 +1,27 @@
 """Walks over any directed graph of numbered nodes."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+
+
+def reach(starts: Iterable[int], successors: Callable[[int], Iterable[int]]) -> set[int]:
+    """The starts, and all that they lead to."""
+    seen = set(starts)
+    pending = list(seen)
+    while pending:
+        for successor in successors(pending.pop()):
+            if successor not in seen:
+                seen.add(successor)
+                pending.append(successor)
+    return seen
+
+
+def invert(successors: Sequence[Sequence[int]]) -> tuple[tuple[int, ...], ...]:
+    """The predecessors of each node."""
+    predecessors: list[list[int]] = [[] for _ in successors]
+    for node, targets in enumerate(successors):
+        for target in targets:
+            predecessors[target].append(node)
+    return tuple(map(tuple, predecessors))
 
 
 def reverse_post_order(

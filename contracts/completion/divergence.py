@@ -7,13 +7,13 @@ from sass2mlir.contracts.verdict import Verdict, unknown
 from sass2mlir.isa.registers import UNIFORM_REGISTERS
 from sass2mlir.isa.timing.counters import signals
 from sass2mlir.kernel.model import Kernel
-from sass2mlir.kernel.warp import Region, parked_uniforms, warp_graph
+from sass2mlir.kernel.warp import Region, divergent_regions, parked_uniforms
 
 
 def findings(kernel: Kernel, code: Code) -> Iterator[Verdict]:
     for index in code.reachable:
         profile = code.profiles[index]
-        # The warp enters as one, and the graph of its divergence is costly: ask for it only at need.
+        # The warp enters as one, and finding where it diverges is costly: ask only at need.
         if (profile.held_reads | profile.held_writes) & UNIFORM_REGISTERS and _outlasts_its_run(code, index):
             region = kernel.analysis(_interleaving).get(code.flow.block_of[index])
             if region and (finding := _follow(code, index, region)):
@@ -23,8 +23,8 @@ def findings(kernel: Kernel, code: Code) -> Iterator[Verdict]:
 def _interleaving(kernel: Kernel) -> dict[int, Region]:
     """By block, the regions whose sides may really take turns.
 
-    The graph must assume divergence wherever it cannot exclude it. But code that overwrites uniform registers
-    which parked threads would still need was compiled for a warp that stays together, whatever its timing.
+    The analysis must assume divergence wherever it cannot exclude it. But code that overwrites uniform
+    registers which parked threads would still need was compiled for a warp that stays together.
     """
     code, parked = kernel.analysis(code_of), kernel.analysis(parked_uniforms)
 
@@ -33,7 +33,7 @@ def _interleaving(kernel: Kernel) -> dict[int, Region]:
         return any(profile.writes & parked[number] for profile in code.profiles[block.start : block.end])
 
     regions = (
-        region for region in kernel.analysis(warp_graph).regions if not any(map(overwrites, region.blocks))
+        region for region in kernel.analysis(divergent_regions) if not any(map(overwrites, region.blocks))
     )
     return {block: region for region in regions for block in region.blocks}
 

@@ -4,8 +4,8 @@ from collections.abc import Hashable
 from enum import Enum, auto
 from typing import NamedTuple, TypeAlias
 
+from sass2mlir.graphs import reach
 from sass2mlir.isa.operation import Access, Operand, Operation
-from sass2mlir.kernel.outline import reach
 
 Term: TypeAlias = int
 

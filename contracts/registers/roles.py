@@ -8,11 +8,12 @@ from sass2mlir.contracts.registers.inheritance import inherited_counts
 from sass2mlir.contracts.registers.steering import Constants, execute, reachable, taken_ways
 from sass2mlir.contracts.verdict import Subject, Verdict, unknown, violated
 from sass2mlir.errors import RefusalError
+from sass2mlir.graphs import reach
 from sass2mlir.isa.operation import WORD_BYTES, Kind, Operation
 from sass2mlir.kernel.budget import GRANULE, RESERVED_REGISTERS, allocated
 from sass2mlir.kernel.flow import control_flow
 from sass2mlir.kernel.model import Kernel
-from sass2mlir.kernel.outline import Outline, reach
+from sass2mlir.kernel.outline import Outline
 from sass2mlir.launch.model import Dimensions
 
 _ROLE_LIMITS = range(24, 257, GRANULE)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from sass2mlir.errors import RefusalError
+from sass2mlir.graphs import reach
 from sass2mlir.ir.passes import Declined, PassResult
 from sass2mlir.isa import codec
 from sass2mlir.isa.meaning.formula import TRUE, Expr
@@ -11,7 +12,6 @@ from sass2mlir.isa.operation import ALWAYS, WORD_BYTES, EncodingError, Operand, 
 from sass2mlir.isa.registers import CONSTANT_REGISTERS, PT, Register
 from sass2mlir.kernel.draft import Draft, Group, Listing, Merge
 from sass2mlir.kernel.model import Kernel
-from sass2mlir.kernel.outline import reach
 from sass2mlir.kernel.transfers import goes_on
 from sass2mlir.machine.instructions.transfers import size_of
 from sass2mlir.passes.carrying import Carriers, instruction, packed, unpacked, words_in

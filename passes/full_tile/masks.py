@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from sass2mlir.binary.function import PARAMETERS
+from sass2mlir.graphs import reach
 from sass2mlir.isa.meaning.formula import Expr
 from sass2mlir.isa.operation import Operand
 from sass2mlir.isa.registers import PT, UPT
-from sass2mlir.kernel.outline import reach
 from sass2mlir.machine.instructions.operands import is_predicate
 from sass2mlir.machine.memory import Space
 from sass2mlir.traffic.symbols import BLOCK, THREAD, constant_offset, is_block_wide, leaves

@@ -4,7 +4,8 @@ import dataclasses
 from collections.abc import Sequence
 from itertools import accumulate
 
-from sass2mlir.kernel.flow import control_flow, invert
+from sass2mlir.graphs import invert
+from sass2mlir.kernel.flow import control_flow
 from sass2mlir.kernel.intent import Intent, Step
 from sass2mlir.kernel.loops import loop_depths
 from sass2mlir.kernel.model import Kernel

@@ -8,8 +8,8 @@ from sass2mlir.errors import RefusalError
 from sass2mlir.isa.codec import encode
 from sass2mlir.isa.operation import WORD_BYTES, EncodingError
 from sass2mlir.kernel.load import decode_kernel
-from sass2mlir.kernel.model import Kernel, References
-from sass2mlir.kernel.references import references
+from sass2mlir.kernel.model import Kernel
+from sass2mlir.kernel.references import References, references
 from sass2mlir.kernel.transfers import ANCHORED_WAYS, TRANSFER_OPCODES, placeless, transfer_of
 
 _PADDING = (0x000FC000 << 96 | 0x7918).to_bytes(WORD_BYTES, "little")  # the NOP that fills up a section

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
-from sass2mlir.graphs import reverse_post_order
+from sass2mlir.graphs import reach, reverse_post_order
 from sass2mlir.host.image import WORD, UnreadableError
 from sass2mlir.host.instructions import Instruction
 from sass2mlir.host.program import Program
@@ -225,10 +225,4 @@ def _leading_to(blocks: dict[int, Block], goals: Iterable[int]) -> set[int]:
     for start, block in blocks.items():
         for successor in block.successors:
             predecessors[successor].append(start)
-    work = list(goals)
-    found = set(work)
-    while work:
-        fresh = set(predecessors[work.pop()]) - found
-        found |= fresh
-        work += fresh
-    return found
+    return reach(goals, predecessors.__getitem__)

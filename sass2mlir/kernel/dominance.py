@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 
-from sass2mlir.graphs import reverse_post_order
-from sass2mlir.kernel.flow import invert
-from sass2mlir.kernel.outline import reach
+from sass2mlir.graphs import invert, reach, reverse_post_order
 
 
 class PostDominators:

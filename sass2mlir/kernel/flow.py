@@ -1,9 +1,8 @@
 """The control-flow graph of one thread."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
-from sass2mlir.graphs import reverse_post_order
+from sass2mlir.graphs import invert, reverse_post_order
 from sass2mlir.kernel.model import Kernel
 from sass2mlir.kernel.outline import Outline
 from sass2mlir.kernel.references import references
@@ -54,14 +53,6 @@ def control_flow(kernel: Kernel) -> Flow:
     ]
     escapes = frozenset(outline.block_of[index] for index in returns)
     return Flow(blocks, order, entries, tuple(outline.block_of), escapes)
-
-
-def invert(successors: Sequence[Sequence[int]]) -> tuple[tuple[int, ...], ...]:
-    predecessors: list[list[int]] = [[] for _ in successors]
-    for node, targets in enumerate(successors):
-        for target in targets:
-            predecessors[target].append(node)
-    return tuple(map(tuple, predecessors))
 
 
 def _jumps(outline: Outline) -> list[tuple[int, ...]]:

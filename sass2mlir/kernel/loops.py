@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 
+from sass2mlir.graphs import reach
 from sass2mlir.kernel.model import Kernel
-from sass2mlir.kernel.outline import Outline, reach
+from sass2mlir.kernel.outline import Outline
 
 
 def loop_depths(kernel: Kernel) -> tuple[int, ...]:

@@ -1,9 +1,9 @@
 """Blocks and routines: what the instructions say about control flow, before any data flow."""
 
 import functools
-from collections.abc import Callable, Iterable
 from itertools import pairwise
 
+from sass2mlir.graphs import invert, reach
 from sass2mlir.isa.operation import WORD_BYTES
 from sass2mlir.kernel.model import Kernel
 from sass2mlir.kernel.moves import MOVE_OPCODES, moved_integer
@@ -20,17 +20,6 @@ from sass2mlir.kernel.transfers import (
 )
 
 _ADDRESS_HALF_RELOCATIONS = (56, 57)
-
-
-def reach(starts: Iterable[int], successors: Callable[[int], Iterable[int]]) -> set[int]:
-    seen = set(starts)
-    pending = list(seen)
-    while pending:
-        for successor in successors(pending.pop()):
-            if successor not in seen:
-                seen.add(successor)
-                pending.append(successor)
-    return seen
 
 
 class Outline:
@@ -94,12 +83,8 @@ class Outline:
         return sorted({0, *self.symbols}.union(*self.callees.values()))
 
     @functools.cached_property
-    def predecessors(self) -> list[list[int]]:
-        predecessors: list[list[int]] = [[] for _ in self.spans]
-        for block, successors in enumerate(self.successors):
-            for successor in successors:
-                predecessors[successor].append(block)
-        return predecessors
+    def predecessors(self) -> tuple[tuple[int, ...], ...]:
+        return invert(self.successors)
 
     @functools.cached_property
     def _all_returns(self) -> list[int]:

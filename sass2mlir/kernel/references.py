@@ -1,17 +1,35 @@
 """Every instruction that names a code position, and whether those positions may change."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 from sass2mlir.isa.operation import Kind, Operand
-from sass2mlir.kernel.model import Kernel, Pin, References
+from sass2mlir.kernel.model import Kernel
 from sass2mlir.kernel.outline import Outline
 from sass2mlir.kernel.returns import return_addresses, use_as_data
 from sass2mlir.kernel.tables import TABLE_BANK, find_table, function_pointers, read_table, require_disjoint
 from sass2mlir.kernel.tracing import Tracer
-from sass2mlir.kernel.transfers import ANCHORED_WAYS, Way, refusal
+from sass2mlir.kernel.transfers import ANCHORED_WAYS, Pin, Way, refusal
 
 # Separately compiled code adds this to a table's index, and the linker takes it off the load's offset.
 _LINKER_BIAS = 0x8000
+
+
+class References(NamedTuple):
+    """The instructions that name a code position inside their own function."""
+
+    # Branches, BSSY, calls, LEPC, WARPSYNC.COLLECTIVE and the MOVs of return addresses, to what they name.
+    targets: Mapping[int, int]
+    # Indirect branches, to the entries of their jump table in the table's own order.
+    tables: Mapping[int, tuple[int, ...]]
+    # RET.REL, BRX and indirect CALL.REL: their field aims at offset 0, wherever they stand.
+    anchored: frozenset[int]
+    # Indirect branches, to the byte offset of their table in `Function.constants`. Two may share one.
+    table_offsets: Mapping[int, int]
+    # Instructions whose relocation names a position in this function. They are not among `targets`.
+    relocated: Mapping[int, int]
+    # Where a position is named in a way that cannot be fixed up. The graph is known all the same.
+    pins: tuple[Pin, ...]
 
 
 def references(kernel: Kernel) -> References:

@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 from sass2mlir.isa.operation import IMPLICIT, WORD_BYTES, Operand, Operation
 from sass2mlir.isa.registers import mask_of
-from sass2mlir.kernel.model import Pin
 from sass2mlir.kernel.moves import moved_integer, stack_step
 from sass2mlir.kernel.outline import Outline
 from sass2mlir.kernel.tracing import Place, Sources, Tracer, copies_of, is_slot, moves_stack, overwrites
-from sass2mlir.kernel.transfers import Way, refusal
+from sass2mlir.kernel.transfers import Pin, Way, refusal
 
 # ptxas fills part of a fresh register with these, and lets them carry along whatever the rest of it held.
 _INSERTS = ("PRMT", "P2R")

@@ -7,10 +7,11 @@ Trusted, as the calling convention: a callee restores the stack pointer, a stack
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TypeAlias
 
+from sass2mlir.graphs import reach
 from sass2mlir.isa.operation import IMPLICIT, Kind, Operation
 from sass2mlir.isa.registers import STACK_POINTER, Register
 from sass2mlir.kernel.moves import moved, stack_access, stack_step
-from sass2mlir.kernel.outline import Outline, reach
+from sass2mlir.kernel.outline import Outline
 from sass2mlir.kernel.transfers import refusal
 
 # A register, or `_STACK` plus a slot's offset from the stack pointer.

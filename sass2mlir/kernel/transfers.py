@@ -30,6 +30,13 @@ class Transfer(NamedTuple):
     register: Register | None  # holds the destination of an indirect transfer
 
 
+class Pin(NamedTuple):
+    """A reason why code may not move, and the instructions that give it."""
+
+    reason: str
+    indices: tuple[int, ...]
+
+
 ANCHORED_WAYS = (Way.TABLE, Way.INDIRECT_CALL, Way.RETURN)
 RETURNING_WAYS = (Way.RETURN, Way.ABSOLUTE_RETURN)
 _WAYS = {

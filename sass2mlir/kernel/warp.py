@@ -6,21 +6,21 @@ running threads wait, yield or exit, until they join: at a BSYNC set up before t
 
 from typing import NamedTuple
 
+from sass2mlir.graphs import reach
 from sass2mlir.isa.operation import Operation
 from sass2mlir.isa.registers import FILE_OF, UNIFORM_REGISTERS, File
-from sass2mlir.kernel.flow import control_flow, invert
-from sass2mlir.kernel.liveness import Liveness, liveness
+from sass2mlir.kernel.flow import control_flow
+from sass2mlir.kernel.liveness import liveness
 from sass2mlir.kernel.model import Kernel
-from sass2mlir.kernel.outline import Outline, reach
+from sass2mlir.kernel.outline import Outline
 from sass2mlir.kernel.uniformity import varying_exits
 
 _PARKING = frozenset(
     ("", "BAR", "BPT", "BREAK", "BSYNC", "ENDCOLLECTIVE", "EXIT", "NANOSLEEP", "SYNCS", "WARPSYNC", "YIELD")
 )
 _MARKERS = _PARKING | {"BSSY", "BMOV"}
-_ROUNDS = (
-    4  # divergence makes values vary, which makes more divergence; after these, every branch may diverge
-)
+# Divergence makes values vary, which makes more divergence. After so many rounds, every branch may diverge.
+_ROUNDS = 4
 
 
 class Region(NamedTuple):
@@ -31,42 +31,19 @@ class Region(NamedTuple):
     resumes: tuple[int, ...]  # the instructions at which parked threads go on
 
 
-class WarpGraph(NamedTuple):
-    """Nodes: Flow's blocks, then a hub for each region, from where threads park to where they resume."""
-
-    successors: tuple[tuple[int, ...], ...]
-    predecessors: tuple[tuple[int, ...], ...]
-    region_of: tuple[int | None, ...]  # by block; None where the warp is together
-    regions: tuple[Region, ...]
-
-
-def warp_graph(kernel: Kernel) -> WarpGraph:
-    """Use as `kernel.analysis(warp_graph)`."""
-    flow = kernel.analysis(control_flow)
-    regions = _Divergence(kernel).regions()
-    successors = [block.successors for block in flow.blocks]
-    region_of: list[int | None] = [None] * len(flow.blocks)
-    for number, region in enumerate(regions):
-        for block in region.blocks:
-            region_of[block] = number
-        for block in sorted({flow.block_of[index] for index in region.parks}):
-            successors[block] += (len(successors),)
-        successors.append(tuple(sorted({flow.block_of[index] for index in region.resumes})))
-    return WarpGraph(tuple(successors), invert(successors), tuple(region_of), regions)
+def divergent_regions(kernel: Kernel) -> tuple[Region, ...]:
+    """Use as `kernel.analysis(divergent_regions)`. They are disjoint. Elsewhere the warp is together."""
+    return _Divergence(kernel).regions()
 
 
 def parked_uniforms(kernel: Kernel) -> tuple[int, ...]:
     """By block, the uniform registers that parked threads may still read. A write to one is seen by them."""
-    graph = kernel.analysis(warp_graph)
-    masks = [_uniforms_live_at(kernel, set(region.resumes)) for region in graph.regions]
-    return tuple(0 if region is None else masks[region] for region in graph.region_of)
-
-
-def warp_liveness(kernel: Kernel) -> Liveness:
-    """Liveness for the whole warp: one thread's, and the uniform registers of those that are parked."""
-    parked = kernel.analysis(parked_uniforms)
-    live_in, live_out = (tuple(map(int.__or__, masks, parked)) for masks in kernel.analysis(liveness))
-    return Liveness(live_in, live_out)
+    masks = [0] * len(kernel.analysis(control_flow).blocks)
+    for region in kernel.analysis(divergent_regions):
+        mask = _uniforms_live_at(kernel, set(region.resumes))
+        for block in region.blocks:
+            masks[block] = mask
+    return tuple(masks)
 
 
 def _uniforms_live_at(kernel: Kernel, points: set[int]) -> int:

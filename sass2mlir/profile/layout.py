@@ -7,10 +7,11 @@ from sass2mlir.binary.function import Function
 from sass2mlir.binary.lines import read_lines
 from sass2mlir.binary.sources import source_of
 from sass2mlir.errors import RefusalError
+from sass2mlir.graphs import reach
 from sass2mlir.isa.operation import WORD_BYTES
 from sass2mlir.kernel.loops import loop_depths
 from sass2mlir.kernel.model import Kernel
-from sass2mlir.kernel.outline import Outline, reach
+from sass2mlir.kernel.outline import Outline
 from sass2mlir.profile.model import SourceLine
 
 

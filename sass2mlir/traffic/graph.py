@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
-from sass2mlir.graphs import reverse_post_order
+from sass2mlir.graphs import reach, reverse_post_order
 from sass2mlir.kernel.dominance import PostDominators
 from sass2mlir.kernel.model import Kernel
-from sass2mlir.kernel.outline import Outline, reach
+from sass2mlir.kernel.outline import Outline
 from sass2mlir.kernel.references import require_movable
 from sass2mlir.kernel.transfers import Way, refusal
 

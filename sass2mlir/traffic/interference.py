@@ -7,9 +7,9 @@ memory needs one where threads synchronize: elsewhere, a weak access need not se
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from sass2mlir.graphs import reach
 from sass2mlir.isa.meaning.formula import TRUE, Expr
 from sass2mlir.kernel.draft import Merge, Part
-from sass2mlir.kernel.outline import reach
 from sass2mlir.machine.memory import Space
 from sass2mlir.traffic.accesses import Access, Role
 from sass2mlir.traffic.addresses import Addresses

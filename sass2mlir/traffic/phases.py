@@ -2,8 +2,8 @@
 
 import functools
 
+from sass2mlir.graphs import reach
 from sass2mlir.isa.meaning.formula import Expr
-from sass2mlir.kernel.outline import reach
 from sass2mlir.traffic.accesses import Role
 from sass2mlir.traffic.symbols import is_block_wide, leaves
 from sass2mlir.traffic.trace import Trace

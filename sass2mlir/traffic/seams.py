@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from sass2mlir.binary.attributes import is_understood, name_of, required_cluster
 from sass2mlir.binary.function import PARAMETERS
+from sass2mlir.graphs import reach
 from sass2mlir.isa.meaning.formula import Expr
 from sass2mlir.isa.operation import Kind, Operand
 from sass2mlir.isa.registers import CONSTANT_REGISTERS, STACK_POINTER, File
 from sass2mlir.kernel.flow import control_flow
-from sass2mlir.kernel.outline import reach
 from sass2mlir.traffic.accesses import Role
 from sass2mlir.traffic.chain import Stage
 from sass2mlir.traffic.interference import Obstacle

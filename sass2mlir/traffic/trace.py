@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from sass2mlir.binary.attributes import required_threads
+from sass2mlir.graphs import reach
 from sass2mlir.isa.meaning.formula import FALSE, TRUE, Expr, join, number, select
 from sass2mlir.isa.operation import Kind, Operation
 from sass2mlir.isa.registers import Register, registers_in
 from sass2mlir.kernel.model import Kernel
-from sass2mlir.kernel.outline import reach
 from sass2mlir.kernel.transfers import Way, follows_its_predicates
 from sass2mlir.launch.file import MAX_BLOCK, MAX_GRID
 from sass2mlir.machine.instructions.operands import is_predicate

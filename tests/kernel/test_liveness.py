@@ -5,7 +5,7 @@ from sass2mlir.isa.registers import ALL_REGISTERS, REGISTER_NAMED, File, mask_of
 from sass2mlir.kernel.flow import control_flow
 from sass2mlir.kernel.liveness import liveness
 from sass2mlir.kernel.load import decode_kernel
-from sass2mlir.kernel.warp import parked_uniforms, warp_graph, warp_liveness
+from sass2mlir.kernel.warp import divergent_regions, parked_uniforms
 from tests.support.assemble import assemble
 from tools.toolchain import KERNELS, compile_cubin
 
@@ -63,7 +63,7 @@ def test_a_device_function_keeps_everything_for_its_caller():
     ],
 )
 def test_where_the_warp_may_be_apart(changes, apart):
-    regions = assemble(DIAMOND.format(**USUAL | changes)).analysis(warp_graph).regions
+    regions = assemble(DIAMOND.format(**USUAL | changes)).analysis(divergent_regions)
     assert tuple(block for region in regions for block in region.blocks) == apart
 
 
@@ -72,13 +72,14 @@ def test_a_value_set_on_one_side_makes_a_later_branch_diverge():
     source = """S2R R2, SR_TID.X; MOV R3, RZ; ISETP.NE.AND P0, PT, R2, RZ, PT
         BSSY B0, `after; @P0 BRA `join; {}; join: """
     for side, count in (("NOP", 1), ("MOV R3, 0x1", 2)):
-        assert len(assemble(source.format(side) + later).analysis(warp_graph).regions) == count
+        assert len(assemble(source.format(side) + later).analysis(divergent_regions)) == count
 
 
 def test_a_uniform_register_is_live_for_the_threads_that_are_parked():
     kernel, bit = assemble(DIAMOND.format(**USUAL)), 1 << REGISTER_NAMED["UR4"]
     assert not kernel.analysis(liveness).live_out[1] & bit
-    assert kernel.analysis(warp_liveness).live_out[1] & bit
     assert kernel.analysis(parked_uniforms) == (0, bit, bit, bit, 0)
-    graph = kernel.analysis(warp_graph)
-    assert {1, 2} <= set(graph.successors[5]) and 5 in graph.successors[3]
+    (region,) = kernel.analysis(divergent_regions)
+    block_of = kernel.analysis(control_flow).block_of
+    assert {1, 2} <= {block_of[index] for index in region.resumes}
+    assert 3 in {block_of[index] for index in region.parks}

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from enum import StrEnum
 
 from sass2mlir.contracts.concurrency.slices.roles import ASYNC_PROXY, PRODUCTS, is_init, is_test
+from sass2mlir.graphs import reach
 from sass2mlir.kernel.flow import control_flow
-from sass2mlir.kernel.outline import reach
 from sass2mlir.machine.hopper.wgmma import WARPGROUP
 from sass2mlir.machine.threads import WARP, Threads
 from tools.concurrency.trace import Access, Divider, Trace

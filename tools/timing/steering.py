@@ -5,12 +5,13 @@ This asks neither the `completion` contract nor its table of distances. In doubt
 
 from collections.abc import Callable, Iterable, Sequence
 
+from sass2mlir.graphs import invert
 from sass2mlir.isa.operation import GUARD, Kind, Operation
 from sass2mlir.isa.registers import ALL_REGISTERS
 from sass2mlir.isa.timing.distances import horizon_of
 from sass2mlir.isa.timing.profile import profiles_of
 from sass2mlir.isa.traits import Trait, traits_of
-from sass2mlir.kernel.flow import control_flow, invert
+from sass2mlir.kernel.flow import control_flow
 from sass2mlir.kernel.model import Kernel
 
 _ADDRESSING = (Kind.ADDRESS, Kind.DESCRIBED, Kind.CONSTANT, Kind.BINDLESS)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from sass2mlir.contracts.concurrency.slices.roles import GLOBAL_WRITES, Role, Roles
-from sass2mlir.kernel.outline import reach
+from sass2mlir.graphs import reach
 
 
 def stores_before(roles: Roles, load: int) -> set[int]:

@@ -3,11 +3,12 @@
 import functools
 from collections.abc import Iterator
 
+from sass2mlir.graphs import reach
 from sass2mlir.isa.control import SCOREBOARDS
 from sass2mlir.kernel.dominance import PostDominators
 from sass2mlir.kernel.flow import control_flow
 from sass2mlir.kernel.model import Kernel
-from sass2mlir.kernel.outline import Outline, reach
+from sass2mlir.kernel.outline import Outline
 from sass2mlir.kernel.transfers import RETURNING_WAYS, Way
 
 _IDLE = ("EXIT", "BSYNC", "BRA", "NOP", "WARPSYNC")

@@ -7,13 +7,13 @@ from enum import IntEnum
 from sass2mlir.binary import attributes
 from sass2mlir.binary.attributes import Id
 from sass2mlir.contracts.concurrency.slices.frames import FIRST_SLOT, spills_of
+from sass2mlir.graphs import reach
 from sass2mlir.isa.operation import GUARD, WORD_BYTES, Kind, Operation
 from sass2mlir.isa.registers import CONSTANT_REGISTERS, File, mask_of, registers_in
 from sass2mlir.kernel.flow import control_flow
 from sass2mlir.kernel.gatherings import gatherings
 from sass2mlir.kernel.model import Kernel
 from sass2mlir.kernel.named import named_reads
-from sass2mlir.kernel.outline import reach
 from sass2mlir.kernel.tracing import copies_of
 from sass2mlir.kernel.transfers import refusal
 

@@ -23,7 +23,7 @@ from sass2mlir.kernel.gatherings import gathered_registers
 from sass2mlir.kernel.intent import Intent
 from sass2mlir.kernel.model import Kernel
 from sass2mlir.kernel.named import named_registers
-from sass2mlir.kernel.warp import parked_uniforms, warp_graph
+from sass2mlir.kernel.warp import divergent_regions, parked_uniforms
 
 _LOWEST_UNIFORM = File.UR(4)  # ptxas leaves the first four alone
 
@@ -37,8 +37,8 @@ def closed_registers(source: Kernel) -> list[int]:
     flow = source.analysis(control_flow)
     if flow.escapes or not source.function.is_entry:
         return [ALL_REGISTERS] * (len(flow.blocks) + 1)
-    regions = source.analysis(warp_graph).region_of
-    masks = [0, *(0 if region is None else UNIFORM_REGISTERS for region in regions)]
+    apart = {block for region in source.analysis(divergent_regions) for block in region.blocks}
+    masks = [0, *(UNIFORM_REGISTERS if block in apart else 0 for block in range(len(flow.blocks)))]
     for index, mask in (
         *source.analysis(named_registers).items(),
         *source.analysis(gathered_registers).items(),

@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from sass2mlir.errors import RefusalError
+from sass2mlir.graphs import reach
 from sass2mlir.isa.operation import WORD_BYTES
 from sass2mlir.kernel.model import Kernel
-from sass2mlir.kernel.outline import Outline, reach
+from sass2mlir.kernel.outline import Outline
 from sass2mlir.launch.anonymous import anonymous
 from sass2mlir.launch.model import Launch
 from sass2mlir.tiles.program import Program

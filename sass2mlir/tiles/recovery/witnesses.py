@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from sass2mlir.kernel.outline import reach
+from sass2mlir.graphs import reach
 from sass2mlir.tiles.program import Gemm, Program, View
 from sass2mlir.tiles.recovery.result import Step
 from sass2mlir.tiles.recovery.running.state import Trace

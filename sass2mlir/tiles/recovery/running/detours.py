@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from sass2mlir.graphs import reach
 from sass2mlir.isa.meaning import formula_of
 from sass2mlir.isa.meaning.formula import Primitive, make, select
 from sass2mlir.isa.operation import WORD_BYTES
@@ -17,7 +18,7 @@ from sass2mlir.kernel.dominance import PostDominators
 from sass2mlir.kernel.flow import control_flow
 from sass2mlir.kernel.liveness import liveness
 from sass2mlir.kernel.model import Kernel
-from sass2mlir.kernel.outline import Outline, reach
+from sass2mlir.kernel.outline import Outline
 from sass2mlir.machine.memory import is_uniform
 from sass2mlir.machine.threads import NOBODY, Threads
 from sass2mlir.tiles.recovery.data.elementwise import Composition
