@@ -62,6 +62,15 @@ class Joining(NamedTuple):
     binding: "Binding"
 
 
+class Probing(NamedTuple):
+    """What a kernel with probes stands for. The places are the pass's certificate."""
+
+    original: Kernel
+    places: tuple[int, ...]  # by instruction of the original
+    image: bytes  # the finished file
+    bindings: "tuple[Binding, ...]"  # all of its sidecar's
+
+
 @dataclass(frozen=True, slots=True)
 class Premises:
     """What the contracts that execute a block are told, beside its launch."""
@@ -81,6 +90,7 @@ class Subject:
     replacement: Replacement | None = None  # it inherits nothing, so it has no `edit`
     drafting: Drafting | None = None
     joining: Joining | None = None
+    probing: Probing | None = None
 
 
 class Outcome(StrEnum):

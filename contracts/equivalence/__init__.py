@@ -36,6 +36,10 @@ def check(subject: Subject) -> Verdict:
         from sass2mlir.contracts.equivalence import joining
 
         return joining.verdict_on(candidate, subject.joining)
+    if subject.probing:
+        from sass2mlir.contracts.equivalence import probing
+
+        return probing.verdict_on(candidate, subject.probing)
     if edit is None:
         return unknown("there is no original to compare with")
     return compare(edit.original, candidate, edit.intent.block_starts, for_edit(edit, candidate))

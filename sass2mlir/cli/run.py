@@ -29,18 +29,20 @@ if TYPE_CHECKING:
 def run(
     source: Path, launch: Path, kernel: str, timeout: float, on: str, steps: int | None, save: Path | None
 ) -> ExitStatus:
-    """Run a cubin's kernels on a Hopper GPU or on the CPU, and summarize the buffers.
+    """Run a cubin's kernels on a Hopper GPU or on the CPU, and summarize the buffers and any timers.
 
     Example: sass2mlir run kernels.cubin --launch launches.json --on cpu --save out.npz
     """
     from sass2mlir.binary.publish import require_writable, write_atomically
     from sass2mlir.launch.arrays import archive
     from sass2mlir.pipeline.programs import programs_in
+    from sass2mlir.runtime.readings import describe_readings, recorded
     from sass2mlir.runtime.summary import describe_buffers
 
     if steps and on == "gpu":
         raise BadInputError("--steps limits the emulator: add --on cpu, or use --timeout")
     (program,) = programs_in([source], launch, kernel)
+    program, recordings = recorded(program)
     if save:
         require_writable(save)
     # The default suits a GPU. The emulator takes as long as it needs, unless it is told otherwise.
@@ -54,8 +56,11 @@ def run(
         return ExitStatus.UNKNOWN
     if save:
         write_atomically(save, archive(buffers))
+    readings = [(each, buffers.pop(each.buffer)) for each in recordings]
     if buffers:
         print(describe_buffers(buffers))
+    if readings:
+        print(describe_readings(readings, is_emulated=on == "cpu"))
     return ExitStatus.DONE
 
 
@@ -87,6 +92,7 @@ def _on_cpu(program: "Program", steps: int | None, timeout: float) -> "dict[Buff
                 Cubin.parse(program.image),
                 program.launches,
                 program.steps,
+                readings=program.readings,
                 step_limit=steps or STEP_LIMIT,
                 progress=show,
                 printing=lambda text: sys.stdout.write(text.decode(errors="backslashreplace")),

@@ -21,21 +21,21 @@ def emulate_steps(
     sources: Sequence[Launch],
     steps: Sequence[Step],
     contents: Mapping[str, Array] | None = None,
+    readings: Sequence[Buffer] = (),
     **options: Any,
 ) -> dict[Buffer, Array]:
-    """The buffers of the source launches afterwards. The rest is as for `emulate`."""
+    """The buffers of the source launches afterwards, and the readings. The rest is as for `emulate`."""
     launches, given = [step.launch for step in steps], contents or {}
     if launches == list(sources) and not any(step.resets for step in steps):
         return emulate(cubin, launches, given, **options).buffers
     # The new launches may mention a buffer in another order, or not at all.
-    arrays = {
-        b.name: given[b.name].copy() if b.name in given else initial_contents(b) for b in buffers_of(sources)
-    }
+    wanted = (*buffers_of(sources), *readings)
+    arrays = {b.name: given[b.name].copy() if b.name in given else initial_contents(b) for b in wanted}
     known = {**given, **arrays}  # a workspace may be given too
     passed = {b.name: known[b.name] for b in buffers_of(launches) if b.name in known}
     elsewhere = {name: array for name, array in arrays.items() if name not in passed}
     outcome = emulate(cubin, launches, passed, launching=partial(_reset, iter(steps), elsewhere), **options)
-    return {b: outcome[b.name] if b.name in passed else arrays[b.name] for b in buffers_of(sources)}
+    return {b: outcome[b.name] if b.name in passed else arrays[b.name] for b in wanted}
 
 
 def _reset(steps: Iterator[Step], elsewhere: dict[str, Array], grid: Grid) -> None:

@@ -90,6 +90,7 @@ def _pass(report: PassReport) -> Document:
         "declined": [{"offset": offset, "reason": reason} for offset, reason in report.declined],
         **(_replacement(report) if report.launch else {}),
         **({"fusion": _fusion(report.fused)} if report.fused else {}),
+        **({"timers": report.timing._asdict()} if report.timing else {}),
     }
 
 

@@ -30,6 +30,7 @@ from sass2mlir.passes.retile import Retile
 from sass2mlir.passes.schedule import Schedule
 from sass2mlir.passes.serialize import Serialize
 from sass2mlir.passes.shuffle import Shuffle
+from sass2mlir.passes.timers import Timers
 from sass2mlir.pipeline.transaction import Plan
 
 PASSES: dict[str, type[Pass] | type[Drafter]] = {
@@ -67,7 +68,7 @@ FOLLOW_UPS: tuple[Pass, ...] = (
     Schedule(),
 )
 
-_Step: TypeAlias = Pass | Drafter | Replacer | Fuse
+_Step: TypeAlias = Pass | Drafter | Replacer | Fuse | Timers
 Passes: TypeAlias = str | KernelPass | Sequence[str | KernelPass]
 _TRUTHS = {"0": False, "1": True, "false": False, "true": True}
 _READERS: dict[type, tuple[str, Callable[[str], object]]] = {
@@ -81,7 +82,7 @@ _PASS = re.compile(r"\s*([\w-]+)\s*(?:\{([^{}]*)\})?\s*")
 
 def every_pass(plugged: Iterable[KernelPass] = ()) -> Mapping[str, type[_Step]]:
     """Ours, and these. Those of installed packages are loaded only when they are named."""
-    kinds: dict[str, type[_Step]] = {**REPLACERS, Fuse.name: Fuse, **PASSES}
+    kinds: dict[str, type[_Step]] = {**REPLACERS, Fuse.name: Fuse, **PASSES, Timers.name: Timers}
     for step in plugged:
         if kinds.setdefault(step.name, type(step)) is not type(step):
             raise BadInputError(f"two passes are named '{step.name}'")
@@ -109,6 +110,8 @@ def parse_passes(passes: Passes, plugged: Sequence[KernelPass] = ()) -> tuple[_S
     for name in (*REPLACERS, Fuse.name):
         if sum(step.name == name for step in steps) > 1:
             raise BadInputError(f"pass {name} is named twice, and a launch can be replaced only once")
+    if any(isinstance(step, Timers) for step in steps[:-1]):
+        raise BadInputError("timers must be the last pass, and takes all its regions at once, joined by +")
     return tuple(steps)
 
 
@@ -167,5 +170,8 @@ def plan_for(
     fusion = next((step for step in steps if isinstance(step, Fuse)), None)
     if fusion and max_edits is not None:
         raise BadInputError("edits are counted within one kernel, and fuse spans several")
-    others = tuple(step for step in steps if not isinstance(step, Fuse))
-    return Plan(others, granted, assumes_noalias=assume_noalias, fusion=fusion, max_edits=max_edits)
+    timers = next((step for step in steps if isinstance(step, Timers)), None)
+    others = tuple(step for step in steps if not isinstance(step, Fuse | Timers))
+    return Plan(
+        others, granted, assumes_noalias=assume_noalias, fusion=fusion, max_edits=max_edits, timers=timers
+    )

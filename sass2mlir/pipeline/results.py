@@ -79,6 +79,14 @@ class Fused(NamedTuple):
     code: Function | None = None  # of the new kernel, before any other pass
 
 
+class Timing(NamedTuple):
+    """What `timers` has added to a kernel."""
+
+    regions: tuple[str, ...]
+    registers: tuple[int, int]  # before and after
+    notes: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True, slots=True)
 class PassReport:
     name: str
@@ -90,6 +98,7 @@ class PassReport:
     launch: Launch | None = None  # a replacing pass has a report for each
     proposed: Proposed | None = None
     fused: Fused | None = None
+    timing: Timing | None = None
     rejected: Function | None = None  # the candidate that a contract did not accept
     seconds: float = field(default=0, compare=False)
 
@@ -224,6 +233,14 @@ class Checked(NamedTuple):
 
 def _has_unread(holdings: "Holdings | None") -> bool:
     return bool(holdings and holdings.unread)
+
+
+def length_of(kernel: Kernel) -> int:
+    """Without the padding at the end."""
+    count = len(kernel.instructions)
+    while count and kernel.instructions[count - 1].operation.opcode == "NOP":
+        count -= 1
+    return count
 
 
 def places_in(kernel: Kernel, offsets: tuple[int, ...]) -> tuple[Place, ...]:

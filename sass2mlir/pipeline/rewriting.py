@@ -32,6 +32,10 @@ _IN_A_CONTAINER = Offer(
     obstacle="a replacement is launched through a sidecar, which a container has none of: "
     "take the cubin out with `sass2mlir list --extract FOLDER`"
 )
+_TIMERS_IN_A_CONTAINER = (
+    "its buffer is passed through a sidecar, which a container has none of: "
+    "take the cubin out with `sass2mlir list --extract FOLDER`"
+)
 
 
 class Work(NamedTuple):
@@ -95,6 +99,9 @@ def rewrite_file(
 ) -> Rewritten:
     """Under `strict`, a refusal leaves the output unwritten."""
     path, container = work.selection.path, work.selection.container
+    if (timers := work.plan.timers) and (container or not launch):
+        obstacle = _TIMERS_IN_A_CONTAINER if container else "the grid sizes its buffer, so it needs --launch"
+        raise BadInputError(f"{timers.name}: {obstacle}")
     if container:
         if sidecar:
             raise BadInputError(f"a sidecar binds bare cubins, and a {container.format} would not read it")
@@ -108,10 +115,18 @@ def rewrite_file(
         work.blocks_in(launch, publication.launches),
         work.offer_in(launch, publication.replaceable),
     )
-    result, image = rewrite_cubin(work, blocks, offer)
+    result, image = rewrite_cubin(work._replace(plan=replace(work.plan, timers=None)), blocks, offer)
+    claims, timed = (work.plan.numerics, result.blocks, result.bindings), None
+    if timers and launch:
+        from sass2mlir.launch.file import read_launches
+        from sass2mlir.pipeline.timed_files import Bound, with_timers
+
+        plain = Bound(image, publication.sidecar(image, *claims))
+        reports, bound = with_timers(timers, plain, read_launches(launch), result.reports)
+        result, timed = result._replace(reports=tuple(reports)), None if bound is plain else bound
     if strict and result.has_refusal:
         return result
-    beside = publication.finish(image, work.plan.numerics, result.blocks, result.bindings)
+    beside = publication.finish_with(*timed) if timed else publication.finish(image, *claims)
     return result._replace(written=(output, beside) if beside else (output,))
 
 

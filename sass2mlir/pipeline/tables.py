@@ -8,7 +8,7 @@ from sass2mlir.contracts.verdict import Outcome, Scope
 from sass2mlir.pipeline.documents import not_run
 from sass2mlir.pipeline.launches import Launches, Origin
 from sass2mlir.pipeline.names import counted, placed, printable, spell_blocks
-from sass2mlir.pipeline.results import Checked, CheckReport, KernelReport, Place, Status
+from sass2mlir.pipeline.results import Checked, CheckReport, KernelReport, Place, Status, Timing
 from sass2mlir.pipeline.sites import sites_lines
 
 _MOST_QUIET_ROWS = 30  # beyond this many, the kernels with nothing to report are only counted
@@ -97,6 +97,8 @@ def rewrite_table(reports: Sequence[KernelReport]) -> Iterator[str]:
                 from sass2mlir.pipeline.fusion_accounts import fusion_lines
 
                 yield from (f"    {printable(line)}" for line in fusion_lines(step.fused))
+            if step.timing:
+                yield from _timing_lines(step.timing)
             if step.refusal:
                 yield from _explanation(
                     f"{step.name} was refused: {step.refusal.reason}", step.refusal.places
@@ -104,6 +106,12 @@ def rewrite_table(reports: Sequence[KernelReport]) -> Iterator[str]:
     yield tally([report.status for report in reports])
     yield from _evidence(reports)
     yield from _left_undone(reports)
+
+
+def _timing_lines(timing: Timing) -> Iterator[str]:
+    before, after = timing.registers
+    yield f"    timed: {', '.join(timing.regions)}; {before} -> {after} registers"
+    yield from (f"    note: {note}" for note in timing.notes)
 
 
 def _spell_edits(report: KernelReport) -> str:
@@ -117,7 +125,7 @@ def _spell_edits(report: KernelReport) -> str:
 
 
 def _has_launches(report: KernelReport) -> bool:
-    return any(step.launch or step.fused for step in report.passes)
+    return any(step.launch or step.fused or step.timing for step in report.passes)
 
 
 def _explanation(reason: str, places: tuple[Place, ...]) -> Iterator[str]:

@@ -16,9 +16,19 @@ from sass2mlir.kernel.model import Kernel
 from sass2mlir.kernel.numerics import EXACT, Numerics
 from sass2mlir.launch.model import Dimensions, Launch
 from sass2mlir.passes.fuse import Fuse
+from sass2mlir.passes.timers import Timers
 from sass2mlir.pipeline.editing import apply_by_hand, apply_pass
 from sass2mlir.pipeline.proposing import NO_LAUNCH, Offer, proposals
-from sass2mlir.pipeline.results import INPUT, KernelReport, PassReport, Snapshot, Status, Unlock, refused
+from sass2mlir.pipeline.results import (
+    INPUT,
+    KernelReport,
+    PassReport,
+    Snapshot,
+    Status,
+    Unlock,
+    length_of,
+    refused,
+)
 
 _THINNED = 0.03
 
@@ -33,6 +43,7 @@ class Plan:
     fusion: Fuse | None = None  # it spans kernels, so it is none of the passes
     max_edits: int | None = None  # in each kernel
     keeps_snapshots: bool = False
+    timers: Timers | None = None  # it needs the finished sidecar, so it is none of the passes either
 
     @property
     def replaces(self) -> bool:
@@ -47,6 +58,8 @@ def rewrite_kernel(
     plan: Plan, function: Function, blocks: tuple[Dimensions, ...] = (), offer: Offer = NO_LAUNCH
 ) -> KernelReport:
     """A refused pass changes nothing, and the next goes on from what the earlier ones left."""
+    if plan.timers:
+        raise BadInputError("timers needs a sidecar for its buffer, so only `rewrite` to a file applies it")
     original = accepted = decode_kernel(function)
     reports, snapshots, tally = list[PassReport](), [Snapshot(INPUT, function)], Tally(plan.max_edits)
 
@@ -72,7 +85,7 @@ def rewrite_kernel(
             rejected = next((each.rejected for each in made if each.rejected), None)
             edits = tuple(tally.offsets[counted:])
             snapshots.append(Snapshot(step.name, rejected or accepted.function, bool(rejected), edits))
-        if _length(accepted) > (1 - _THINNED) * _length(original):
+        if length_of(accepted) > (1 - _THINNED) * length_of(original):
             break
     unlocks = tuple(unlock for step in plan.withheld if (unlock := _preview(step, accepted)))
     kept = tuple(snapshots) if plan.keeps_snapshots else ()
@@ -117,12 +130,5 @@ def _preview(step: Pass, kernel: Kernel) -> Unlock | None:
 
 def _summary(original: Kernel, accepted: Kernel, reports: list[PassReport]) -> KernelReport:
     changed = accepted.function if accepted.function != original.function else None
-    sizes = (_length(original), _length(accepted))
+    sizes = (length_of(original), length_of(accepted))
     return KernelReport(original.name, tuple(reports), sizes, changed, is_changed=changed is not None)
-
-
-def _length(kernel: Kernel) -> int:
-    count = len(kernel.instructions)
-    while count and kernel.instructions[count - 1].operation.opcode == "NOP":
-        count -= 1
-    return count

@@ -30,7 +30,7 @@ class Outcome:
 def run_program(program: Program, time_limit: float) -> dict[Buffer, Array]:
     """What the kernels print goes to the process's standard output."""
     with Gpu(time_limit) as gpu:
-        memory = Memory(gpu, program.launches)
+        memory = Memory(gpu, program.launches, program.readings)
         return _run(load(gpu, program, memory), memory)
 
 

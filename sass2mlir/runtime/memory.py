@@ -15,9 +15,9 @@ from sass2mlir.runtime.driver import DriverError, Gpu, call
 class Memory:
     """All cubins share it, so they see the same addresses, and the same placement in the cache."""
 
-    def __init__(self, gpu: Gpu, launches: Iterable[Launch]) -> None:
+    def __init__(self, gpu: Gpu, launches: Iterable[Launch], others: Iterable[Buffer] = ()) -> None:
         self._gpu = gpu
-        self.buffers = buffers_of(launches)
+        self.buffers = (*buffers_of(launches), *others)
         needed, (free, _) = sum(buffer.size for buffer in self.buffers), call(cuda.cuMemGetInfo)
         if needed > free:
             raise DriverError(f"the buffers take {needed >> 20} MiB, and the GPU has {free >> 20} MiB free")

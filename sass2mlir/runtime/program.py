@@ -10,7 +10,7 @@ from sass2mlir.errors import BadInputError
 from sass2mlir.launch.contents import check_source
 from sass2mlir.launch.file import read_launches
 from sass2mlir.launch.fit import kernels_of, require_fit
-from sass2mlir.launch.model import Dimensions, Launch, buffers_of, select
+from sass2mlir.launch.model import Buffer, Dimensions, Launch, buffers_of, select
 from sass2mlir.launch.sidecar.agreement import require_agreement, require_fresh
 from sass2mlir.launch.sidecar.mapping import Mapped, Step, map_launches
 from sass2mlir.launch.sidecar.model import Sidecar
@@ -24,6 +24,7 @@ class Program:
     launches: tuple[Launch, ...]  # with a sidecar, those of its source
     mapped: tuple[Mapped, ...] = ()  # by the sidecar, if there is one
     joined: frozenset[int] = frozenset()  # the launches that a rival runs as one with their predecessors
+    readings: tuple[Buffer, ...] = ()  # of timers, to be read back with the launches' buffers
 
     @property
     def blocks(self) -> dict[str, tuple[Dimensions, ...]]:

@@ -19,10 +19,12 @@ from sass2mlir.launch.sidecar.model import (
     NotNull,
     OneOf,
     Place,
+    Readings,
     Region,
     Same,
     Sidecar,
     digest,
+    readings_size,
 )
 from sass2mlir.launch.tensor_map import objections
 
@@ -115,6 +117,8 @@ def _new_launch_flaws(binding: Binding, new: NewLaunch) -> Iterator[str]:
             yield from _launch_flaws(binding, value.launch)
     if any(index >= len(new.parameters) for index in new.varied):
         yield f"{new.kernel} has no parameter {max(new.varied)} to vary"
+    if new.timers:
+        yield from _readings_flaws(new, new.timers)
     for reset in new.resets:
         yield from _region_flaws(binding, reset.region)
     for piece in (piece for parameter in new.parameters for piece in parameter.pieces):
@@ -125,6 +129,16 @@ def _new_launch_flaws(binding: Binding, new: NewLaunch) -> Iterator[str]:
         elif isinstance(piece, Descriptor):
             yield from _region_flaws(binding, piece.region)
             yield from objections(piece.map, piece.start)
+
+
+def _readings_flaws(new: NewLaunch, readings: Readings) -> Iterator[str]:
+    area = readings.area
+    if isinstance(new.grid, Same) or isinstance(new.block, Same):
+        yield "a launch with timers has a grid and a block of its own"
+    elif area.size != (size := readings_size(new.grid, new.block, len(readings.regions))):
+        yield f"the readings of {new.kernel} take {size} bytes, and the area {area.name!r} has {area.size}"
+    if not any(area in parameter.pieces for parameter in new.parameters):
+        yield f"{new.kernel} is not given the area {area.name!r}, from which its timers are read"
 
 
 def _launch_flaws(binding: Binding, launch: int) -> Iterator[str]:

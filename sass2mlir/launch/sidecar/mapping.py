@@ -1,7 +1,7 @@
 """Turn source launches into the launches and resets that the output image needs."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeVar
 
 from sass2mlir.errors import BadInputError
@@ -36,6 +36,14 @@ class Step(NamedTuple):
     resets: tuple[Memset, ...] = ()  # just before it
 
 
+class Recording(NamedTuple):
+    """A launch with timers."""
+
+    launch: Launch
+    buffer: Buffer
+    regions: tuple[str, ...]
+
+
 @dataclass(frozen=True, slots=True)
 class Mapped:
     """Some consecutive source launches, and what runs in their place."""
@@ -45,6 +53,8 @@ class Mapped:
     workspace: tuple[Buffer, ...] = ()
     is_kept: bool = False
     dead: tuple[tuple[Address, int], ...] = ()  # bytes that may be left unwritten, with their counts
+    recordings: tuple[Recording, ...] = ()
+    number: int | None = field(default=None, compare=False)  # of the binding that took them
 
     @staticmethod
     def kept(*launches: Launch) -> "Mapped":
@@ -73,11 +83,16 @@ def _map_first(sidecar: Sidecar, launches: Sequence[Launch]) -> Mapped:
             if cause := next(_objections(binding, sources), None):
                 raise BadInputError(cause)
             if binding.launches is None:
-                return Mapped.kept(*sources)
+                return replace(Mapped.kept(*sources), number=number)
             builder = _Builder(number, sources)
             steps = tuple(map(builder.step, binding.launches))
             dead = tuple((builder.start(region), region.size) for region in binding.dead)
-            return Mapped(sources, steps, workspace_of(sidecar, number), dead=dead)
+            recordings = tuple(
+                Recording(step.launch, _buffer(number, new.timers.area), new.timers.regions)
+                for new, step in zip(binding.launches, steps, strict=True)
+                if new.timers
+            )
+            return Mapped(sources, steps, workspace_of(sidecar, number), False, dead, recordings, number)
         except BadInputError as error:
             causes.append(str(error))
     if not causes:

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import math
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, TypeAlias
@@ -14,6 +15,7 @@ VERSION = 1
 KEPT = "kept"  # in the file, in place of a list of new launches
 UNNAMED = "the sidecar"  # in messages about one that is in no file
 ALIGNMENT = 256  # of every allocation, and so of each workspace area
+READING_BYTES = 8  # of one thread in one timed region: its cycles and its passes, as two words
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,6 +97,18 @@ class Same:
 
 
 @dataclass(frozen=True, slots=True)
+class Readings:
+    """Where a kernel with timers leaves them: by thread of the grid, and then by region."""
+
+    area: Area
+    regions: tuple[str, ...]
+
+
+def readings_size(grid: Dimensions, block: Dimensions, regions: int) -> int:
+    return math.prod(grid + block) * regions * READING_BYTES
+
+
+@dataclass(frozen=True, slots=True)
 class NewLaunch:
     kernel: str
     grid: Dimensions | Same
@@ -105,6 +119,7 @@ class NewLaunch:
     cooperative: bool | Same = False  # all its blocks are resident together
     resets: tuple[Reset, ...] = ()  # on its stream, just before it
     varied: tuple[int, ...] = ()  # the parameters that proofs leave open, so as not to run every trip
+    timers: Readings | None = None
 
     @property
     def sizes(self) -> dict[str, Any]:

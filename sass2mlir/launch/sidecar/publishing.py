@@ -67,13 +67,21 @@ class Publication:
         if not (self._is_wanted or is_needed):
             write_atomically(self._output, image)
             return None
-        self._require_room()
+        return self.finish_with(image, self.sidecar(image, numerics, blocks, replacements))
+
+    def sidecar(
+        self, image: bytes, numerics: Iterable[str], blocks: Blocks, replacements: Sequence[Binding]
+    ) -> Sidecar:
         sidecar = (
             carried(self._inherited, image, numerics, blocks)
             if self._inherited
             else keeping(self._image, image, numerics, blocks)
         )
-        publish(self._output, image, replacing(sidecar, replacements))
+        return replacing(sidecar, replacements)
+
+    def finish_with(self, image: bytes, sidecar: Sidecar) -> Path:
+        self._require_room()
+        publish(self._output, image, sidecar)
         return self._path
 
     def _require_room(self) -> None:

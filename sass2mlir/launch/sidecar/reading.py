@@ -187,7 +187,7 @@ def _condition(node: Node, areas: _Areas) -> model.Condition:
 
 
 def _launch(node: Node, areas: _Areas) -> model.NewLaunch:
-    optional = ("dynamic_shared", "cluster", "cooperative", "resets", "varied")
+    optional = ("dynamic_shared", "cluster", "cooperative", "resets", "varied", "timers")
     fields = node.fields(("kernel", "grid", "block", "parameters"), optional)
 
     def size(key: str, read: Callable[[Node], _T]) -> _T | Same:
@@ -208,7 +208,13 @@ def _launch(node: Node, areas: _Areas) -> model.NewLaunch:
         size("cooperative", Node.flag) if "cooperative" in fields else False,
         tuple(map(reset, fields["resets"].items())) if "resets" in fields else (),
         tuple(map(_offset, fields["varied"].items())) if "varied" in fields else (),
+        _readings(fields["timers"], areas) if "timers" in fields else None,
     )
+
+
+def _readings(node: Node, areas: _Areas) -> model.Readings:
+    fields = node.fields(("base", "regions"))
+    return model.Readings(_named_area(fields["base"], areas), _some(fields["regions"], Node.text))
 
 
 def _parameter(node: Node, areas: _Areas) -> model.NewParameter:

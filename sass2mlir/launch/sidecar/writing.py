@@ -87,6 +87,7 @@ def _launch(new: model.NewLaunch) -> _Object:
         "resets": [_region(reset.region) | {"byte": reset.byte} for reset in new.resets],
         "parameters": [{"offset": p.offset, "pieces": list(map(_piece, p.pieces))} for p in new.parameters],
         **({"varied": new.varied} if new.varied else {}),
+        **({"timers": {"base": _base(new.timers.area), "regions": new.timers.regions}} if new.timers else {}),
     }
 
 
