@@ -1,1 +1,1 @@
-"""Containers: the cubin, its attributes and its DWARF. Knows no instruction."""
+"""The cubin, its attributes and its DWARF, and the files that hold cubins. Knows no instruction."""

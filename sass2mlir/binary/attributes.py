@@ -100,6 +100,7 @@ DESCRIBING_OPERANDS = frozenset(
     (Id.ATOM16_EMUL_INSTR_REG_MAP, Id.MBARRIER_INSTR_OFFSETS, Id.INSTR_REG_MAP, Id.UNUSED_LOAD_BYTE_OFFSET)
 )
 MAX_PAYLOAD_BYTES = 0xFFFF
+UNBOUNDED_STACK = 0xFFFFFFFF  # the MIN_STACK_SIZE of a kernel that recurses
 _LAUNCH_DEMANDS = (Id.NUM_BARRIERS, 0x3E, Id.MAX_CLUSTER_RANK)  # the second is EXPLICIT_CLUSTER
 _KNOWN = frozenset(Id)
 _SPILL_OR_REFILL = 1  # the one kind of annotation that is known to be a bare offset

@@ -5,13 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from sass2mlir.binary.attributes import Id, parse_attributes, words_of
+from sass2mlir.binary.attributes import UNBOUNDED_STACK, Id, parse_attributes, words_of
 from sass2mlir.binary.elf import RELOCATION, Elf
 from sass2mlir.binary.function import Relocation
 
 _LOADED = re.compile(r"\.nv\.(global|global\.init|constant\d+)")  # a function's own banks have a suffix
 _SHARED_PREFIX = ".nv.shared."
-_UNBOUNDED = 0xFFFFFFFF  # the stack of a kernel that recurses
 
 
 class DataSection(NamedTuple):
@@ -63,11 +62,10 @@ def _relocations(elf: Elf, patched: int) -> tuple[Relocation, ...]:
 
 def _stack_sizes(elf: Elf) -> dict[str, int]:
     sizes: dict[str, int] = {}
-    records = elf.contents(elf.names.index(".nv.info")) if ".nv.info" in elf.names else b""
-    for _, id, payload in parse_attributes(records, ".nv.info"):
+    for _, id, payload in parse_attributes(elf.contents_named(".nv.info"), ".nv.info"):
         if id in (Id.FRAME_SIZE, Id.MIN_STACK_SIZE) and len(payload) == 8:
             symbol, size = words_of(payload)
-            if symbol < len(elf.symbols) and size != _UNBOUNDED:
+            if symbol < len(elf.symbols) and size != UNBOUNDED_STACK:
                 name = elf.symbols[symbol].name
                 sizes[name] = max(size, sizes.get(name, 0))
     return sizes

@@ -6,10 +6,16 @@ from typing import NamedTuple
 
 from sass2mlir.errors import BadInputError
 
+ELF_MAGIC = b"\x7fELF"
 FILE_HEADER = struct.Struct("<16sHHIQQQIHHHHHH")
 SECTION_HEADER = struct.Struct("<IIQQQQIIQQ")
 SEGMENT_HEADER = struct.Struct("<IIQQQQQQ")
 SYMBOL = struct.Struct("<IBBHQQ")
+TABLE_ALIGNMENT = 8  # of the section and program headers
+ET_REL, ET_EXEC, ET_DYN = 1, 2, 3
+WRITABLE, ALLOCATED, EXECUTABLE = 0x1, 0x2, 0x4  # a section's flags
+ENTRY = 0x10  # in a symbol's st_other: it is a kernel
+REGISTER_COUNT_SHIFT = 24  # older toolkits repeat the count in the top byte of the text's sh_info
 SYMTAB, RELA, NOBITS, REL, SYMTAB_SHNDX = 2, 4, 8, 9, 18
 RELOCATION = {RELA: struct.Struct("<QIIq"), REL: struct.Struct("<QII")}
 RESERVED_INDICES, EXTENDED_INDEX = 0xFF00, 0xFFFF
@@ -78,6 +84,10 @@ class ElfRelocation(NamedTuple):
 
 def corrupt(cause: str) -> BadInputError:
     return BadInputError(f"corrupt cubin: {cause}")
+
+
+def round_up(offset: int, alignment: int) -> int:
+    return offset + -offset % alignment
 
 
 def has_bytes(section: Section, name: str) -> bool:
@@ -153,6 +163,10 @@ class Elf:
     def contents(self, index: int) -> bytes:
         offset = self.sections[index].offset
         return self.data[offset : offset + self.file_size(index)]
+
+    def contents_named(self, name: str) -> bytes:
+        """Empty if there is no such section."""
+        return self.contents(self.names.index(name)) if name in self.names else b""
 
     def relocations(self, index: int) -> list[ElfRelocation]:
         section = self.sections[index]

@@ -1,10 +1,21 @@
 """Write an ELF file again with more sections. Each lies behind its like, and joins that one's segment."""
 
-from sass2mlir.binary.elf import FILE_HEADER, SECTION_HEADER, SEGMENT_HEADER, Elf, Section, Segment, has_bytes
+from sass2mlir.binary.elf import (
+    ALLOCATED,
+    EXECUTABLE,
+    FILE_HEADER,
+    SECTION_HEADER,
+    SEGMENT_HEADER,
+    TABLE_ALIGNMENT,
+    WRITABLE,
+    Elf,
+    Section,
+    Segment,
+    has_bytes,
+)
 
-_WRITABLE, _ALLOCATED = 0x1, 0x2  # of a section
+_ACCESS = WRITABLE | ALLOCATED | EXECUTABLE
 _WRITABLE_SEGMENT = 0x2
-_TABLE_ALIGNMENT = 8
 
 
 class Extension:
@@ -25,7 +36,7 @@ class Extension:
         """It follows the last section whose name begins with `beside`, or else the last with its flags."""
         index = len(self.sections)
         named = [each for each in self._order if self._names[each].startswith(beside)]
-        flagged = [each for each in self._order if (self.sections[each].flags ^ section.flags) & 0x7 == 0]
+        flagged = [each for each in self._order if (self.sections[each].flags ^ section.flags) & _ACCESS == 0]
         likes = named or flagged
         self._order.insert(self._order.index(likes[-1]) + 1 if likes else len(self._order), index)
         for members in self._members:
@@ -44,7 +55,7 @@ class Extension:
             size = len(contents) if is_stored else section.size
             self.sections[index] = section._replace(offset=len(image), size=size)
             image += contents
-        image += bytes(-len(image) % _TABLE_ALIGNMENT)
+        image += bytes(-len(image) % TABLE_ALIGNMENT)
         header = self.header._replace(sections_at=len(image), section_count=len(self.sections))
         image += b"".join(SECTION_HEADER.pack(*section) for section in self.sections)
         table_at = len(image)
@@ -59,8 +70,8 @@ class Extension:
         is_inside = (
             segment.offset <= section.offset and section.offset + size <= segment.offset + segment.file_size
         )
-        is_alike = bool(section.flags & _WRITABLE) == bool(segment.flags & _WRITABLE_SEGMENT)
-        return bool(section.flags & _ALLOCATED) and is_inside and is_alike
+        is_alike = bool(section.flags & WRITABLE) == bool(segment.flags & _WRITABLE_SEGMENT)
+        return bool(section.flags & ALLOCATED) and is_inside and is_alike
 
     def _moved(self, segment: Segment, members: list[int], table_at: int) -> Segment:
         if not members:  # it holds the program headers, or nothing

@@ -11,15 +11,22 @@ from sass2mlir.binary.attributes import (
     words_of,
 )
 from sass2mlir.binary.cubin import Cubin
-from sass2mlir.binary.elf import RELOCATION, RESERVED_INDICES, SYMBOL, Elf, names_section
+from sass2mlir.binary.elf import (
+    ALLOCATED,
+    ET_EXEC,
+    REGISTER_COUNT_SHIFT,
+    RELOCATION,
+    RESERVED_INDICES,
+    SYMBOL,
+    Elf,
+    names_section,
+)
 from sass2mlir.binary.extending import Extension
 from sass2mlir.binary.function import Attribute, Function
 from sass2mlir.binary.identify import abi_of
 from sass2mlir.binary.outline import ACCELERATED_FLAG
-from sass2mlir.binary.reader import REGISTER_COUNT_SHIFT
 from sass2mlir.errors import RefusalError
 
-_EXECUTABLE, _ALLOCATED = 2, 0x2  # a type of file, and a section's flag
 _OWN_SECTIONS = (".nv.info.", ".text.", ".nv.shared.", ".nv.constant0.", ".nv.constant2.")
 _OF_A_FUNCTION = (Id.REGCOUNT, Id.FRAME_SIZE, Id.MIN_STACK_SIZE, Id.MAX_STACK_SIZE)  # in .nv.info
 _BARRIERS_SHIFT = 20  # ABI 7 has their count in the text's flags
@@ -39,13 +46,13 @@ def graft(host: bytes, donor: bytes) -> bytes:
 
 
 def _require_graftable(host: Elf, donor: Elf, guests: tuple[Function, ...]) -> None:
-    if host.header.type != _EXECUTABLE:
+    if host.header.type != ET_EXEC:
         raise RefusalError("a kernel cannot be added to a relocatable cubin: link it first")
     if len(host.sections) + len(_OWN_SECTIONS) >= RESERVED_INDICES:
         raise RefusalError("the cubin has too many sections to take another kernel")
     if ".nv.info" not in host.names:
         raise RefusalError("the cubin has no .nv.info, in which to declare another kernel")
-    if donor.header.type != _EXECUTABLE or abi_of(donor.data) != 8 or [f.is_entry for f in guests] != [True]:
+    if donor.header.type != ET_EXEC or abi_of(donor.data) != 8 or [f.is_entry for f in guests] != [True]:
         raise RefusalError("the new code is not a linked ABI 8 cubin of one kernel")
     (guest,) = guests
     if any(symbol.name == guest.name for symbol in host.symbols):
@@ -53,7 +60,7 @@ def _require_graftable(host: Elf, donor: Elf, guests: tuple[Function, ...]) -> N
     own = {prefix + guest.name for prefix in _OWN_SECTIONS}
     for name, section in zip(donor.names, donor.sections, strict=True):
         is_linked = section.type in RELOCATION and donor.names[section.info] in own
-        if section.size and (is_linked or (section.flags & _ALLOCATED and name not in own)):
+        if section.size and (is_linked or (section.flags & ALLOCATED and name not in own)):
             raise RefusalError(f"the new kernel needs its module's {name}")
 
 
@@ -70,7 +77,7 @@ def _portable(function: Function) -> Function:
 class _Graft:
     def __init__(self, host: Elf, donor: Elf, guest: Function) -> None:
         self._host, self._donor, self._guest, self._file = host, donor, guest, Extension(host)
-        self._is_old = abi_of(host.data) == 7
+        self._is_abi_7 = abi_of(host.data) == 7
         names = (prefix + guest.name for prefix in _OWN_SECTIONS)
         moved = [donor.names.index(name) for name in names if name in donor.names]
         # Each from an index in the donor to the one in the host.
@@ -110,13 +117,13 @@ class _Graft:
 
     def _flags(self) -> int:
         counts = (each.payload[0] for each in self._guest.attributes if each.id == Id.NUM_BARRIERS)
-        return next(counts, 0) << _BARRIERS_SHIFT if self._is_old else 0
+        return next(counts, 0) << _BARRIERS_SHIFT if self._is_abi_7 else 0
 
     def _attributes(self) -> list[Attribute]:
         return [
             self._renumbered(each) if each.id == Id.PARAM_CBANK else each
             for each in self._guest.attributes
-            if not (self._is_old and each.id == Id.NUM_BARRIERS)
+            if not (self._is_abi_7 and each.id == Id.NUM_BARRIERS)
         ]
 
     def _renumbered(self, attribute: Attribute) -> Attribute:
@@ -154,5 +161,4 @@ class _Graft:
 
 
 def _compatibility(elf: Elf) -> dict[int, Attribute]:
-    data = elf.contents(elf.names.index(".nv.compat")) if ".nv.compat" in elf.names else b""
-    return {record.id: record for record in records_of(data, ".nv.compat")}
+    return {record.id: record for record in records_of(elf.contents_named(".nv.compat"), ".nv.compat")}

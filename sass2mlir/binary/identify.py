@@ -2,9 +2,11 @@
 
 import re
 
+from sass2mlir.binary.elf import ELF_MAGIC, FILE_HEADER
 from sass2mlir.errors import BadInputError
 
-HEADER_BYTES = 64
+HEADER_BYTES = FILE_HEADER.size
+_LITTLE_ENDIAN_64 = b"\x02\x01"
 _EM_CUDA = 190
 _ABI_BY_OSABI = {0x33: 7, 0x41: 8}
 _FATBIN_MAGIC = b"\x50\xed\x55\xba"
@@ -13,13 +15,13 @@ _EXTRACT = "take a cubin out with `sass2mlir list --extract FOLDER`"
 
 def require_hopper_cubin(data: bytes) -> int:
     """The ELF ABI of the cubin that begins with these bytes: 7 or 8."""
-    if not data.startswith(b"\x7fELF"):
+    if not data.startswith(ELF_MAGIC):
         raise BadInputError(f"not a cubin: {_describe(data)}")
     if len(data) < HEADER_BYTES:
         raise BadInputError("truncated cubin: the file ends inside the ELF header")
     if is_host_elf(data):
         raise BadInputError(f"not a cubin: this is a host ELF file (machine {_machine(data)}); {_EXTRACT}")
-    if data[4:6] != b"\x02\x01":
+    if data[4:6] != _LITTLE_ENDIAN_64:
         raise BadInputError("unsupported cubin: it is not 64-bit little-endian ELF")
     abi = _ABI_BY_OSABI.get(data[7])
     if abi is None:
@@ -31,12 +33,12 @@ def require_hopper_cubin(data: bytes) -> int:
 
 
 def is_host_elf(head: bytes) -> bool:
-    return head.startswith(b"\x7fELF") and len(head) >= HEADER_BYTES and _machine(head) != _EM_CUDA
+    return head.startswith(ELF_MAGIC) and len(head) >= HEADER_BYTES and _machine(head) != _EM_CUDA
 
 
 def is_cubin(head: bytes) -> bool:
     """Of any architecture."""
-    is_elf = head.startswith(b"\x7fELF\x02\x01") and len(head) >= HEADER_BYTES
+    is_elf = head.startswith(ELF_MAGIC + _LITTLE_ENDIAN_64) and len(head) >= HEADER_BYTES
     return is_elf and _machine(head) == _EM_CUDA and head[7] in _ABI_BY_OSABI
 
 

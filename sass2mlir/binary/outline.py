@@ -4,6 +4,7 @@ import functools
 
 from sass2mlir.binary.attributes import parse_attributes, records_of
 from sass2mlir.binary.elf import (
+    ENTRY,
     FILE_HEADER,
     SYMBOL,
     SYMTAB,
@@ -19,7 +20,6 @@ from sass2mlir.binary.elf import (
 from sass2mlir.binary.function import Attribute
 from sass2mlir.binary.identify import abi_of, architecture_number, is_cubin
 
-ENTRY = 0x10  # in a symbol's st_other
 ACCELERATED_FLAG = {7: 0x800, 8: 0x8}  # the `a` of sm_90a, in the header's flags
 _ACCELERATED_ATTRIBUTE = 9  # in .nv.compat, which took over from the flag
 

@@ -2,12 +2,9 @@
 
 from sass2mlir.binary.attributes import parse_attributes, words_of
 from sass2mlir.binary.dwarf import ADDRESS_BYTES
-from sass2mlir.binary.elf import Elf, corrupt
+from sass2mlir.binary.elf import ENTRY, REGISTER_COUNT_SHIFT, Elf, corrupt
 from sass2mlir.binary.function import Frame, Function, LineSequence, Pointer, Relocation, Symbol
-from sass2mlir.binary.outline import ENTRY
 from sass2mlir.binary.survey import TEXT_PREFIX, FrameSite, LineSite, Site, Survey
-
-REGISTER_COUNT_SHIFT = 24  # older toolkits repeat the count in the top byte of the text's sh_info
 
 
 def read_function(survey: Survey, section: int) -> Function:

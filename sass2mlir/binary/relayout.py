@@ -4,10 +4,18 @@ import bisect
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from sass2mlir.binary.elf import FILE_HEADER, SECTION_HEADER, SEGMENT_HEADER, Elf, Section, Segment
+from sass2mlir.binary.elf import (
+    FILE_HEADER,
+    SECTION_HEADER,
+    SEGMENT_HEADER,
+    TABLE_ALIGNMENT,
+    Elf,
+    Section,
+    Segment,
+    round_up,
+)
 
 _SECTION_TABLE, _SEGMENT_TABLE = -1, -2
-_TABLE_ALIGNMENT = 8
 
 
 class _Piece(NamedTuple):
@@ -28,7 +36,7 @@ def lay_out(elf: Elf, contents: Mapping[int, bytes | bytearray], sections: list[
     cursor = FILE_HEADER.size
     for offset, size, key, alignment in pieces:
         # Bytes between pieces are kept, unless they are only the padding of a piece that has moved.
-        if len(image) == cursor or offset != _aligned(cursor, alignment):
+        if len(image) == cursor or offset != round_up(cursor, alignment):
             image += source[cursor:offset]
         if offset % alignment == 0 and (size or offset >= cursor):
             image += bytes(-len(image) % alignment)
@@ -52,12 +60,8 @@ def _pieces(elf: Elf) -> list[_Piece]:
         (header.sections_at, len(elf.sections) * SECTION_HEADER.size, _SECTION_TABLE),
         (header.segments_at, len(elf.segments) * SEGMENT_HEADER.size, _SEGMENT_TABLE),
     )
-    pieces += (_Piece(*table, _TABLE_ALIGNMENT) for table in tables if table[1])
+    pieces += (_Piece(*table, TABLE_ALIGNMENT) for table in tables if table[1])
     return sorted(pieces)
-
-
-def _aligned(offset: int, alignment: int) -> int:
-    return offset + -offset % alignment
 
 
 class _Shift:

@@ -2,11 +2,9 @@
 
 from typing import NamedTuple
 
-from sass2mlir.binary.attributes import Id, words_of
+from sass2mlir.binary.attributes import UNBOUNDED_STACK, Id, words_of
+from sass2mlir.binary.elf import REGISTER_COUNT_SHIFT
 from sass2mlir.binary.outline import Outline
-from sass2mlir.binary.reader import REGISTER_COUNT_SHIFT
-
-_UNBOUNDED = 0xFFFFFFFF
 
 
 class Resources(NamedTuple):
@@ -36,7 +34,7 @@ def _resources(outline: Outline, figures: dict[tuple[int, int], int], name: str,
 
     text = outline.sections.get(f".text.{name}")
     registers = figures.get((Id.REGCOUNT, symbol), text.info >> REGISTER_COUNT_SHIFT if text else 0)
-    stack = figures.get((Id.MIN_STACK_SIZE, symbol), _UNBOUNDED)
-    if stack == _UNBOUNDED:
+    stack = figures.get((Id.MIN_STACK_SIZE, symbol), UNBOUNDED_STACK)
+    if stack == UNBOUNDED_STACK:
         stack = figures.get((Id.FRAME_SIZE, symbol), 0)
     return Resources(name, registers, size_of(".nv.shared."), stack, size_of(".nv.local."))

@@ -27,8 +27,7 @@ def source_of(cubin: bytes, function: Function, offset: int) -> Source | None:
             rows, end = read_lines(sequence)
             place = bisect.bisect_right([row.offset for row in rows], offset)
             if place and offset < end:
-                elf, row = Elf(cubin), rows[place - 1]
-                data = elf.contents(elf.names.index(_SECTION))
+                data, row = Elf(cubin).contents_named(_SECTION), rows[place - 1]
                 units = (
                     u
                     for u in line_units(data, _SECTION)

@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 from sass2mlir.binary import dwarf
 from sass2mlir.binary.attributes import Id, is_understood, name_of, parse_attributes, words_of
-from sass2mlir.binary.elf import REL, RELOCATION, Elf, ElfRelocation, corrupt
+from sass2mlir.binary.elf import EXECUTABLE, REL, RELOCATION, Elf, ElfRelocation, corrupt
 from sass2mlir.binary.function import Attribute
 
 TEXT_PREFIX = ".text."
 _WORD_BYTES = 16
 _INFO_LINK = 0x40  # the section flag that says that `info` is a section index
-_EXECUTABLE = 0x4
 _R_CUDA_64 = 2
 _R_CUDA_UNUSED_CLEAR64 = 73  # on an unwind entry's size: it names the function only to see if it was linked
 _DEBUG_BUILD_SECTIONS = frozenset((".nv_debug_info_reg_sass", ".nv_debug_info_reg_type"))
@@ -90,7 +89,7 @@ class Survey:
     def _is_text(self, index: int) -> bool:
         section, name = self.elf.sections[index], self.elf.names[index]
         if not name.startswith(TEXT_PREFIX):
-            if section.flags & _EXECUTABLE and not name.startswith(".nv."):
+            if section.flags & EXECUTABLE and not name.startswith(".nv."):
                 raise corrupt(f"section {name} holds code and names no function")
             return False
         if not self.elf.file_size(index) or section.size % _WORD_BYTES:

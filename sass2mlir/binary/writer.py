@@ -6,9 +6,8 @@ import struct
 
 from sass2mlir.binary.attributes import pack_attributes, pack_words, words_of
 from sass2mlir.binary.dwarf import ADDRESS_BYTES
-from sass2mlir.binary.elf import REL, RELOCATION, SYMBOL, ElfRelocation
+from sass2mlir.binary.elf import REGISTER_COUNT_SHIFT, REL, RELOCATION, SYMBOL, ElfRelocation
 from sass2mlir.binary.function import Function
-from sass2mlir.binary.reader import REGISTER_COUNT_SHIFT
 from sass2mlir.binary.relayout import lay_out
 from sass2mlir.binary.survey import LineSite, Site, Survey
 

@@ -32,9 +32,9 @@ _MAX_DEPTH = 20
 _SMALL_BYTES, _BORROWER_BYTES = 128, 2048  # of a helper that is followed: any, or one given a local's address
 # Instructions to spend on one helper, on all helpers, and on all calls. Past that, a call is unknown code.
 _STEPS_EACH_HELPER, _STEPS_ALL_HELPERS, _STEPS_ALL_CALLS = 3_000, 50_000, 400_000
-_STEPS = 2_000_000
+_STEPS = 2_000_000  # in all. Past that, the function is unreadable
 _RETURNS_TWICE = ("setjmp", "_setjmp", "sigsetjmp", "__sigsetjmp", "vfork", "getcontext")
-_RETURN = -1
+_RETURN = -1  # stands for a block after every return
 
 
 class Call(NamedTuple):
@@ -211,17 +211,13 @@ class _Walk:
         address = image_address(target)
         function = None if address is None else self.program.resolve(address)
         if function is not None and self.calls is not None:
-            self.calls[machine.instruction.address] = Call(function, list(map(machine.register, ARGUMENTS)))
+            self.calls[machine.instruction.address] = Call(function, machine.arguments())
         name = self._name(function)
         if name in ENTRY_POINTS:
             self._come_back(ENTRY_POINTS[name](machine))
         elif (effects := library.effects_of(name)) is not None:
             self._come_back(library.apply(machine, effects))
-        elif (
-            function in self.program.extents
-            and function is not None
-            and (graph := self._worth_entering(function))
-        ):
+        elif function is not None and (graph := self._worth_entering(function)):
             return self._enter(function, graph)
         else:
             machine.leak(made_from(target), "is called where that is not followed")
@@ -251,7 +247,7 @@ class _Walk:
 
     def _unknown_call(self, *, is_local: bool) -> None:
         machine, state = self.machine, self.machine.state
-        given = [machine.register(word) for word in ARGUMENTS]
+        given = machine.arguments()
         if state.outgoing:
             given.append(machine.load(made_from(machine.register(RSP)), WORD))
         machine.leak(made_from(*given), "is passed to code that is not followed")
@@ -269,7 +265,7 @@ class _Walk:
 
     def _worth_entering(self, function: int) -> Graph | None:
         machine = self.machine
-        if self.calls is not None:
+        if self.calls is not None or function not in self.program.extents:
             return None
         is_possible = (
             (self._matters(function) or self._is_helper(function))
@@ -283,7 +279,7 @@ class _Walk:
         return graph
 
     def _given(self) -> Iterator[int]:
-        return (source for word in ARGUMENTS for source in sources(self.machine.register(word)))
+        return (source for value in self.machine.arguments() for source in sources(value))
 
     def _matters(self, function: int) -> bool:
         facts = self.facts

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sass2mlir.binary.containers.fatbin import FATBIN_SECTIONS
+
 WORD = 8
 # `[endbr64] [mov r11d, n] [bnd] jmp [rip + slot]`, as the usual linkers write a PLT entry.
 _PLT_ENTRY = re.compile(rb"(?:\xf3\x0f\x1e\xfa)?(?:\x41\xbb.{4})?\xf2?\xff\x25(.{4})", re.DOTALL)
-_DEVICE_CODE = (".nv_fatbin", "__nv_relfatbin")
 _STRING = re.compile(rb"([!-~]+)\0")
 
 
@@ -106,7 +107,7 @@ class Image:
             return
         wanted = np.array(sorted(targets), np.uint64)
         for region in self.regions:
-            if region.is_code or region.is_linkage or region.name in _DEVICE_CODE:
+            if region.is_code or region.is_linkage or region.name in FATBIN_SECTIONS:
                 continue
             for shift in range(WORD):  # a packed structure may hold one anywhere
                 data = region.data[shift:]

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 
 from sass2mlir.host.image import WORD
-from sass2mlir.host.instructions import ARGUMENTS, RSP
+from sass2mlir.host.instructions import RSP
 from sass2mlir.host.machine import Finding, Machine
 from sass2mlir.host.model import Site
 from sass2mlir.host.state import LOST
@@ -27,7 +27,7 @@ from sass2mlir.launch.model import Dimensions
 PUSH, POP, GET_KERNEL = "__cudaPushCallConfiguration", "__cudaPopCallConfiguration", "__cudaGetKernel"
 POPPED_AT = -2  # a register of ours: the address of the <<<>>> whose configuration a stub has just popped
 UNCONFIGURED = "the stub is called with a configuration that is not followed"
-ALL_CALLERS = 64
+ALL_CALLERS = 64  # as a `Finding.reach`
 _WRAPPERS = 4  # levels of callers to ask for a block size; a grid is seldom constant, and gets one
 _SUCCESS = 0  # where pushing or popping fails, nothing is launched
 _ATTRIBUTE_BYTES, _CLUSTER_DIMENSION, _MAX_ATTRIBUTES = 72, 4, 32
@@ -36,18 +36,14 @@ _ONE = (1 << 32 | 1, 1)
 Dim3 = tuple[Value, Value]  # x with y, and z
 
 
-def _arguments(machine: Machine) -> list[Value]:
-    return [machine.register(word) for word in ARGUMENTS]
-
-
 def _push(machine: Machine) -> Value:
-    machine.state.pending += ((machine.instruction.address, *_arguments(machine)[:5]),)
+    machine.state.pending += ((machine.instruction.address, *machine.arguments()[:5]),)
     return _SUCCESS
 
 
 def _pop(machine: Machine) -> Value:
     state = machine.state
-    grid, block, shared, stream = _arguments(machine)[:4]
+    grid, block, shared, stream = machine.arguments()[:4]
     pushed = state.pending[-1] if state.pending else (GIVEN,) * 6
     if pushed != LOST:
         state.pending = state.pending[:-1]
@@ -59,7 +55,7 @@ def _pop(machine: Machine) -> Value:
 
 
 def _get_kernel(machine: Machine) -> Value:
-    variable, kernel = _arguments(machine)[:2]
+    variable, kernel = machine.arguments()[:2]
     slot, stub = image_address(variable), image_address(kernel)
     if slot is None or stub is None or machine.facts.handles.setdefault(slot, stub) != stub:
         machine.store(variable, WORD, kernel)
@@ -67,14 +63,14 @@ def _get_kernel(machine: Machine) -> Value:
 
 
 def _launch(machine: Machine) -> Value:
-    kernel, grid_xy, grid_z, block_xy, block_z, _ = _arguments(machine)
+    kernel, grid_xy, grid_z, block_xy, block_z, _ = machine.arguments()
     shared = machine.load(machine.register(RSP), WORD)
     _record(machine, kernel, (grid_xy, grid_z), (block_xy, block_z), shared, _ONE)
     return UNKNOWN
 
 
 def _launch_configured(machine: Machine) -> Value:
-    config, kernel = _arguments(machine)[:2]
+    config, kernel = machine.arguments()[:2]
 
     def field(base: Value, offset: int, size: int) -> Value:
         return machine.load(machine.offset(base, offset), size)

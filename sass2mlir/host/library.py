@@ -9,7 +9,6 @@ import re
 from typing import NamedTuple
 
 from sass2mlir.host.image import WORD
-from sass2mlir.host.instructions import ARGUMENTS
 from sass2mlir.host.machine import Machine
 from sass2mlir.host.values import UNKNOWN, Value, is_stack, made_from, number
 
@@ -79,7 +78,7 @@ def effects_of(name: str) -> Effects | None:
 
 def apply(machine: Machine, effects: Effects) -> Value:
     """Do what the function does to memory, and give its result."""
-    arguments = [machine.register(word) for word in ARGUMENTS]
+    arguments = machine.arguments()
     for argument, extent in effects.writes:
         target = arguments[argument]
         size = number(arguments[extent.argument]) if isinstance(extent, Sized) else extent

@@ -7,20 +7,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sass2mlir.binary.containers.host import (
+from sass2mlir.binary.containers.host import DYNSYM, PROGBITS, RELOCATIONS, SYMBOLS, X86_64, HostElf
+from sass2mlir.binary.elf import (
     ALLOCATED,
-    DYNSYM,
+    ELF_MAGIC,
     ET_EXEC,
     ET_REL,
     EXECUTABLE,
-    PROGBITS,
-    RELOCATIONS,
-    SYMBOLS,
+    EXTENDED_INDEX,
+    RELA,
+    RESERVED_INDICES,
+    SYMTAB,
+    SYMTAB_SHNDX,
     WRITABLE,
-    X86_64,
-    HostElf,
+    Section,
+    round_up,
 )
-from sass2mlir.binary.elf import EXTENDED_INDEX, RELA, RESERVED_INDICES, SYMTAB, SYMTAB_SHNDX, Section
 from sass2mlir.host.image import WORD, Image, Region, UnreadableError
 
 _CONTENT = (PROGBITS, 14, 15, 16, 0x70000001)  # with the arrays of constructors, and unwind tables
@@ -42,7 +44,7 @@ class _Symbol(NamedTuple):
 
 
 def load(data: memoryview) -> Image:
-    if bytes(data[:4]) != b"\x7fELF":
+    if bytes(data[:4]) != ELF_MAGIC:
         raise UnreadableError("the file is no executable, shared library or object")
     elf = HostElf(data)
     if elf.header.machine != X86_64:
@@ -168,11 +170,11 @@ class _Object(_Loader):
                 is_code = bool(section.flags & EXECUTABLE)
                 self._regions[index] = Region(name, start, data, section.offset, is_code, is_constant)
             else:
-                start = end = end + -end % WORD
+                start = end = round_up(end, WORD)
                 end += section.size if section.flags & ALLOCATED else 0
             self._starts.append(start)
         slots = sum(table.size for _, table in elf.sections_of(SYMTAB)) // SYMBOLS.itemsize
-        self._got = Region(".got", end + -end % WORD, memoryview(bytes(slots * WORD)), 0, False, True)
+        self._got = Region(".got", round_up(end, WORD), memoryview(bytes(slots * WORD)), 0, False, True)
         regions = sorted((*self._regions.values(), self._got), key=lambda region: region.start)
         super().__init__(elf, Image(regions, is_fixed=False, end=self._got.end, base=_OBJECT_BASE))
 

@@ -6,7 +6,16 @@ from typing import NamedTuple
 
 from sass2mlir.host import arithmetic
 from sass2mlir.host.image import WORD
-from sass2mlir.host.instructions import RSP, UNTRACKED, Immediate, Instruction, Memory, Operand, Register
+from sass2mlir.host.instructions import (
+    ARGUMENTS,
+    RSP,
+    UNTRACKED,
+    Immediate,
+    Instruction,
+    Memory,
+    Operand,
+    Register,
+)
 from sass2mlir.host.model import Gap, Site
 from sass2mlir.host.program import Program
 from sass2mlir.host.state import Span, State
@@ -32,7 +41,7 @@ from sass2mlir.host.values import (
 
 ENTRY = STACK + (1 << 40) - WORD  # the stack pointer at the start of the function under analysis
 RED_ZONE = 128
-_EVERYTHING = (STACK, ENTRY + (1 << 32))
+_STACK_END = ENTRY + (1 << 32)  # beyond the frames of all callers
 
 
 class Finding(NamedTuple):
@@ -82,6 +91,10 @@ class Machine:
 
     def register(self, word: int) -> Value:
         return self.state.registers.get(word, UNKNOWN)
+
+    def arguments(self) -> list[Value]:
+        """Those that a call is given in registers."""
+        return [self.register(word) for word in ARGUMENTS]
 
     def read(self, operand: Operand) -> Value:
         if isinstance(operand, Register):
@@ -196,7 +209,7 @@ class Machine:
             if address < frame.entry + WORD:
                 return min(low, address), frame.entry + WORD
             low = frame.entry + WORD
-        return low, _EVERYTHING[1]
+        return low, _STACK_END
 
     def leak(self, value: Value, how: str) -> None:
         """Code that is not analysed may now have this value."""

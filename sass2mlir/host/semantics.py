@@ -1,7 +1,7 @@
 """What each instruction does to a Machine. One that has no meaning here makes all that it writes unknown."""
 
+import functools
 import re
-from collections.abc import Callable
 
 from sass2mlir.host import arithmetic, vectors
 from sass2mlir.host.arithmetic import Flags, Operation, outcome, sign_extend
@@ -23,8 +23,8 @@ from sass2mlir.host.instructions import (
 )
 from sass2mlir.host.machine import Machine
 from sass2mlir.host.values import ALL, Value, both, extract, made_from, number, select
+from sass2mlir.host.vectors import Meaning
 
-Meaning = Callable[..., None]
 _ALLOCATION = 1 << 24  # stands for the unknown size of an alloca
 _MAX_FILL_BYTES = 1 << 10
 _KEEPS_FLAGS = re.compile(r"v?mov\w*|lea|push|pop|nop|endbr64|cmov\w+|set\w+|j\w+|c[dw]\w+|not|leave")
@@ -36,7 +36,7 @@ _UNBOUNDED = re.compile(
 
 def execute(machine: Machine, instruction: Instruction) -> None:
     machine.instruction = instruction
-    meaning, keeps_flags = _LOOKED_UP.get(instruction.name) or _look_up(instruction.name)
+    meaning, keeps_flags = _look_up(instruction.name)
     flags = machine.state.flags
     if instruction.operands is None:
         machine.give_up()
@@ -46,16 +46,14 @@ def execute(machine: Machine, instruction: Instruction) -> None:
         machine.state.flags = None
 
 
-_LOOKED_UP: dict[str, tuple[Meaning, bool]] = {}
-
-
+@functools.cache
 def _look_up(name: str) -> tuple[Meaning, bool]:
+    """The meaning, and whether it leaves the flags alone."""
     meaning = _MEANINGS.get(name) or vectors.meaning_of(name, _unmodelled)
     for prefix, family in _FAMILIES.items():
         if meaning is None and name.startswith(prefix):
             meaning = family
-    _LOOKED_UP[name] = meaning or _unmodelled, bool(_KEEPS_FLAGS.fullmatch(name))
-    return _LOOKED_UP[name]
+    return meaning or _unmodelled, bool(_KEEPS_FLAGS.fullmatch(name))
 
 
 def _unmodelled(machine: Machine, *operands: Operand) -> None:

@@ -12,11 +12,12 @@ from typing import BinaryIO
 from sass2mlir.binary.containers import archive
 from sass2mlir.binary.containers.compression import Compression
 from sass2mlir.binary.containers.fatbin import SIGNATURE
-from sass2mlir.binary.containers.host import ET_DYN, ET_REL, HostElf
+from sass2mlir.binary.containers.host import HostElf
 from sass2mlir.binary.containers.member import Kind, Member
-from sass2mlir.binary.containers.search import ELF_MAGIC, Embedded, Unit, fatbin_run, search_host
+from sass2mlir.binary.containers.search import Embedded, Unit, fatbin_run, search_host
 from sass2mlir.binary.containers.source import Source
 from sass2mlir.binary.cubin import HEAD_BYTES, MAX_CUBIN_BYTES, read_rest
+from sass2mlir.binary.elf import ELF_MAGIC, ET_DYN, ET_REL
 from sass2mlir.binary.identify import is_cubin, is_host_elf, require_hopper_cubin
 from sass2mlir.binary.outline import Outline
 from sass2mlir.errors import BadInputError
@@ -62,8 +63,8 @@ def open_container(path: str | Path) -> Container:
 def _open(file: BinaryIO) -> Container:
     source, head = Source.of(file), file.read(HEAD_BYTES)
     if not (head.startswith((SIGNATURE[:4], archive.MAGIC)) or is_host_elf(head)):
-        if not is_cubin(head):  # one of another architecture can still be listed
-            require_hopper_cubin(head)
+        if not is_cubin(head):  # a cubin of any architecture can be listed
+            require_hopper_cubin(head)  # raises, and says what the file is instead
         return _bare_cubin(source, read_rest(file, head))
     if not stat.S_ISREG(source.mode):
         raise BadInputError("only a cubin can be read from a pipe or a device")

@@ -10,6 +10,7 @@ from sass2mlir.binary.containers.splice import Piece, size_of
 from sass2mlir.errors import BadInputError
 
 SIGNATURE = b"\x50\xed\x55\xba\x01\x00\x10\x00"  # the magic number, version 1, and a header of 16 bytes
+FATBIN_SECTIONS = (".nv_fatbin", "__nv_relfatbin")  # where nvcc puts them in a host file
 _ALIGNMENT = 8
 _HEADER = struct.Struct("<8sQ")
 _ENTRY = struct.Struct("<HHIQIIHHIIIQQQ")

@@ -1,12 +1,12 @@
 """Let sections of fatbins grow where they are: in an object, or at the very end of a linked file's image."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
-from sass2mlir.binary.containers.host import ET_REL, HostElf
+from sass2mlir.binary.containers.host import HostElf
 from sass2mlir.binary.containers.references import Pointer
 from sass2mlir.binary.containers.splice import Edit, Shift, overwrite_word
 from sass2mlir.binary.containers.symbols import follow
-from sass2mlir.binary.elf import Section
+from sass2mlir.binary.elf import ET_REL
 
 PAGE = 4096
 
@@ -47,7 +47,10 @@ def grow_in_place(elf: HostElf, pointers: Mapping[int, list[Pointer]], edits: li
 def repoint(elf: HostElf, index: int, pointers: list[Pointer], inner: Shift, address: int) -> Iterator[Edit]:
     """Edits for all that refers to a section, given its new address and how its contents shift."""
     section = elf.sections[index]
-    moved = _mover(section, inner, address)
+
+    def moved(old: int) -> int:
+        return address + inner.size(section.offset, old - section.address)
+
     yield from follow(elf, index, moved)
     if elf.header.type != ET_REL:
         for place, target, addend_at in pointers:
@@ -56,7 +59,3 @@ def repoint(elf: HostElf, index: int, pointers: list[Pointer], inner: Shift, add
                 yield overwrite_word(addend_at, moved(old))
             if place is not None and elf.word(place) == old:  # some linkers leave it zero beside an addend
                 yield overwrite_word(place, moved(old))
-
-
-def _mover(section: Section, inner: Shift, address: int) -> Callable[[int], int]:
-    return lambda old: address + inner.size(section.offset, old - section.address)

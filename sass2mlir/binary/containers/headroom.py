@@ -6,10 +6,10 @@ The program headers themselves stay where they are, because `strip` and older ke
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from sass2mlir.binary.containers.host import ALLOCATED, DYNSYM, PT_LOAD, PT_PHDR, HostElf
+from sass2mlir.binary.containers.host import DYNSYM, PT_LOAD, PT_PHDR, HostElf
 from sass2mlir.binary.containers.splice import Edit, overwrite_word
 from sass2mlir.binary.containers.symbols import follow
-from sass2mlir.binary.elf import SEGMENT_HEADER
+from sass2mlir.binary.elf import ALLOCATED, SEGMENT_HEADER
 from sass2mlir.errors import RefusalError
 
 # Only a program header or a dynamic tag leads to these: strings, hashes, notes, symbols and versions.

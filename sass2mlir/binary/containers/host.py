@@ -9,6 +9,9 @@ import numpy.typing as npt
 
 from sass2mlir.binary.containers.splice import Edit, Shift, overwrite
 from sass2mlir.binary.elf import (
+    ET_DYN,
+    ET_EXEC,
+    ET_REL,
     FILE_HEADER,
     NOBITS,
     SECTION_HEADER,
@@ -21,11 +24,9 @@ from sass2mlir.binary.elf import (
 )
 from sass2mlir.errors import BadInputError
 
-ET_REL, ET_EXEC, ET_DYN = 1, 2, 3
 PT_LOAD, PT_DYNAMIC, PT_PHDR = 1, 2, 6
 X86_64 = 62
 PROGBITS, DYNSYM, _RELR = 1, 11, 19
-WRITABLE, ALLOCATED, EXECUTABLE = 0x1, 0x2, 0x4
 SYMBOLS = np.dtype(
     [("name", "<u4"), ("info", "u1"), ("other", "u1"), ("section", "<u2"), ("value", "<u8"), ("size", "<u8")]
 )

@@ -8,10 +8,10 @@ from collections.abc import Iterator, Mapping
 
 from sass2mlir.binary.containers.growing import PAGE, repoint
 from sass2mlir.binary.containers.headroom import Evicted, evict
-from sass2mlir.binary.containers.host import ALLOCATED, PT_LOAD, PT_PHDR, HostElf
+from sass2mlir.binary.containers.host import PT_LOAD, PT_PHDR, HostElf
 from sass2mlir.binary.containers.references import Pointer
 from sass2mlir.binary.containers.splice import Edit, Piece, Shift, carve, size_of
-from sass2mlir.binary.elf import SEGMENT_HEADER, Section, Segment
+from sass2mlir.binary.elf import ALLOCATED, SEGMENT_HEADER, Section, Segment, round_up
 from sass2mlir.errors import RefusalError
 
 _READABLE = 0x4
@@ -29,9 +29,9 @@ def move(elf: HostElf, pointers: Mapping[int, list[Pointer]], edits: list[Edit])
         segments = [part for segment in segments for part in _around(segment, hole)]
     evicted = evict(elf, len(segments) + 1)
     cut, inner = Shift(holes), Shift(edits)
-    address = _aligned(max(load.address + load.memory_size for load in elf.loads), PAGE)
+    address = round_up(max(load.address + load.memory_size for load in elf.loads), PAGE)
     end = cut(elf.loaded_end())
-    offset = _aligned(end, PAGE)
+    offset = round_up(end, PAGE)
 
     # The new segment holds the evicted tables, and then the sections.
     size = evicted.address % _ALIGNMENT
@@ -119,7 +119,3 @@ def _with_load(segments: list[Segment], load: Segment) -> list[Segment]:
         segment._replace(file_size=size, memory_size=size) if segment.type == PT_PHDR else segment
         for segment in (*segments[:place], load, *segments[place:])
     ]
-
-
-def _aligned(value: int, alignment: int) -> int:
-    return value + -value % alignment

@@ -12,22 +12,11 @@ import numpy.typing as npt
 
 from sass2mlir.binary.containers.compression import expand
 from sass2mlir.binary.containers.fatbin import Entry, Fatbin
-from sass2mlir.binary.containers.host import (
-    ALLOCATED,
-    DYNSYM,
-    ET_EXEC,
-    ET_REL,
-    EXECUTABLE,
-    PROGBITS,
-    RELOCATIONS,
-    WRITABLE,
-    X86_64,
-    HostElf,
-)
+from sass2mlir.binary.containers.host import DYNSYM, PROGBITS, RELOCATIONS, X86_64, HostElf
 from sass2mlir.binary.containers.member import Kind
 from sass2mlir.binary.containers.search import Unit, fatbin_run
 from sass2mlir.binary.containers.symbols import static_relocations, symbols_in
-from sass2mlir.binary.elf import RELA, SYMTAB, Section
+from sass2mlir.binary.elf import ALLOCATED, ET_EXEC, ET_REL, EXECUTABLE, RELA, SYMTAB, WRITABLE, Section
 from sass2mlir.binary.outline import Outline
 from sass2mlir.errors import BadInputError, RefusalError
 

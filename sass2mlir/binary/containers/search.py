@@ -8,13 +8,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from sass2mlir.binary.containers.fatbin import SIGNATURE, Fatbin, read_fatbin
+from sass2mlir.binary.containers.fatbin import FATBIN_SECTIONS, SIGNATURE, Fatbin, read_fatbin
 from sass2mlir.binary.containers.host import HostElf
+from sass2mlir.binary.elf import ELF_MAGIC
 from sass2mlir.binary.outline import Outline
 from sass2mlir.errors import BadInputError
 
-ELF_MAGIC = b"\x7fELF"
-_FATBIN_SECTIONS = (".nv_fatbin", "__nv_relfatbin")
 _NOT_ZERO = re.compile(rb"[^\0]")
 
 
@@ -72,7 +71,7 @@ def search_host(file: mmap.mmap, base: int, size: int) -> Unit:
     for start, end in sorted(
         (section.offset, section.offset + section.size)
         for index, section in elf.filled_sections()
-        if elf.names[index] in _FATBIN_SECTIONS
+        if elf.names[index] in FATBIN_SECTIONS
     ):
         if start < at:
             raise BadInputError("corrupt ELF file: its sections of fatbins overlap")

@@ -5,9 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sass2mlir.binary.containers.host import ALLOCATED, DYNSYM, RELOCATIONS, SYMBOLS, HostElf, damaged
+from sass2mlir.binary.containers.host import DYNSYM, RELOCATIONS, SYMBOLS, HostElf, damaged
 from sass2mlir.binary.containers.splice import Edit, overwrite_word
-from sass2mlir.binary.elf import EXTENDED_INDEX, RELA, RESERVED_INDICES, SYMTAB, SYMTAB_SHNDX, Section
+from sass2mlir.binary.elf import (
+    ALLOCATED,
+    EXTENDED_INDEX,
+    RELA,
+    RESERVED_INDICES,
+    SYMTAB,
+    SYMTAB_SHNDX,
+    Section,
+)
 
 
 class Symbol(NamedTuple):
