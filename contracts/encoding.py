@@ -49,8 +49,8 @@ def _differences(kernel: Kernel, edit: Edit) -> Iterator[Verdict]:
     if len(kernel.instructions) < len(steps):
         yield violated(f"the text has {len(kernel.instructions)} instructions, and the intent {len(steps)}")
     for index, (step, emitted) in enumerate(zip(steps, kernel.instructions, strict=False)):
-        is_copy = step.origin is not None and 0 <= step.origin < len(originals)
-        original = originals[step.origin or 0] if is_copy else None
+        origin = step.origin
+        original = originals[origin] if origin is not None and 0 <= origin < len(originals) else None
         if emitted == original and step[:2] == emitted[:2]:
             continue
         if fault := _mismatch(step, emitted) or (original and _loss(step, emitted, original, edit.by_hand)):

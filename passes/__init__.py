@@ -1,1 +1,1 @@
-"""The passes, one to a module."""
+"""The passes, each in a module or a package of its name."""

@@ -1,7 +1,7 @@
 """A kernel in the form that every rule of this contract reads."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from sass2mlir.isa.control import Control
 from sass2mlir.isa.operation import Operation
@@ -10,6 +10,8 @@ from sass2mlir.isa.timing.profile import Profile, profiles_of
 from sass2mlir.kernel.flow import Block, Flow, control_flow
 from sass2mlir.kernel.gatherings import gathered_registers, gatherings
 from sass2mlir.kernel.model import Kernel
+
+_State = TypeVar("_State")
 
 
 class Code(NamedTuple):
@@ -53,10 +55,15 @@ def names(registers: int) -> str:
     return ", ".join(listed) if len(listed) <= 4 else f"{listed[0]} to {listed[-1]}"
 
 
-def merge_forward(code: Code, through: Callable[[Block, int], int]) -> dict[int, int]:
-    """The mask that enters each block. It starts empty, `through` crosses a block, and paths unite."""
+def merge_forward(
+    code: Code,
+    empty: _State,
+    through: Callable[[Block, _State], _State],
+    unite: Callable[[_State, _State], _State],
+) -> None:
+    """Carry a state `through` the reachable blocks until it settles. It starts `empty`, and paths unite."""
     blocks = code.flow.blocks
-    entering = dict.fromkeys(code.flow.order, 0)
+    entering = dict.fromkeys(code.flow.order, empty)
     stale = set(entering)
     while stale:
         for number in entering:
@@ -64,7 +71,6 @@ def merge_forward(code: Code, through: Callable[[Block, int], int]) -> dict[int,
                 stale.remove(number)
                 leaving = through(blocks[number], entering[number])
                 for successor in blocks[number].successors:
-                    if leaving & ~entering[successor]:
-                        entering[successor] |= leaving
+                    if (united := unite(entering[successor], leaving)) != entering[successor]:
+                        entering[successor] = united
                         stale.add(successor)
-    return entering

@@ -5,6 +5,7 @@ only if some path has no fence before it either, since the start or the last dra
 """
 
 from collections.abc import Callable, Iterator
+from operator import or_
 
 from sass2mlir.contracts.completion.code import Code, merge_forward, names
 from sass2mlir.contracts.verdict import Verdict, unknown, violated
@@ -45,7 +46,7 @@ def _before_each(code: Code, step: Callable[[Code, int, int], int]) -> dict[int,
             masks[index], mask = mask, step(code, index, mask)
         return mask
 
-    merge_forward(code, through)
+    merge_forward(code, 0, through, or_)
     return masks
 
 

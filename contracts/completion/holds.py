@@ -108,7 +108,7 @@ class _Machine:
             for hold, mask in older.items():
                 if hold.queue and hold.queue == (unit.write_queue if hold.writes else unit.read_queue):
                     hold = _signalled(hold, when_written if hold.writes else when_read, ceilings)
-                state[hold] = state.get(hold, 0) | mask
+                _add(state, hold, mask)
         if issuing:
             guard = 0 if profile.writes >> abs(profile.guard) & 1 else profile.guard
             prompt = profile.held_writes & PROMPT_RESULTS.get(profile.name, 0)

@@ -14,6 +14,7 @@ from itertools import accumulate, groupby, zip_longest
 from sass2mlir.contracts.completion.code import Code, code_of
 from sass2mlir.contracts.completion.unfinished import READ, WRITE, overtaken, queued, unfinished
 from sass2mlir.contracts.verdict import Edit, Verdict, unknown, violated
+from sass2mlir.isa.control import Control
 from sass2mlir.isa.operation import WORD_BYTES
 from sass2mlir.isa.timing.counters import counted_wait
 from sass2mlir.isa.timing.distances import cycles_of
@@ -75,17 +76,21 @@ def _changed_landmark(
 def _signalling(code: Code, landmarks: set[int]) -> list[object]:
     """All that the two searches below look at, so that an edit which keeps it is spared them."""
     return [
-        (code.flow.block_of[index], index in landmarks, control[2:5])
+        (code.flow.block_of[index], index in landmarks, _raised(control), control.wait)
         for index, control in enumerate(code.controls)
         if control.wait or index in landmarks
     ]
+
+
+def _raised(control: Control) -> tuple[int | None, int | None]:
+    return control.write_scoreboard, control.read_scoreboard
 
 
 def _counted_boards(code: Code, original: Code, before: list[int], after: list[int]) -> Iterator[Verdict]:
     waits = (counted_wait(original.operations[origin]) for origin in before)
     counted = {wait.counter for wait in waits if wait}
     for origin, index in zip(before, after, strict=True):
-        for was, now in zip(original.controls[origin][2:4], code.controls[index][2:4], strict=True):
+        for was, now in zip(_raised(original.controls[origin]), _raised(code.controls[index]), strict=True):
             if was in counted and now != was:
                 yield unknown(
                     f"{code.profiles[index].name} no longer raises SB{was}, which a DEPBAR counts", index

@@ -16,8 +16,9 @@ def findings(code: Code) -> Iterator[Verdict]:
         if fault := _first_conflict(_with_doubtful_queues(code)):
             yield _verdict(code, *fault)
         else:
+            conflict, producer = doubt
             reason = f"{_clash(code, *doubt)}, unless a queue keeps an order for which there is no evidence"
-            yield unknown(reason, doubt[1], doubt[0].user)
+            yield unknown(reason, producer, conflict.user)
 
 
 def _first_conflict(code: Code) -> tuple[Conflict, int] | None:

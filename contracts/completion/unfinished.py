@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from operator import or_
 from typing import NamedTuple
 
-from sass2mlir.contracts.completion.code import Code
+from sass2mlir.contracts.completion.code import Code, merge_forward
 from sass2mlir.isa.control import SCOREBOARDS
 from sass2mlir.isa.timing.counters import counted_wait, signals
+from sass2mlir.kernel.flow import Block
 
 READ, WRITE = 1, 2
 
@@ -40,22 +42,10 @@ def overtaken(places: Sequence[int]) -> list[Ahead]:
 def unfinished(code: Code, landmarks: Sequence[int], followed: int, ahead: Sequence[Ahead]) -> dict[int, int]:
     """By the number of each reachable landmark, a mask with READ and WRITE at bit 2n for landmark n.
 
-    Only the bits `followed` are.
+    A bit is set only if it is among those `followed`.
     """
     flight = _Flight(code, landmarks, followed, ahead)
-    entering = {block: [0] * (SCOREBOARDS + 1) for block in code.flow.order}
-    stale = set(entering)
-    while stale:
-        for number in entering:
-            if number in stale:
-                stale.remove(number)
-                block = code.flow.blocks[number]
-                state = flight.through(range(block.start, block.end), entering[number])
-                for successor in block.successors:
-                    merged = [ours | theirs for ours, theirs in zip(state, entering[successor], strict=True)]
-                    if merged != entering[successor]:
-                        entering[successor] = merged
-                        stale.add(successor)
+    merge_forward(code, [0] * (SCOREBOARDS + 1), flight.through, lambda a, b: list(map(or_, a, b)))
     return flight.found
 
 
@@ -67,9 +57,9 @@ class _Flight:
         self._numbers = {index: number for number, index in enumerate(landmarks)}
         self.found: dict[int, int] = {}
 
-    def through(self, span: range, state: list[int]) -> list[int]:
+    def through(self, block: Block, state: list[int]) -> list[int]:
         code = self._code
-        for index in span:
+        for index in range(block.start, block.end):
             state = _waited(state, code.controls[index].wait)
             if (number := self._numbers.get(index)) is None:
                 continue

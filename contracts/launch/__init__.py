@@ -37,9 +37,8 @@ def check(subject: Subject) -> Verdict:
         return combine([bound, check(replace(subject, replacement=None, joining=None))])
     if launch is None:
         return unknown("no launch is known: give --launch")
-    faults = [violated(f"the kernel {cause}") for cause in misfits(demands, _in_blocks(demands, launch))]
-    if faults:
-        return faults[0]
+    for cause in misfits(demands, _in_blocks(demands, launch)):
+        return violated(f"the kernel {cause}")
     return _whole(subject.kernel, demands, launch) if isinstance(launch, Launch) else _partial(launch)
 
 

@@ -87,10 +87,10 @@ def _limit_faults(
 
 def _limits(kernel: Kernel, resizes: dict[int, int]) -> dict[int, set[int]]:
     """The limits that can hold at the start of each block."""
-    kernel.analysis(control_flow)
+    kernel.analysis(control_flow)  # refuses, unless the outline's edges are the true ones
     outline = kernel.analysis(Outline)
     inside: dict[int, list[int]] = {}
-    for index, _ in resizes.items():
+    for index in resizes:
         block = outline.block_of[index]
         if outline.operations[index].guarded or any(
             block in outline.body(callee) for callee in outline.routines[1:]
@@ -138,7 +138,7 @@ def _keeps_roles(subject: Subject) -> bool:
     if subject.edit is None or subject.edit.by_hand:
         return False
     before, after = (
-        (kernel.function.register_count, list(_resizes(kernel).values()))
+        (kernel.function.register_count, list(kernel.analysis(_resizes).values()))
         for kernel in (subject.edit.original, subject.kernel)
     )
     return before == after

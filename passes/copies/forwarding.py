@@ -3,10 +3,11 @@
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 
-from sass2mlir.ir.ops import Block, Op, Value
+from sass2mlir.ir.operands import guard_of, value_at
+from sass2mlir.ir.ops import Block, Op
 from sass2mlir.ir.routine import Routine
 from sass2mlir.isa import codec
-from sass2mlir.isa.operation import GUARD, WORD_BYTES, EncodingError, Kind, Operand, Operation
+from sass2mlir.isa.operation import WORD_BYTES, EncodingError, Kind, Operand, Operation
 from sass2mlir.isa.registers import FILE_OF, RZ, File, Register
 from sass2mlir.isa.timing.profile import profile_of
 from sass2mlir.isa.traits import Trait, traits_of
@@ -14,21 +15,6 @@ from sass2mlir.kernel.named import named_registers
 
 SPECIAL_FUNCTIONS = frozenset((name,) for name in ("EX2", "LG2", "RCP", "RSQ", "SQRT"))  # as modifiers
 _BANKS, _PORTS_PER_BANK = 2, 2
-
-
-def value_at(op: Op, operand: int) -> Value | None:
-    """What an operand, or the GUARD, reads from its first register."""
-    position = 0
-    for access in op.operation.effects.uses:
-        if access.operand == operand:
-            return op.operands[position]
-        position += access.width
-    return None
-
-
-def guard_of(op: Op) -> tuple[Value | None, bool] | None:
-    """The predicate, and the truth under which the instruction runs."""
-    return (value_at(op, GUARD), not op.operation.guard.marks) if op.operation.guarded else None
 
 
 def is_fixed(op: Op) -> bool:

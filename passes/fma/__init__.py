@@ -40,7 +40,9 @@ class Fma(Pass):
             for pair, slot in place([op.operation for op in ops], pairs).items():
                 del reasons[pair.add]
                 if routine.tally.allows(ops[pair.add].offset):
-                    ops[slot].replace(pair.fused, absorbing=ops[pair.multiply + pair.add - slot])
+                    ops[slot].replace(
+                        pair.fused, absorbing=ops[pair.multiply if slot == pair.add else pair.add]
+                    )
                     edits += 1
             declined |= {origins[add]: reason for add, reason in reasons.items()}
             stranded += [

@@ -2,11 +2,11 @@
 
 from typing import NamedTuple, TypeAlias
 
+from sass2mlir.ir.operands import guard_of, value_at
 from sass2mlir.ir.ops import Op, Value
 from sass2mlir.isa.operation import ALWAYS, GUARD, Kind
 from sass2mlir.isa.registers import File
 from sass2mlir.kernel.moves import is_zero
-from sass2mlir.passes.copies.forwarding import guard_of, value_at
 from sass2mlir.passes.ftz.sources import Source, source_at
 
 Truth: TypeAlias = tuple[Value | None, bool]  # a predicate, and what it must be

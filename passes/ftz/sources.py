@@ -4,10 +4,10 @@ import struct
 from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
 
+from sass2mlir.ir.operands import value_at
 from sass2mlir.ir.ops import Block, Op, Value
 from sass2mlir.isa.operation import Kind, Operand
 from sass2mlir.kernel.moves import moved
-from sass2mlir.passes.copies.forwarding import value_at
 
 
 class Variable(NamedTuple):

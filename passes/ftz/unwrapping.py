@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 from sass2mlir.errors import RefusalError
 from sass2mlir.ir.bypass import bypass
+from sass2mlir.ir.operands import guard_of
 from sass2mlir.ir.ops import Op
 from sass2mlir.ir.passes import Declined, PassResult, Tally
 from sass2mlir.ir.routine import Routine
 from sass2mlir.isa import codec
 from sass2mlir.isa.operation import Kind, Operand, Operation, register
 from sass2mlir.isa.registers import PT, RZ
-from sass2mlir.passes.copies.forwarding import SPECIAL_FUNCTIONS, Forwarder, guard_of
+from sass2mlir.passes.copies.forwarding import SPECIAL_FUNCTIONS, Forwarder
 from sass2mlir.passes.dce import remove_dead
 from sass2mlir.passes.ftz.sources import readers_of
 from sass2mlir.passes.ftz.wrappers import Choice, Wrapper, wrapper_of

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from sass2mlir.errors import RefusalError
+from sass2mlir.ir.operands import guard_of, value_at
 from sass2mlir.ir.ops import Op
 from sass2mlir.isa.operation import GUARD
-from sass2mlir.passes.copies.forwarding import guard_of, value_at
 from sass2mlir.passes.ftz.predicates import Comparison, Condition, condition_of
 from sass2mlir.passes.ftz.sources import Source, Variable, maker_of, readers_of, signed, source_at, source_in
 

@@ -2,6 +2,7 @@
 
 allocation  registers for SSA values
 scheduling  the order of instructions within a block
+optimizer   those two together
 controls    control codes from scratch
 mending     control codes after a small edit
 """

@@ -23,6 +23,12 @@ def profiles_in(steps: Sequence[Step]) -> list[Profile]:
         raise RefusalError(refusal.reason, *([] if origin is None else [origin * WORD_BYTES])) from None
 
 
+def require_control_given(step: Step, profile: Profile) -> None:
+    """What a new fence or commit must signal, and who waits for it, shows in no register."""
+    if step.origin is None and step.control is None and profile.orders:
+        raise RefusalError(f"a new {profile.name} synchronizes, so its control code must be given")
+
+
 def is_unmodelled(operation: Operation, control: Control) -> bool:
     """Whether its place and timing may matter in a way that no register shows.
 

@@ -13,6 +13,9 @@ _LONGEST_INTERVAL = 8
 _FAR = dict.fromkeys(("ATOM", "ATOMG", "LD", "LDG", "SULD", "TEX", "TLD", "TLD4", "TXD"), 250) | {"LDL": 60}
 
 
+LONGEST_TURN = 12  # cycles without a yield, after which ptxas yields on a stall of 2, and not only from 3 on
+
+
 class Pipe(NamedTuple):
     name: str
     interval: int  # cycles until this pipe takes another instruction

@@ -23,6 +23,16 @@ class Step(NamedTuple):
     olds: tuple[Value, ...]  # one for each of `effects.writes` if `effects.keeps_old`, else none
     results: tuple[Value, ...]  # one for each of `effects.writes`
 
+    @staticmethod
+    def inserted(
+        operation: Operation, inputs: tuple[Value, ...] = (), results: tuple[Value, ...] = ()
+    ) -> "Step":
+        return Step(operation, None, None, None, None, inputs, (), results)
+
+    def with_control(self, control: Control) -> "Step":
+        """It loses its raw word if the control is new."""
+        return self if control == self.control else self._replace(control=control, word=None)
+
 
 class Edge(NamedTuple):
     block: int

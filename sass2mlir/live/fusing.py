@@ -9,7 +9,7 @@ from cuda.bindings import driver as cuda
 from sass2mlir.errors import BadInputError, RefusalError
 from sass2mlir.launch.model import buffers_of
 from sass2mlir.launch.sidecar.mapping import map_launches
-from sass2mlir.live.nodes import is_plain, launch_of, node_attributes, set_launch
+from sass2mlir.live.nodes import add_edge, context_id, is_plain, launch_of, node_attributes, set_launch
 from sass2mlir.live.rewriter import Fusion, FusionRequest
 from sass2mlir.runtime.capturing.graph import nodes_of
 from sass2mlir.runtime.capturing.kernel import CapturedKernel
@@ -19,7 +19,7 @@ from sass2mlir.runtime.module import Module
 
 _BLIND = ("kernel", "memset", "empty")  # the kinds of node that read only what their parameters lead to
 
-# None is ever unloaded, for the reason that no adapter is closed.
+# None is ever unloaded: that waits for the GPU, which a finalizer must not, lest it spoil a capture.
 _modules: dict[tuple[int, bytes], Module] = {}
 
 
@@ -67,7 +67,7 @@ def fuse_nodes(capture: Capture, kernels: Sequence[CapturedKernel], fusion: Fusi
     """The first node takes the new launch and the followers of the last. Raises RefusalError if it cannot."""
     assert fusion.sidecar
     first, *others = kernels
-    key = int(call(cuda.cuCtxGetId, call(cuda.cuCtxGetCurrent))), fusion.image
+    key = context_id(), fusion.image
     try:
         (mapped,) = map_launches(fusion.sidecar, list(map(launch_of, kernels)))
         if key not in _modules:
@@ -80,14 +80,7 @@ def fuse_nodes(capture: Capture, kernels: Sequence[CapturedKernel], fusion: Fusi
     try:
         # These edges are implied already, so a failure after them leaves the graph's meaning as it was.
         for follower in (each.node for each in nodes if last in each.after):
-            call(
-                cuda.cuGraphAddDependencies,
-                capture.graph,
-                [first.node],
-                [follower],
-                [cuda.CUgraphEdgeData()],
-                1,
-            )
+            add_edge(capture, first.node, follower)
         set_launch(first.node, new.function, new.launch, new.values, attributes)
     except DriverError as error:
         set_launch(first.node, first.function, launch_of(first), first.parameters, attributes)

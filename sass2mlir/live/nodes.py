@@ -57,8 +57,7 @@ def replace_node(
         with contextlib.ExitStack() as undo:
             for fill in new.fills:
                 undo.callback(call, cuda.cuGraphDestroyNode, reset := _add_reset(capture, kernel, fill))
-                edges = [reset], [kernel.node], [cuda.CUgraphEdgeData()]
-                call(cuda.cuGraphAddDependencies, capture.graph, *edges, 1)
+                add_edge(capture, reset, kernel.node)
             undo.callback(set_launch, kernel.node, kernel.function, launch, kernel.parameters, attributes)
             needed = {_COOPERATIVE: (1).to_bytes(_VALUE_BYTES, "little")} if new.launch.cooperative else {}
             set_launch(kernel.node, new.function, new.launch, new.values, attributes | needed)
@@ -73,9 +72,18 @@ def launch_of(kernel: CapturedKernel) -> Launch:
     return Launch(kernel.name, *shape, arguments, kernel.cluster, kernel.cooperative)
 
 
+def add_edge(capture: Capture, first: Handle, second: Handle) -> None:
+    call(cuda.cuGraphAddDependencies, capture.graph, [first], [second], [cuda.CUgraphEdgeData()], 1)
+
+
+def context_id() -> int:
+    """Of the current context. Unlike its handle, this is never used again."""
+    return int(call(cuda.cuCtxGetId, call(cuda.cuCtxGetCurrent)))
+
+
 def _adapter(kernel: CapturedKernel, source: bytes, image: bytes, sidecar: Sidecar) -> Adapter:
     """One for each original function, since it takes on that one's attributes."""
-    key = int(call(cuda.cuCtxGetId, call(cuda.cuCtxGetCurrent))), int(kernel.function), sidecar
+    key = context_id(), int(kernel.function), sidecar
     if key not in _adapters:
         _adapters[key] = Adapter(source, image, sidecar)
     return _adapters[key]

@@ -105,11 +105,11 @@ class Rewriter:
 
     @functools.cached_property
     def fusing(self) -> str:
-        """Empty, "by default" or "asked"."""
+        """Why `fuse` is among the passes: "by default" or "asked". Empty if it is not."""
         return str(self._ask("fusing"))
 
     def submit_run(self, request: FusionRequest) -> Future[list[Fusion]]:
-        """It never fails either."""
+        """Like `submit`, for launches that may be fused."""
         return self._threads.submit(self._fuse, request)
 
     def close(self) -> None:

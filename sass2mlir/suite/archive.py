@@ -17,6 +17,7 @@ from typing import BinaryIO
 from sass2mlir.binary.publish import write_atomically
 from sass2mlir.errors import BadInputError
 from sass2mlir.launch.document import MAX_FILE_SIZE, Node, read_document
+from sass2mlir.launch.sidecar.model import digest
 from sass2mlir.suite.limits import LIMIT_KEYS, read_limits
 from sass2mlir.suite.model import Case
 from sass2mlir.version import version
@@ -39,7 +40,7 @@ _MAIN = b"import sys\n\nfrom sass2mlir.suite.command import main\n\nmain(sys.arg
 
 def store(folder: Path, data: bytes, suffix: str) -> Path:
     """Under the hash of its contents, so that cases share what they have in common."""
-    path = folder / f"{hashlib.sha256(data).hexdigest()}{suffix}"
+    path = folder / f"{digest(data)}{suffix}"
     write_atomically(path, data)
     return path
 

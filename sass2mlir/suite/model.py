@@ -84,13 +84,9 @@ class Result(NamedTuple):
 
     @property
     def status(self) -> Status:
-        return (
-            Status.FAILED
-            if self.findings.problems
-            else Status.SKIPPED
-            if self.findings.skipped
-            else Status.PASSED
-        )
+        if self.findings.problems:
+            return Status.FAILED
+        return Status.SKIPPED if self.findings.skipped else Status.PASSED
 
 
 def legible(line: str) -> str:

@@ -4,7 +4,6 @@ The contracts are not run again there. A hash binds each candidate to all that i
 guards against damage and mix-ups, but is no signature.
 """
 
-import hashlib
 import json
 import lzma
 from collections.abc import Iterator
@@ -15,6 +14,7 @@ from sass2mlir.binary.function import Function
 from sass2mlir.binary.publish import require_writable, write_atomically
 from sass2mlir.errors import BadInputError
 from sass2mlir.launch.model import Dimensions
+from sass2mlir.launch.sidecar.model import digest
 from sass2mlir.tuning.catalogue import Candidate, Catalogue, Entry, Failure
 from sass2mlir.tuning.plain import from_plain, to_plain
 
@@ -45,7 +45,7 @@ class _Manifest(NamedTuple):
 
     def seal(self, kernel: _Kernel, passes: str, line: bytes) -> str:
         domain = (self.input_sha256, self.numerics, kernel.name, kernel.blocks, kernel.is_inexact, passes)
-        return _hash(json.dumps(domain).encode() + line)
+        return digest(json.dumps(domain).encode() + line)
 
 
 def prepare_folder(folder: Path) -> None:
@@ -58,7 +58,7 @@ def prepare_folder(folder: Path) -> None:
 
 
 def write_catalogue(folder: Path, catalogue: Catalogue, source: bytes) -> None:
-    manifest = _Manifest(VERSION, _hash(source), catalogue.numerics, ())
+    manifest = _Manifest(VERSION, digest(source), catalogue.numerics, ())
     kernels, lines = [], []
     for entry in catalogue.entries:
         kernel = _Kernel(entry.kernel, entry.blocks, entry.is_inexact, (), entry.duplicates, entry.refusals)
@@ -76,7 +76,7 @@ def write_catalogue(folder: Path, catalogue: Catalogue, source: bytes) -> None:
 def read_catalogue(folder: Path, source: bytes) -> Catalogue:
     try:
         manifest = _read_manifest(folder)
-        if manifest.input_sha256 != _hash(source):
+        if manifest.input_sha256 != digest(source):
             raise BadInputError(f"the candidates in {folder} were built from another cubin")
         lines = iter(lzma.decompress((folder / FUNCTIONS).read_bytes()).splitlines())
         return Catalogue(manifest.numerics, tuple(_entry(manifest, each, lines) for each in manifest.kernels))
@@ -97,14 +97,10 @@ def _read_manifest(folder: Path) -> _Manifest:
 
 def _entry(manifest: _Manifest, kernel: _Kernel, lines: Iterator[bytes]) -> Entry:
     candidates = []
-    for passes, digest in kernel.candidates:
+    for passes, sha256 in kernel.candidates:
         line = next(lines, b"")
-        if manifest.seal(kernel, passes, line) != digest:
+        if manifest.seal(kernel, passes, line) != sha256:
             raise ValueError(f"the candidate {passes!r} of {kernel.name!r} does not match its hash")
         candidates.append(Candidate(passes, from_plain(Function, json.loads(line))))
     made = tuple(candidates)
     return Entry(kernel.name, kernel.blocks, made, kernel.is_inexact, kernel.duplicates, kernel.refusals)
-
-
-def _hash(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()

@@ -84,11 +84,15 @@ def random_reads(chance, node):
     return Reads(cached, direct, frozenset([chance.randrange(2 * NAMES)]), needs)
 
 
+def cycles_of(ports):
+    return sum(ports._costs)
+
+
 def fresh_cycles(ports, banks):
     position = {node: at for at, node in enumerate(ports.order)}
     reads = (ports.reads[node] for node in ports.order)
     needs = [r._replace(needs={position[n]: c for n, c in r.needs.items() if n >= 0}) for r in reads]
-    return Ports(needs, banks).cycles
+    return cycles_of(Ports(needs, banks))
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -97,7 +101,7 @@ def test_the_cost_of_ports_after_small_changes_is_a_fresh_one(seed):
     banks = [chance.randrange(2) for _ in range(NAMES)]
     ports = Ports([random_reads(chance, node) for node in range(length)], banks)
     for _ in range(150):
-        before, saved = ports.cycles, (ports.order.copy(), ports.reads.copy(), banks.copy())
+        before, saved = cycles_of(ports), (ports.order.copy(), ports.reads.copy(), banks.copy())
         at, name = chance.randrange(length - 3), chance.randrange(NAMES)
         if (kind := chance.randrange(3)) == 0:
             ports.order.insert(at, ports.order.pop(at + 3))
@@ -112,7 +116,7 @@ def test_the_cost_of_ports_after_small_changes_is_a_fresh_one(seed):
         if chance.random() < 0.5:
             ports.order[:], ports.reads[:], banks[:] = saved
             ports.revert()
-        assert ports.cycles == pytest.approx(fresh_cycles(ports, banks))
+        assert cycles_of(ports) == pytest.approx(fresh_cycles(ports, banks))
 
 
 def test_ports_follow_the_measured_rule_for_banks():
@@ -124,7 +128,7 @@ def test_ports_follow_the_measured_rule_for_banks():
             odd = sum(name % 2 for name in names)
             cycle, free = read_banks(cycle + 1, free, (len(names) - odd, odd))
         reads = [Reads((), names, frozenset(), {}) for names in operands]
-        assert Ports(reads, [name % 2 for name in range(NAMES)]).cycles == cycle + 1
+        assert cycles_of(Ports(reads, [name % 2 for name in range(NAMES)])) == cycle + 1
 
 
 @pytest.mark.parametrize(
@@ -134,7 +138,7 @@ def test_the_reuse_cache_serves_until_a_write_or_a_stall(written, needs, cycles)
     """Four instructions read the same three even registers."""
     cached = (0, 0), (1, 2), (2, 4)
     reads = [Reads(cached, (), frozenset(written), {n + d: c for d, c in needs.items()}) for n in range(4)]
-    assert Ports(reads, [0] * NAMES).cycles == pytest.approx(cycles)
+    assert cycles_of(Ports(reads, [0] * NAMES)) == pytest.approx(cycles)
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -78,16 +78,5 @@ def _copied(intent: Intent, due: Mapping[int, list[Value]]) -> Intent:
             for value in due.get(index, ()):
                 copies[value], name = len(registers), NAME_OF[registers[value]]
                 registers.append(registers[value])  # until it is allocated
-                steps.append(
-                    Step(
-                        text.parse(f"MOV {name}, {name}"),
-                        None,
-                        None,
-                        None,
-                        None,
-                        (value,),
-                        (),
-                        (copies[value],),
-                    )
-                )
+                steps.append(Step.inserted(text.parse(f"MOV {name}, {name}"), (value,), (copies[value],)))
     return dataclasses.replace(with_steps(intent, listings), registers=tuple(registers))

@@ -1,7 +1,7 @@
 """From SSA values to what is allocated.
 
-The values that an edge passes, or a guarded write may keep, are one *variable*
-with their result, and the variables that tuples join are one *group*, which moves as a whole.
+The values that an edge passes, or a guarded write may keep, are one *variable* with their result.
+The variables that tuples join are one *group*, which moves as a whole.
 """
 
 from dataclasses import dataclass, field

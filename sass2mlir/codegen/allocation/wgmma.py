@@ -13,15 +13,13 @@ _MOST_GROUPS = 8  # WARPGROUP.DEPBAR can leave at most seven in flight
 
 
 def wgmma_spans(intent: Intent) -> Iterator[tuple[Step, int]]:
-    """Each wgmma, with those points."""
+    """Each wgmma, with the points at which it holds its registers."""
     predecessors = predecessors_of(intent)
     for number, block in enumerate(intent.blocks):
         for index in range(block.start, block.end):
             if _is_wgmma(intent.steps[index].operation):
-                where = _since_fence(intent, predecessors, number, index) | _until_retired(
-                    intent, number, index
-                )
-                yield intent.steps[index], where
+                before = _since_fence(intent, predecessors, number, index)
+                yield intent.steps[index], before | _until_retired(intent, number, index)
 
 
 def _since_fence(intent: Intent, predecessors: tuple[tuple[int, ...], ...], number: int, index: int) -> int:

@@ -1,7 +1,8 @@
 """Control codes from scratch, for code whose order and registers are settled.
 
 flights     what each instruction must wait for, as if there were a scoreboard for every one
-boards      those waits, on six scoreboards
+obligations the waits that may order memory, which no register shows
+boards      all those waits, on six scoreboards
 stalls      the fixed latencies, and the pace of each pipe
 hints       yield and reuse flags
 """
@@ -40,12 +41,11 @@ def fresh_controls(source: Kernel, intent: Intent, style: Style = Style()) -> In
 def _timed(listing: Listing, stalls: Stalls, number: int) -> Iterator[Step]:
     yield from _idle(stalls.before[number])
     for index in listing.spans[number]:
-        step, control = listing.intent.steps[index], listing.controls[index]
-        yield step if control == step.control else step._replace(control=control, word=None)
+        yield listing.intent.steps[index].with_control(listing.controls[index])
         yield from _idle(stalls.after[index] - MAX_STALL if stalls.is_free(index) else 0)
 
 
 def _idle(cycles: int) -> Iterator[Step]:
     for left in range(cycles, 0, -MAX_STALL):
         control = Control(min(left, MAX_STALL), yields=left > MAX_STALL_WITHOUT_YIELD)
-        yield Step(codec.build("NOP", (), ()), control, None, None, None, (), (), ())
+        yield Step.inserted(codec.build("NOP", (), ())).with_control(control)

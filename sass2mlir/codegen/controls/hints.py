@@ -1,12 +1,11 @@
 """Yield and reuse flags. They decide speed, and a stale reuse flag gives a wrong result."""
 
 from sass2mlir.codegen.controls.listing import Listing, Style
+from sass2mlir.codegen.machine import LONGEST_TURN
 from sass2mlir.codegen.reuse import paying_flags
 from sass2mlir.isa.codec import control_fault
 from sass2mlir.isa.control import MAX_STALL_WITHOUT_YIELD
 from sass2mlir.isa.timing.units import BRANCH
-
-_LONGEST_TURN = 12  # cycles without a yield, after which ptxas takes a stall that is one too short
 
 
 def assign_hints(listing: Listing, style: Style) -> None:
@@ -38,7 +37,7 @@ def _assign_yields(listing: Listing, number: int, style: Style) -> None:
             yields = False
         else:
             is_reused = stall <= unit.interval and index + 1 in listing.next_readers[index].values()
-            is_due = stall == style.patience - 1 and stall > 1 and turn >= _LONGEST_TURN
+            is_due = stall == style.patience - 1 and stall > 1 and turn >= LONGEST_TURN
             yields = (stall >= style.patience or is_due) and not is_reused
         yields = yields or not 0 < stall <= MAX_STALL_WITHOUT_YIELD
         listing.change(index, yields=yields, reuse=was.reuse if was.yields and yields else 0)

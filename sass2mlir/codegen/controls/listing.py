@@ -11,9 +11,8 @@ from sass2mlir.codegen.blocks import (
     successors_of,
     with_steps,
 )
-from sass2mlir.codegen.fixtures import is_filler, is_unmodelled, profiles_in
+from sass2mlir.codegen.fixtures import is_filler, is_unmodelled, profiles_in, require_control_given
 from sass2mlir.codegen.reuse import next_readers
-from sass2mlir.errors import RefusalError
 from sass2mlir.isa.control import Control
 from sass2mlir.isa.registers import ALL_REGISTERS
 from sass2mlir.kernel.flow import control_flow
@@ -85,7 +84,5 @@ class Listing:
         step = self.intent.steps[index]
         if step.origin is not None:
             return self.source.instructions[step.origin].control
-        if step.control is None and self.profiles[index].orders:
-            name = self.profiles[index].name
-            raise RefusalError(f"a new {name} synchronizes, so its control code must be given")
+        require_control_given(step, self.profiles[index])
         return step.control or Control()

@@ -48,7 +48,8 @@ def _overtakers(listing: Listing) -> Iterator[tuple[int, list[int]]]:
     for index, step in enumerate(listing.intent.steps):
         if step.origin is not None and only_reads(step.operation):
             yield index, [board for board, origin in latest.items() if origin > step.origin]
-            for board in listing.inherited[index][2:4]:
+            control = listing.inherited[index]
+            for board in (control.write_scoreboard, control.read_scoreboard):
                 if board is not None:
                     latest[board] = max(latest.get(board, 0), step.origin)
 

@@ -2,11 +2,11 @@
 
 import dataclasses
 
-from sass2mlir.codegen.mending.draft import Draft
+from sass2mlir.codegen.fixtures import require_control_given
 from sass2mlir.codegen.mending.hints import assign_hints
 from sass2mlir.codegen.mending.scoreboards import assign_scoreboards
 from sass2mlir.codegen.mending.stalls import assign_stalls
-from sass2mlir.errors import RefusalError
+from sass2mlir.codegen.mending.worksheet import Worksheet
 from sass2mlir.isa.control import Control
 from sass2mlir.kernel.intent import Intent, Step
 from sass2mlir.kernel.model import Kernel
@@ -23,33 +23,22 @@ def mend_controls(source: Kernel, intent: Intent) -> Intent:
     """
     steps = intent.steps
     kept = [step for step in steps if not _is_padding(step)]
-    if [None if step.control is None else step.origin for step in kept] == list(
-        range(len(source.instructions))
-    ):
+    untouched = [None if step.control is None else step.origin for step in kept]
+    if untouched == list(range(len(source.instructions))):
         # Nothing is new but NOPs, which read nothing and can only lengthen a distance.
         if len(kept) == len(steps):
             return intent
         controls = [step.control or _PADDING for step in steps]
     else:
-        draft = Draft(source, intent)
-        _refuse_new_synchronization(draft)
-        assign_scoreboards(draft)
-        assign_stalls(draft)
-        assign_hints(draft)
-        controls = draft.controls
-    return dataclasses.replace(intent, steps=tuple(map(_with_control, steps, controls)))
-
-
-def _refuse_new_synchronization(draft: Draft) -> None:
-    """What a fence or a commit must signal, and who waits for it, shows in no register."""
-    for step, profile in zip(draft.steps, draft.profiles, strict=True):
-        if step.origin is None and step.control is None and profile.orders:
-            raise RefusalError(f"a new {profile.name} synchronizes, so its control code must be given")
+        sheet = Worksheet(source, intent)
+        for step, profile in zip(steps, sheet.profiles, strict=True):
+            require_control_given(step, profile)
+        assign_scoreboards(sheet)
+        assign_stalls(sheet)
+        assign_hints(sheet)
+        controls = sheet.controls
+    return dataclasses.replace(intent, steps=tuple(map(Step.with_control, steps, controls)))
 
 
 def _is_padding(step: Step) -> bool:
     return step.origin is None and step.control is None and step.operation.opcode == "NOP"
-
-
-def _with_control(step: Step, control: Control) -> Step:
-    return step if control == step.control else step._replace(control=control, word=None)

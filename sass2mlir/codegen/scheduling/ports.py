@@ -12,7 +12,7 @@ SLOTS = 3
 # How far each bank lags, the name in each entry of the cache, and the nodes that have issued since a stall.
 State: TypeAlias = tuple[int, int, tuple[int, ...], tuple[int, ...]]
 _EMPTY = (-1,) * (2 * SLOTS)
-START: State = (0, 0, _EMPTY, ())
+_START: State = (0, 0, _EMPTY, ())
 _STALL_COST = 0.3  # other warps fill most of a stall, unless they too are waiting
 _RECALL = 4  # only the arithmetic latencies of up to five cycles can be hidden by a small move
 
@@ -33,14 +33,10 @@ class Ports:
         """`banks` is by name. It, `reads` and `order` may be changed, and then `revise` must be called."""
         self.reads, self.order = reads, list(range(len(reads)))
         self._banks = banks
-        self._states: list[State] = [START] * (len(reads) + 1)
+        self._states: list[State] = [_START] * (len(reads) + 1)
         self._costs = [0.0] * len(reads)
         self._undo: list[tuple[int, State, float]] = []
         self.revise(range(len(reads)))
-
-    @property
-    def cycles(self) -> float:
-        return sum(self._costs)
 
     def revise(self, positions: Iterable[int]) -> float:
         """By how much the cost has grown, after a change at these positions, which ascend."""

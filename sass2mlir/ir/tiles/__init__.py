@@ -1,1 +1,1 @@
-"""The `tile` dialect: a recovered program in MLIR. docs/retile.md is its reference."""
+"""The `tile` dialect: a recovered program in MLIR. docs/recovery.md is its reference."""

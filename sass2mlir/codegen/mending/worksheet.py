@@ -13,7 +13,7 @@ from sass2mlir.kernel.model import Instruction, Kernel
 _REACH = 8  # steps on each side of an edit that are timed afresh: more than an arithmetic latency spans
 
 
-class Draft:
+class Worksheet:
     def __init__(self, source: Kernel, intent: Intent) -> None:
         self.source, self.steps = source, intent.steps
         self.profiles = profiles_in(self.steps)
