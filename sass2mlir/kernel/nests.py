@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from sass2mlir.graphs import reach
 from sass2mlir.kernel.loops import loop_depths
 from sass2mlir.kernel.model import Kernel
-from sass2mlir.kernel.outline import Outline, reach
+from sass2mlir.kernel.outline import Outline
 
 
 class Loop(NamedTuple):
