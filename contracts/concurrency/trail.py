@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from sass2mlir.contracts.concurrency.naming import who
@@ -47,18 +48,19 @@ class Trail:
     def timeline(self, sites: Sequence[Site], culprits: Sequence[Entry]) -> Timeline:
         """Without `culprits`, the latest events at these sites are at fault."""
         culprits = culprits or [entry for site in sites for entry in self._latest(site)]
-        moments = [*self._moments(_thinned(self._without(culprits)), False), *self._moments(culprits, True)]
+        moments = [
+            *self._moments(_without(_thinned(self._entries), culprits), False),
+            *self._moments(culprits, True),
+        ]
         steps = sorted({moment.step for moment in moments})
         shown = set(steps[-_LAST:])
-        for place in {steps.index(culprit.time) for culprit in culprits}:
+        for place in {steps.index(moment.step) for moment in moments if moment.is_at_fault}:
             shown.update(steps[max(place - _BEFORE, 0) : place + _AFTER + 1])
-        pairs = zip([None, *steps], steps, strict=False)
-        is_whole = len(self._entries) < _KEPT
-        oldest = 0 if is_whole else self._entries[0].time
+        forgotten = self._entries[0].time if len(self._entries) == _KEPT else 0
         gaps = (
-            s
-            for before, s in pairs
-            if s in shown and ((before or 0) < oldest or before not in {None, *shown})
+            step
+            for before, step in pairwise([0, *steps])
+            if step in shown and (before < forgotten or (before and before not in shown))
         )
         kept = sorted((moment for moment in moments if moment.step in shown), key=lambda moment: moment.step)
         return Timeline(
@@ -71,19 +73,6 @@ class Trail:
         if site.offset == self._machine.site.offset and not (latest and latest[0].time == self._now()):
             return [self.entry(self._machine.scheduler.running, Action.RUNS, "")]
         return latest
-
-    def _without(self, culprits: Sequence[Entry]) -> Iterator[Entry]:
-        for entry in self._entries:
-            for culprit in culprits:
-                if (culprit.time, culprit.site.offset) == (entry.time, entry.site.offset):
-                    is_same = culprit.action in (entry.action, Action.RUNS)
-                    entry = (
-                        entry._replace(threads=entry.threads - culprit.threads.whole_warps)
-                        if is_same
-                        else entry
-                    )
-            if entry.threads:
-                yield entry
 
     def _moments(self, entries: Iterable[Entry], is_at_fault: bool) -> Iterator[Moment]:
         """Warps that do one thing in one step share a moment, within their block."""
@@ -115,3 +104,17 @@ def _thinned(entries: Iterable[Entry]) -> Iterator[Entry]:
         else:
             continue
         yield entry
+
+
+def _without(entries: Iterable[Entry], culprits: Sequence[Entry]) -> Iterator[Entry]:
+    """A culprit takes the place of its warps' own entry."""
+    for entry in entries:
+        threads = entry.threads
+        for time, faulty, site, action, _ in culprits:
+            if (time, site.offset) == (entry.time, entry.site.offset) and action in (
+                entry.action,
+                Action.RUNS,
+            ):
+                threads -= faulty.whole_warps
+        if threads:
+            yield entry._replace(threads=threads)

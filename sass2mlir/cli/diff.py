@@ -81,7 +81,7 @@ def diff(
     is_whole = kernel is None and against is None
     with working(max(old.sizes, new.sizes, key=len), jobs, None) as (executor, progress):
         found = compare(
-            old, new, is_whole=is_whole, minds_names=against is None, executor=executor, progress=progress
+            old, new, is_whole=is_whole, by_name=against is None, executor=executor, progress=progress
         )
     judgement = policy.judge(found)
     if html:

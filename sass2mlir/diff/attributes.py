@@ -8,7 +8,7 @@ from sass2mlir.binary.attributes import Id, name_of, words_of
 from sass2mlir.binary.function import Attribute, Function
 from sass2mlir.diff.facts import Fact
 from sass2mlir.diff.model import Aspect
-from sass2mlir.diff.module import Module, local_name
+from sass2mlir.diff.module import Module
 from sass2mlir.isa.operation import WORD_BYTES
 
 _SIZES = (Id.MAX_THREADS, Id.REQNTID, Id.CTA_PER_CLUSTER)
@@ -28,7 +28,7 @@ def describe(module: Module, function: Function, length: int) -> Described:
         is_with_marks = has_masks and attribute.id == Id.COOP_GROUP_MASK_REGIDS
         if not (attributes.names_positions(attribute) or is_with_marks):
             facts.append(_fact(module, function, attribute))
-    for offset, fact in (*_marks(function, masks if has_masks else ()), *_relocations(function)):
+    for offset, fact in (*_marks(function, masks if has_masks else ()), *_relocations(module, function)):
         index, within = divmod(offset, WORD_BYTES)
         if within or index >= length:
             facts.append(fact._replace(what=f"{fact.what} at {offset:#x}"))
@@ -73,9 +73,9 @@ def _marks(function: Function, masks: tuple[int, ...]) -> Iterator[tuple[int, Fa
             yield entry[column], Fact(Aspect.CODE, name_of(id), " ".join(map(hex, rest)), targets)
 
 
-def _relocations(function: Function) -> Iterator[tuple[int, Fact]]:
+def _relocations(module: Module, function: Function) -> Iterator[tuple[int, Fact]]:
     for offset, kind, symbol, addend in function.relocations:
-        value, origin = f"type {kind} of {local_name(symbol, function.name)}", function.origin_of(symbol)
+        value, origin = f"type {kind} of {module.name(symbol, function.section)}", function.origin_of(symbol)
         if origin is None:
             yield offset, Fact(Aspect.CODE, "relocation", f"{value}{f'{addend:+#x}' if addend else ''}")
         else:

@@ -16,6 +16,7 @@ from sass2mlir.diff.facts import changes_between
 from sass2mlir.diff.kernels import compare_kernels
 from sass2mlir.diff.model import Aspect, Change, Diff, KernelDiff, Row, SharedChanges, Side
 from sass2mlir.diff.module import Module
+from sass2mlir.diff.names import unhashed
 from sass2mlir.diff.pairing import Located, couples_of, pair_kernels
 from sass2mlir.equiv.alignment import uses_the_module
 from sass2mlir.errors import RefusalError
@@ -33,16 +34,24 @@ def compare(
     b: Selection,
     *,
     is_whole: bool = True,
-    minds_names: bool = True,
+    by_name: bool = True,
     executor: Executor | None = None,
     progress: Progress | None = None,
 ) -> Diff:
-    """Unless the selections are the whole files, a cubin's data counts only if a chosen kernel may use it."""
+    """Unless the selections are the whole files, a cubin's data counts only if a chosen kernel may use it.
+
+    Without `by_name`, the first kernel of each is compared, whatever the two are called.
+    """
     couples, groups = couples_of(a, b), dict[_Group, list[tuple[Located | None, Located | None]]]()
-    for one, other in pair_kernels(a, b, couples):
+    for one, other in pair_kernels(a, b, couples, by_name):
         groups.setdefault((one and one.part, other and other.part), []).append((one, other))
-    module_of = functools.lru_cache(maxsize=4)(lambda part: Module(part.cubin()))
+    twins = {part.digest: part for part in a.parts if part.digest}
+    parse = functools.lru_cache(maxsize=4)(lambda part: Module(part.cubin()))
     shared: list[SharedChanges] = []
+
+    def module_of(part: Part) -> Module:
+        """A cubin that both files hold is parsed once."""
+        return parse(twins.get(part.digest, part))
 
     def side_of(part: Part, choice: Choice) -> Side:
         function = module_of(part).cubin.functions[choice.number]
@@ -60,11 +69,11 @@ def compare(
             yield Batch(kernels, tasks, sum(task.size for task in tasks))
 
     kernels = [
-        kernel._replace(rows=rows, changes=(*(_renaming(kernel) if minds_names else ()), *changes))
+        kernel._replace(rows=rows, changes=(*(_renaming(kernel) if by_name else ()), *changes))
         for batch, found in spread(batches(), executor, progress)
         for kernel, (rows, changes) in zip(batch, found, strict=True)
     ]
-    if is_whole and (members := tuple(_member_changes(a, b))):
+    if members := tuple(_member_changes(a, b, is_whole)):
         shared.append(SharedChanges(None, members))
     return Diff(tuple(kernels), tuple(shared))
 
@@ -121,8 +130,12 @@ def _nothing(changes: tuple[Change, ...] = ()) -> _Found:
 
 
 def _renaming(kernel: KernelDiff) -> Iterator[Change]:
-    if kernel.a and kernel.b and kernel.a.function.name != kernel.b.function.name:
-        yield Change(Aspect.KERNELS, "name", kernel.a.function.name, kernel.b.function.name)
+    if (
+        kernel.a
+        and kernel.b
+        and unhashed(old := kernel.a.function.name) != unhashed(new := kernel.b.function.name)
+    ):
+        yield Change(Aspect.KERNELS, "name", old, new)
 
 
 def _module_changes(
@@ -137,26 +150,28 @@ def _module_changes(
     return tuple(change for change in changes if change.aspect is not Aspect.DATA)
 
 
-def _member_changes(a: Selection, b: Selection) -> Iterator[Change]:
+def _member_changes(a: Selection, b: Selection, is_whole: bool) -> Iterator[Change]:
     """PTX, other architectures and cubins with no code are compared as bytes, in any order."""
     if not (a.container and b.container):
         return
-    first, second = _other_members(a), _other_members(b)
+    first, second = _other_members(a, is_whole), _other_members(b, is_whole)
     for kind in first | second:
         old, new = first.get(kind, Counter()), second.get(kind, Counter())
         if old != new:
             had, has = (
-                f"{counted(own.total(), 'member')}, {(own - other).total()} only here" if own else None
+                f"{counted(own.total(), 'member')}, {(own - other).total()} with no equal" if own else None
                 for own, other in ((old, new), (new, old))
             )
             yield Change(Aspect.MEMBERS, kind, had, has)
 
 
-def _other_members(selection: Selection) -> dict[str, Counter[bytes]]:
-    assert selection.container
+def _other_members(selection: Selection, is_whole: bool) -> dict[str, Counter[bytes]]:
+    """A Hopper cubin that cannot be read may hold any kernel, so it always counts."""
+    assert selection.container and selection.holdings
+    unread = selection.holdings.unread
     compared, digests = {part.label for part in selection.parts}, dict[str, Counter[bytes]]()
     for member in selection.container.members:
-        if member.label not in compared:
+        if member.label in unread or (is_whole and member.label not in compared):
             data = member.stored() if member.compression is Compression.OTHER else member.read()
             own = digests.setdefault(f"{member.architecture} {member.kind}", Counter())
             own[hashlib.sha256(data).digest()] += 1

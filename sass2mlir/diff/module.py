@@ -4,9 +4,8 @@ Every section is compared unless it is known to decide nothing, so a new toolkit
 """
 
 import functools
-import re
 import struct
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from sass2mlir.binary.attributes import Id, name_of, parse_attributes, words_of
 from sass2mlir.binary.cubin import Cubin
@@ -17,6 +16,7 @@ from sass2mlir.binary.resources import kernel_resources
 from sass2mlir.diff.code import length_of
 from sass2mlir.diff.facts import Fact
 from sass2mlir.diff.model import Aspect, Figures
+from sass2mlir.diff.names import local_name, unhashed
 from sass2mlir.pipeline.spills import spills_of
 
 _STRTAB, _INFO_LINK = 3, 0x40
@@ -29,16 +29,6 @@ _ASPECTS = {
 _NOTE_INDEX = {7: 0, 8: 0xFF << 24}  # by ABI, the flags of the header that only hold a section's index
 _OF_A_SYMBOL = (Id.REGCOUNT, Id.FRAME_SIZE, Id.MIN_STACK_SIZE, Id.MAX_STACK_SIZE)
 _NAMING_PROTOTYPES = (-2, -3)  # the parts of a call graph whose second column is a string, and no symbol
-_SERIAL = re.compile(r"(?<=^\$__internal)_\d+(?=_\$)")  # it counts through the whole cubin
-
-
-def local_name(symbol: str, function: str) -> str:
-    """The same whatever the function is called, and whatever else its cubin holds."""
-    if symbol == function:
-        return "itself"
-    if symbol.startswith("."):
-        return symbol.removesuffix(f".{function}")
-    return _SERIAL.sub("", symbol.removeprefix(f"${function}$"))
 
 
 class Module:
@@ -68,7 +58,17 @@ class Module:
     def symbol(self, index: int, owner: int | None) -> str:
         if not 0 <= index < len(self._elf.symbols):
             return hex(index)
-        return self._local(self._elf.symbols[index].name, owner)
+        return self.name(self._elf.symbols[index].name, owner)
+
+    def name(self, name: str, owner: int | None) -> str:
+        """Of a symbol or a section, as this text section sees it. Hashes stay where they tell two apart."""
+        local = name if owner is None else local_name(name, self._names[owner])
+        return local if unhashed(name) in self._ambiguous else unhashed(local)
+
+    @functools.cached_property
+    def _ambiguous(self) -> set[str]:
+        counts = Counter(map(unhashed, {symbol.name for symbol in self._elf.symbols}))
+        return {name for name, count in counts.items() if count > 1}
 
     @functools.cached_property
     def _elf(self) -> Elf:
@@ -79,7 +79,8 @@ class Module:
         """By the text section that owns them."""
         elf, facts = self._elf, defaultdict[int | None, list[Fact]](list)
         flags = elf.header.flags & ~_NOTE_INDEX[self.cubin.abi]
-        header = f"ELF ABI {self.cubin.abi}, type {elf.header.type}, flags {flags:#x}"
+        abi = f"OS ABI {elf.header.identity[7]:#x}, version {elf.header.identity[8]}"
+        header = f"{abi}, type {elf.header.type}, flags {flags:#x}"
         facts[None] += [
             Fact(Aspect.ATTRIBUTES, "architecture", Outline(elf.data).architecture()),
             Fact(Aspect.ATTRIBUTES, "header", header),
@@ -110,14 +111,11 @@ class Module:
             self._owner(self._elf.symbols[symbol].section) if 0 <= symbol < len(self._elf.symbols) else None
         )
 
-    def _local(self, name: str, owner: int | None) -> str:
-        return name if owner is None else local_name(name, self._names[owner])
-
     def _section(self, index: int) -> list[tuple[int | None, Fact]]:
         section, owner = self._elf.sections[index], self._owner(index)
         if section.type in RELOCATION:
             return [] if section.info in self._names else self._relocations(index, section.info)
-        name = self._local(self._elf.names[index], owner)
+        name = self.name(self._elf.names[index], owner)
         kind = f"type {section.type:#x}, flags {section.flags:#x}, aligned to {section.alignment}"
         aspect = next((aspect for start, aspect in _ASPECTS.items() if name.startswith(start)), Aspect.DATA)
         facts = [Fact(aspect, f"section {name}", kind)]
@@ -128,7 +126,7 @@ class Module:
 
     def _relocations(self, table: int, patched: int) -> list[tuple[int | None, Fact]]:
         owner, facts = self._owner(patched), []
-        name = self._local(self._elf.names[patched], owner)
+        name = self.name(self._elf.names[patched], owner)
         for offset, kind, symbol, addend in self._elf.relocations(table):
             value = f"type {kind} of {self.symbol(symbol, owner)}{f'{addend:+#x}' if addend else ''}"
             facts.append((owner, Fact(Aspect.DATA, f"relocation at {name}+{offset:#x}", value)))
@@ -171,12 +169,12 @@ class Module:
             if symbol.is_section or not symbol.name or (symbol.section and not self._matters(symbol.section)):
                 continue
             owner, kind = self._owner(symbol.section), f"kind {info:#x}/{symbol.other:#x}"
-            what = f"symbol {self._local(symbol.name, owner)}"
+            what = f"symbol {self.name(symbol.name, owner)}"
             if symbol.section in self._names:
                 span = symbol.value, symbol.value + symbol.size
                 facts.append((owner, Fact(Aspect.ATTRIBUTES, what, f"{kind}, spans", span)))
             else:
-                home = self._local(elf.names[symbol.section], owner) or "undefined"
+                home = self.name(elf.names[symbol.section], owner) or "undefined"
                 place = f"{symbol.size} bytes at {home}+{symbol.value:#x}, {kind}"
                 facts.append((owner, Fact(Aspect.DATA, what, place)))
         return facts

@@ -3,15 +3,13 @@
 A member's label only counts the members before it, so cubins are paired by the kernels that they share.
 """
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from typing import NamedTuple, TypeAlias
 
+from sass2mlir.diff.names import unhashed
+from sass2mlir.pipeline.names import spellings
 from sass2mlir.pipeline.selection import Choice, Part, Selection
-
-# nvcc names an anonymous namespace, and a file's static functions, after hashes of the path and the text.
-_HASHES = re.compile(r"(?<=_GLOBAL__N__)[0-9a-f]{8}|(?<=_INTERNAL_)[0-9a-f]{8}|(?<=_cu_)[0-9a-f]{8}")
 
 
 class Located(NamedTuple):
@@ -43,17 +41,16 @@ def couples_of(a: Selection, b: Selection) -> dict[Part, Part]:
     return couples
 
 
-def pair_kernels(a: Selection, b: Selection, couples: dict[Part, Part]) -> list[Pair]:
+def pair_kernels(a: Selection, b: Selection, couples: dict[Part, Part], by_name: bool) -> list[Pair]:
     """In A's order, and then B's. Where a name is repeated, the order decides."""
     first, second = ([Located(p, choice) for p in side.parts for choice in p.choices] for side in (a, b))
-    if len(first) == len(second) == 1:
-        return [(first[0], second[0])]
     keys: list[Callable[[Located], Hashable]] = [
         lambda each: (couples.get(each.part, each.part), each.choice.name),
         lambda each: each.choice.name,  # it has moved to another cubin
-        lambda each: _HASHES.sub("", each.choice.name),
+        lambda each: unhashed(each.choice.name),
+        lambda each: spellings(unhashed(each.choice.name))[-1],  # its parameters have changed
     ]
-    partners: dict[Located, Located] = {}
+    partners = {first[0]: second[0]} if len(first) == len(second) == 1 or not by_name else {}
     for key in keys:
         taken = set(partners.values())
         partners |= _matched(
@@ -73,7 +70,7 @@ def _matched(
 
 
 def _names(part: Part) -> list[str]:
-    return list(dict.fromkeys(_HASHES.sub("", choice.name) for choice in part.choices))
+    return list(dict.fromkeys(unhashed(choice.name) for choice in part.choices))
 
 
 def _kinship(one: Part, other: Part, common: int) -> tuple[float, ...]:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable
 
-from sass2mlir.contracts.verdict import Timeline, Verdict
+from sass2mlir.contracts.verdict import Outcome, Timeline, Verdict
 from sass2mlir.launch.sidecar.writing import describe_condition
 from sass2mlir.pipeline.documents import Document
 from sass2mlir.pipeline.names import spell_blocks
@@ -36,9 +36,10 @@ def places_of(places: Iterable[Place]) -> list[Document]:
 
 def _finding(finding: Finding) -> Document:
     verdict = finding.verdict
+    is_only_tested = verdict.outcome is Outcome.PROVED and "tested" in (verdict.sides or ())
     return {
         "contract": finding.contract,
-        "verdict": verdict.outcome,
+        "verdict": "tested" if is_only_tested else verdict.outcome,
         "reason": verdict.reason,
         "places": places_of(finding.places),
         "trusted": verdict.trusted,

@@ -35,7 +35,7 @@ _STYLES = ("page", "timeline", "code")
 _MOST_INSTRUCTIONS, _MOST_QUIET_INSTRUCTIONS = 400_000, 60_000
 _GRAVEST_FIRST = (
     *("failed", "violated", "unknown", "refused", "changed", "rewritten", "added", "removed"),
-    *("measured", "emulated", "sampled", "warned"),
+    *("measured", "emulated", "sampled", "static", "warned"),
 )
 
 

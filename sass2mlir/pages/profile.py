@@ -12,7 +12,7 @@ from sass2mlir.pages.code import one_side
 from sass2mlir.pages.page import Entry, Page, table
 from sass2mlir.pipeline.documents import Document
 from sass2mlir.pipeline.names import counted
-from sass2mlir.pipeline.selection import Selection
+from sass2mlir.pipeline.selection import Part, Selection
 from sass2mlir.profile.cells import Row, reasons, spell_line
 from sass2mlir.profile.model import Basis, Instruction, KernelProfile, Traffic
 from sass2mlir.profile.tables import Tables
@@ -26,7 +26,7 @@ class ProfilePage:
 
     def __init__(self, selection: Selection, top: int) -> None:
         self._selection, self._top, self._entries = selection, top, list[Entry]()
-        self._functions_in = functools.lru_cache(maxsize=1)(lambda part: part.functions())
+        self._functions_in = functools.lru_cache(maxsize=1)(Part.functions)
 
     def watch(self, profiles: Iterable[KernelProfile]) -> Iterator[KernelProfile]:
         for profile in profiles:

@@ -43,11 +43,23 @@ def test_two_single_kernels_are_compared_and_the_name_counts_unless_it_was_asked
     assert diff(kernels("a"), kernels("b", "c"), "--against", "c")["equal"]
 
 
-def test_kernels_in_an_anonymous_namespace_pair_across_its_hashes(diff):
-    old, new = (
-        kernels("other", f"_ZN37_GLOBAL__N__{hash}_4_a_cu_{hash}1kEPi") for hash in ("0123abcd", "fedc3210")
-    )
-    assert sorted(statuses(diff(old, new)).values()) == ["changed", "same"]
+def test_a_kernel_with_other_parameters_is_still_compared(diff):
+    source = "__global__ void k(int *p, %s n) { *p = n; }  __global__ void other() {}"
+    document = diff(compile_cubin(source % "int"), compile_cubin(source % "long"))
+    assert statuses(document) == {"_Z1kPil": "changed", "_Z5otherv": "same"}
+    assert {"kernels", "parameters"} <= set(document["aspects"])
+
+
+def test_the_hashes_in_names_of_a_file_s_own_do_not_count(diff):
+    def built(hash, value):
+        own = f"_ZN37_GLOBAL__N__{hash}_4_a_cu_{hash}"
+        return compile_cubin(f"""extern "C" {{
+            __device__ int {own}1vE = {value};
+            __global__ void {own}1kEPi(int *p) {{ *p = {own}1vE; }}
+            __global__ void other() {{}} }}""")
+
+    assert diff(built("0123abcd", 1), built("fedc3210", 1))["equal"]
+    assert diff(built("0123abcd", 1), built("fedc3210", 2))["aspects"] == ["data"]
 
 
 def test_limits_are_inclusive_in_each_form(diff):

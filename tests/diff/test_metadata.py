@@ -70,6 +70,8 @@ def test_a_chosen_kernel_brings_the_data_and_the_functions_that_it_may_use(diff)
     assert diff(old, new, "--kernel", "aloof")["equal"]
     statuses = {each["name"]: each["status"] for each in diff(old, new, "--kernel", "k")["kernels"]}
     assert statuses == {"k": "same", "_Z6helperf": "changed"}
+    against = diff(old, old, "--kernel", "k", "--against", "aloof")["kernels"]
+    assert {each["name"]: each["status"] for each in against} == {"aloof": "changed", "_Z6helperf": "removed"}
 
 
 def test_another_kernel_in_the_cubin_changes_none_of_these(diff):

@@ -35,7 +35,7 @@ const TONES = {
   bad: ["failed", "violated", "removed"],
   warn: ["unknown", "refused", "warned"],
   good: ["proved", "passed", "written", "added"],
-  info: ["changed", "rewritten", "measured", "emulated", "sampled"],
+  info: ["tested", "changed", "rewritten", "measured", "emulated", "sampled"],
 };
 const toneOf = (status) => Object.keys(TONES).find((tone) => TONES[tone].includes(status)) ?? "quiet";
 const badge = (status) => el(`span.badge.${toneOf(status)}`, {}, status);

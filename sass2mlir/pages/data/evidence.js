@@ -1,6 +1,7 @@
 // Verdicts with their grounds, and plain tables.
 
 const MOST_TABLE_ROWS = 12;
+const isFailure = ({ verdict }) => verdict === "violated" || verdict === "unknown";
 
 // A verdict may speak of code that a later pass has moved, so a place is a link only if it is still there.
 function placesView(places, code) {
@@ -32,32 +33,38 @@ function findingView(finding, code) {
 }
 
 function findingsView(findings, code) {
-  const gravity = (finding) => ["violated", "unknown", "proved"].indexOf(finding.verdict);
+  const gravity = (finding) => ["violated", "unknown", "tested", "proved"].indexOf(finding.verdict);
   return findings.toSorted((a, b) => gravity(a) - gravity(b)).map((finding) => findingView(finding, code));
 }
 
-const linesView = (lines) => lines?.length > 0 && el("div.lines", {}, lines.map((line) => el("p", {}, prose(line))));
+// A line that the terminal indents has a label.
+function linesView(lines) {
+  return lines?.length > 0 && el("div.lines", {}, lines.map((line) => {
+    const [, label, text] = line.match(/^ +(\w+): *(.*)$/s) ?? [];
+    return label ? el("p.labelled", {}, el("span.aside", {}, label), el("span", {}, prose(text))) : el("p", {}, prose(line));
+  }));
+}
 
 // The contracts of `check`, or one pass of `rewrite` with its own.
 function groupView(group, evidence, code) {
   const findings = group.evidence.map((number) => evidence[number]);
   if (!group.status) return el("div.card", {}, findingsView(findings, code));
-  const isExplained = findings.some((finding) => finding.verdict !== "proved");
+  const isExplained = findings.some(isFailure);
   return el(
     "details.pass", { open: group.status === "refused" },
     el("summary", {}, badge(group.status), el("b", {}, group.title), el("span.edits", {}, group.edits),
-      el("span.verdicts", {}, findings.map(({ contract, verdict, sides }) =>
-        el(`span.${toneOf(verdict)}`, { title: sides ?? verdict }, sides ? `${contract} (tested)` : contract)))),
-    linesView(group.lines),
+      el("span.verdicts", {}, findings.map(({ contract, verdict }) =>
+        el(`span.${toneOf(verdict)}`, {}, verdict === "proved" ? contract : `${contract} is ${verdict}`)))),
     group.refusal && !isExplained &&
-      el("div.lines", {}, el("p", {}, prose(group.refusal.reason)), placesView(group.refusal.places, code)),
+      el("div.lines", {}, el("p.alert.warn", {}, prose(group.refusal.reason)), placesView(group.refusal.places, code)),
+    linesView(group.lines),
     findingsView(findings, code),
     !(findings.length || group.lines.length || group.refusal) && linesView(["It found nothing to do."]),
   );
 }
 
 function tableView({ title, head, rows, offsets }, code) {
-  const isNumeric = head.map((_, at) => at > 0 && rows.every((row) => /^[\d,.%]*$/.test(row[at])));
+  const isNumeric = head.map((_, at) => at > 0 && offsets.length > 0 && rows.every((row) => /^[\d,.%]*$/.test(row[at])));
   const cell = (tag, value, at) => el(isNumeric[at] ? `${tag}.number` : tag, {}, value);
   const rowView = (row, number) => {
     const click = Number.isInteger(offsets[number]) && code?.node && (() => code.reveal(offsets[number]));

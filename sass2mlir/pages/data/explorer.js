@@ -9,7 +9,7 @@ function modelOf({ sides, rows: given }, findings) {
     : sides[0].text.map((_, index) => ({ at: [index], kind: "same", notes: [] }));
   const rowOf = sides.map((_, which) => rows.flatMap((row, at) => (row.at[which] === null ? [] : [at])));
   const { text, heat } = sides.at(-1);
-  for (const { contract, verdict, places } of findings.filter((finding) => finding.verdict !== "proved")) {
+  for (const { contract, verdict, places } of findings.filter(isFailure)) {
     for (const place of places.filter(({ offset, text: expected }) => text[offset / WORD_BYTES] === expected)) {
       const row = rows[rowOf.at(-1)[place.offset / WORD_BYTES]];
       row.faults = [...(row.faults ?? []), `${contract} is ${verdict}`];
@@ -32,6 +32,9 @@ function detailOf({ sides, rows }, at) {
     ]);
   });
 }
+
+const toggle = (label, change) =>
+  el("label", {}, el("input", { type: "checkbox", checked: "", change: (event) => change(event.target.checked) }), label);
 
 function explorerView(data, findings) {
   const model = modelOf(data, findings), { sides, rows } = model;
@@ -77,8 +80,9 @@ function explorerView(data, findings) {
     rows.some(isNotable) && [
       el("button", { click: () => step(isNotable, -1, sides.length > 1), "data-key": "p", title: "p" }, "↑ Previous"),
       el("button", { click: () => step(isNotable, 1, sides.length > 1), "data-key": "n", title: "n" }, `↓ Next ${notable}`)],
-    sides.length > 1 && el("label", {}, el("input", { type: "checkbox", checked: "", change: (event) => fold(event.target.checked) }), "Fold equal code"),
-    el("label", {}, el("input", { type: "checkbox", checked: "", change: () => node.classList.toggle("no-controls") }), "Control codes"),
+    sides.length > 1 && toggle("Fold equal code", fold),
+    toggle("Control codes", (isOn) => node.classList.toggle("no-controls", !isOn)),
+    toggle("Graph", (isOn) => node.classList.toggle("no-graph", !isOn)),
     search);
   const node = el("div.card.explorer", {}, pressure.node, tools, el("div.panes", {}, graphPane, listing.node), detail);
   node.style.setProperty("--whole", `${(rows.length + 4) * LINE}px`);

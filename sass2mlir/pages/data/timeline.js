@@ -1,6 +1,6 @@
 // The execution in which a hang or a race was found: a lane for each warp, and a column for each step.
 
-const LANE = 52, COLUMN = 62, GAP = 26, LANE_LABEL = 118, HANG_WIDTH = 250;
+const LANE = 52, COLUMN = 62, GAP = 26, LANE_LABEL = 118, HANG_WIDTH = 300;
 const LETTERS = { reads: "R", writes: "W", updates: "A", runs: "!" };
 // Where a warp does several things in one step, the first of these is drawn.
 const PROMINENCE = ["hangs", "runs", "writes", "reads", "updates", "sends", "passes", "waits", "arrives", "ends"];
@@ -22,21 +22,20 @@ function lanesOf({ warps, blocks, moments }) {
   return lanes;
 }
 
-function told({ threads, action, subject }) {
+function told({ threads, action, subject, is_at_fault: isAtFault }) {
   const verbs = {
     arrives: "arrives at", sends: "sends bytes to", waits: "waits for", hangs: "waits for ever for",
     ends: "has nothing more to synchronize", runs: subject ? "uses" : "runs this",
   };
-  const verb = verbs[action] ?? action;
+  const verb = verbs[action] ?? (action in LETTERS && !isAtFault ? `${action} within` : action);
   const plural = verb.replace(/^(\w+)/, (word) => ({ has: "have", passes: "pass" })[word] ?? word.slice(0, -1));
   return `${threads} ${threads.startsWith("threads") ? plural : verb} ${subject}`.trim();
 }
 
-function shortSubject({ subject, action }) {
-  const forms = [[/^barrier (\d+)/, "bar "], [/^the mbarrier at 0x(\w+)/, "mbar "], [/^bytes? (0x\w+)/, ""],
-    [/^the (cluster|pool)/, ""], [/^(wgmma)/, ""]];
-  const [pattern, prefix] = forms.find(([each]) => each.test(subject)) ?? [];
-  return pattern ? prefix + subject.match(pattern)[1] : action === "ends" ? "end" : "";
+function labelOf({ subject, action, offset }, code) {
+  if (action in LETTERS) return code.textAt(offset).match(/^(?:@\S+ )?(\w+)/)?.[1];
+  const [, named, address, other] = subject.match(/^barrier (\d+)|^the mbarrier at 0x(\w+)|^(?:the )?([a-z]+)/) ?? [];
+  return named ? `bar ${named}` : address ? `mbar ${address}` : other ?? "end";
 }
 
 function symbolFor(action) {
@@ -83,7 +82,7 @@ function timelineView(timeline, code) {
         `g.event${shown.is_at_fault ? ".fault" : ""}`,
         { transform: `translate(${xs.get(step)} ${y})`, tabindex: 0, "aria-label": told(shown),
           mouseenter: explain, focus: explain, click: () => code.reveal(shown.offset) },
-        svg("circle.halo", { r: 14 }), symbolFor(shown.action), svg("text.subject", { y: 25 }, shortSubject(shown)),
+        svg("circle.halo", { r: 14 }), symbolFor(shown.action), svg("text.subject", { y: 27 }, labelOf(shown, code)),
         lack && svg("text.lack", { x: 22, y: 4 }, lack),
       );
     });
