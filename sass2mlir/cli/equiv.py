@@ -75,7 +75,7 @@ def equiv(
 
 
 def _launches(file: Path, paths: list[Path], glob: str | None) -> "tuple[Launch, ...]":
-    from sass2mlir.cli.programs import programs_in
+    from sass2mlir.pipeline.programs import programs_in
 
     programs = programs_in(paths, file, glob or "*")
     for program in programs:
