@@ -1,17 +1,14 @@
 """A kernel in the form that every rule of this contract reads."""
 
-from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from sass2mlir.isa.control import Control
 from sass2mlir.isa.operation import Operation
 from sass2mlir.isa.registers import ALL_REGISTERS, NAME_OF, registers_in
 from sass2mlir.isa.timing.profile import Profile, profiles_of
-from sass2mlir.kernel.flow import Block, Flow, control_flow
+from sass2mlir.kernel.flow import Flow, control_flow
 from sass2mlir.kernel.gatherings import gathered_registers, gatherings
 from sass2mlir.kernel.model import Kernel
-
-_State = TypeVar("_State")
 
 
 class Code(NamedTuple):
@@ -53,24 +50,3 @@ def code_of(kernel: Kernel) -> Code:
 def names(registers: int) -> str:
     listed = [NAME_OF[register] for register in registers_in(registers & ALL_REGISTERS)]
     return ", ".join(listed) if len(listed) <= 4 else f"{listed[0]} to {listed[-1]}"
-
-
-def merge_forward(
-    code: Code,
-    empty: _State,
-    through: Callable[[Block, _State], _State],
-    unite: Callable[[_State, _State], _State],
-) -> None:
-    """Carry a state `through` the reachable blocks until it settles. It starts `empty`, and paths unite."""
-    blocks = code.flow.blocks
-    entering = dict.fromkeys(code.flow.order, empty)
-    stale = set(entering)
-    while stale:
-        for number in entering:
-            if number in stale:
-                stale.remove(number)
-                leaving = through(blocks[number], entering[number])
-                for successor in blocks[number].successors:
-                    if (united := unite(entering[successor], leaving)) != entering[successor]:
-                        entering[successor] = united
-                        stale.add(successor)

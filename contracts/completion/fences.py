@@ -7,7 +7,8 @@ only if some path has no fence before it either, since the start or the last dra
 from collections.abc import Callable, Iterator
 from operator import or_
 
-from sass2mlir.contracts.completion.code import Code, merge_forward, names
+from sass2mlir.contracts.completion.code import Code, names
+from sass2mlir.contracts.dataflow import settle
 from sass2mlir.contracts.verdict import Verdict, unknown, violated
 from sass2mlir.isa.registers import File
 from sass2mlir.isa.timing.counters import counted_wait
@@ -46,7 +47,7 @@ def _before_each(code: Code, step: Callable[[Code, int, int], int]) -> dict[int,
             masks[index], mask = mask, step(code, index, mask)
         return mask
 
-    merge_forward(code, 0, through, or_)
+    settle(code.flow, dict.fromkeys(code.flow.entries, 0), through, or_)
     return masks
 
 

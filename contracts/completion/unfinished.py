@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from operator import or_
 from typing import NamedTuple
 
-from sass2mlir.contracts.completion.code import Code, merge_forward
+from sass2mlir.contracts.completion.code import Code
+from sass2mlir.contracts.dataflow import settle
 from sass2mlir.isa.control import SCOREBOARDS
 from sass2mlir.isa.timing.counters import counted_wait, signals
 from sass2mlir.kernel.flow import Block
@@ -45,7 +46,8 @@ def unfinished(code: Code, landmarks: Sequence[int], followed: int, ahead: Seque
     A bit is set only if it is among those `followed`.
     """
     flight = _Flight(code, landmarks, followed, ahead)
-    merge_forward(code, [0] * (SCOREBOARDS + 1), flight.through, lambda a, b: list(map(or_, a, b)))
+    idle = {entry: [0] * (SCOREBOARDS + 1) for entry in code.flow.entries}
+    settle(code.flow, idle, flight.through, lambda a, b: list(map(or_, a, b)))
     return flight.found
 
 

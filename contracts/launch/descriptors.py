@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from sass2mlir.binary.attributes import Parameter
 from sass2mlir.binary.function import PARAMETERS
-from sass2mlir.contracts.launch.dataflow import forward
+from sass2mlir.contracts.dataflow import forward
 from sass2mlir.contracts.verdict import Verdict, unknown, violated
 from sass2mlir.isa.operation import Kind, Operand, Operation
 from sass2mlir.isa.registers import RZ, URZ, Register

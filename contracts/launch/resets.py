@@ -5,7 +5,7 @@ from operator import or_
 from typing import NamedTuple
 
 from sass2mlir.binary.function import PARAMETERS
-from sass2mlir.contracts.launch.dataflow import forward
+from sass2mlir.contracts.dataflow import forward
 from sass2mlir.contracts.verdict import Verdict, unknown, violated
 from sass2mlir.isa.operation import Kind, Operation
 from sass2mlir.isa.registers import FILE_OF, File

@@ -1,5 +1,8 @@
 """What must hold of guards themselves."""
 
+from operator import or_
+
+from sass2mlir.contracts.dataflow import settle
 from sass2mlir.contracts.verdict import Edit, Verdict, violated
 from sass2mlir.isa.operation import Operation
 from sass2mlir.isa.registers import ALL_REGISTERS, CONSTANT_REGISTERS, FILE_OF, NAME_OF
@@ -46,16 +49,11 @@ def unwritten_guard(kernel: Kernel) -> Verdict | None:
             if not written >> (guard := operation.guard.registers[0]) & 1:
                 first_tests.setdefault(guard, index)
             written |= operation.effects.write_mask
-        writes[number], tests[number] = written, first_tests
+        writes[flow.blocks[number].start], tests[number] = written, first_tests
 
     called = flow.entries[1:] if kernel.function.is_entry else flow.entries
-    before = {number: ALL_REGISTERS if number in called else 0 for number in flow.order}
-    previous = None
-    while before != previous:
-        previous = before.copy()
-        for number in flow.order:
-            for successor in flow.blocks[number].successors:
-                before[successor] |= before[number] | writes[number]
+    given = {entry: ALL_REGISTERS if entry in called else 0 for entry in flow.entries}
+    before = settle(flow, given, lambda block, written: written | writes[block.start], or_)
     for number in flow.order:
         for guard, index in tests[number].items():
             if not before[number] >> guard & 1:

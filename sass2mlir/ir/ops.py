@@ -222,11 +222,9 @@ class Op:
         if "word" in self.handle.attributes:
             del self.handle.attributes["word"]
 
-    def insert_before(
-        self, operation: Operation, *, reading: Iterable[Value] = (), control: Control | None = None
-    ) -> "Op":
+    def insert_before(self, operation: Operation, *, reading: Iterable[Value] = ()) -> "Op":
         """Its operands are those of `reading` that lie in its registers, and else what the registers hold."""
-        return self._build(operation, self._find_operands(operation, reading), control)
+        return self._build(operation, self._find_operands(operation, reading), None)
 
     def replace(
         self,

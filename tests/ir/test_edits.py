@@ -51,7 +51,8 @@ def test_replace_keeps_the_origin_and_the_users_and_finds_new_operands():
 
 def test_an_inserted_result_can_be_read():
     routine, (_, _, add, _, _) = opened(STRAIGHT)
-    copy = add.insert_before(parse("MOV R9, R3"), control=Control(stall=5))
+    copy = add.insert_before(parse("MOV R9, R3"))
+    copy.replace(copy.operation, control=Control(stall=5))
     add.replace(parse("FADD R4, R9, R2"), reading=copy.results)
     _, three, new, user, _, _ = lowered(routine).steps
     assert (new.origin, new.control.stall, new.inputs, user.inputs[0]) == (
