@@ -69,6 +69,7 @@ class Probing(NamedTuple):
     places: tuple[int, ...]  # by instruction of the original
     image: bytes  # the finished file
     bindings: "tuple[Binding, ...]"  # all of its sidecar's
+    earlier: "tuple[Binding, ...]"  # those under which the original was launched
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,7 @@
 """`timers`: each thread counts its passes through some regions, and the cycles that it spends in them.
 
 regions     the instructions of each region
-spare       registers that the kernel never names
+spare       registers that the kernel never names, and idle scoreboards
 probes      the instructions that count, and those that store the counts
 weaving     the kernel's code, with probes on each way into and out of a region
 """

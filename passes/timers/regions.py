@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from sass2mlir.errors import RefusalError
+from sass2mlir.graphs import reach
 from sass2mlir.isa.operation import WORD_BYTES
 from sass2mlir.kernel.model import Kernel
 from sass2mlir.kernel.nests import loops_of
-from sass2mlir.kernel.outline import Outline, reach
+from sass2mlir.kernel.outline import Outline
 from sass2mlir.kernel.transfers import refusal
 from sass2mlir.passes.timers import KERNEL, LOOPS
 
@@ -22,9 +23,12 @@ def regions_of(kernel: Kernel, wanted: Iterable[str | range]) -> list[Region]:
     regions = [region for each in wanted for region in _regions(kernel, each)]
     if not regions:
         raise RefusalError("it has no loop to time")
+    outline = kernel.analysis(Outline)
     for region in regions:
-        _require_closed(kernel.analysis(Outline), region)
-    return regions
+        _require_closed(outline, region)
+    # The counts are stored at an exit, so they must be whole there, and storing them is charged to no region.
+    exits = {index for index, operation in enumerate(outline.operations) if operation.opcode == "EXIT"}
+    return [region._replace(members=region.members - exits) for region in regions]
 
 
 def _regions(kernel: Kernel, wanted: str | range) -> Iterator[Region]:

@@ -1,14 +1,13 @@
 """The kernel's code, with probes on each way into and out of a region.
 
 Probes on a way that falls through lie in line, where branches skip them. A branch that crosses a border goes
-by a detour behind the code, as every exit does. Threads that part at a branch may wait long for their turn,
-so the clock is read before the branch for the regions that they leave, and after it for those they enter.
+by a detour behind the code. Threads that part at a branch may wait long for their turn, so the clock is
+read before the branch for the regions that they leave, and after it for those that they enter.
 """
 
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-from sass2mlir.isa import codec
 from sass2mlir.isa.control import Control
 from sass2mlir.isa.operation import Operation
 from sass2mlir.kernel.gatherings import gatherings
@@ -20,12 +19,12 @@ from sass2mlir.kernel.transfers import RETURNING_WAYS, Way, goes_on, refusal
 from sass2mlir.passes.carrying import instruction
 from sass2mlir.passes.timers.probes import Code, Probes
 from sass2mlir.passes.timers.regions import Region
+from sass2mlir.passes.timers.spare import board_at
 
 _FRONT, _AT = (
     "front",
     "at",
 )  # labels of an instruction: before the probes of the way that falls to it, and after
-_CLOSING = "closing"
 _JUMP = Control(5, False)
 
 
@@ -39,7 +38,7 @@ class _Crossing(NamedTuple):
 
     left: frozenset[int]
     entered: frozenset[int]
-    onward: Hashable
+    end: int | None  # None is the caller
 
 
 def weave(kernel: Kernel, regions: Sequence[Region], probes: Probes, register_count: int) -> Woven:
@@ -79,16 +78,15 @@ class _Weaver:
         self._arrive(index)
         self._labels[_AT, index] = len(self._lines)
         self._add(self._probes.passing(n for n, region in enumerate(self._regions) if region.head == index))
-        if self._is_parting(index):
+        if operation.opcode == "EXIT" and self._outline.block_of[index] in self._reached:
+            self._add(self._probes.closing(self._kernel.instructions[index], self._board(index)))
+        elif self._is_parting(index):
             self._depart(index)
         if len(self._lines) > start:
             self._require_room(index)
-        if operation.opcode == "EXIT" and self._outline.block_of[index] in self._reached:
-            self._lines.append((_branch_for(operation, index), control, None, self._way(index, None)))
-        else:
-            if table := self._references.tables.get(index):
-                self._tables[len(self._lines)] = [self._way(index, each) for each in table]
-            self._lines.append((operation, control, index, self._target(index)))
+        if table := self._references.tables.get(index):
+            self._tables[len(self._lines)] = [self._way(index, each) for each in table]
+        self._lines.append((operation, control, index, self._target(index)))
         return len(self._lines) - 1
 
     def _arrive(self, index: int) -> None:
@@ -101,6 +99,19 @@ class _Weaver:
         elif block in self._reached and goes_on(self._outline.operations[index - 1]):
             self._cross(self._crossing(index - 1, index), is_read=self._is_parting(index - 1))
 
+    def _board(self, exit: int) -> int:
+        if (board := board_at(self._kernel, exit)) is None:
+            raise refusal("every scoreboard may be busy at this exit, and storing the counts needs one", exit)
+        return board
+
+    def _waits_at(self, index: int | None) -> int:
+        """Those of an exit belong to the regions that end there, as does one that its probes advance."""
+        if index is None or self._outline.operations[index].opcode != "EXIT":
+            return 0
+        exit, *following = self._kernel.instructions[index : index + 2]
+        early = following[0].control.wait & 1 << self._board(index) if goes_on(exit.operation) else 0
+        return exit.control.wait | early
+
     def _depart(self, index: int) -> None:
         outline, (_, control, _) = self._outline, self._kernel.instructions[index]
         transfer, inside = outline.transfers[index], self._inside(index)
@@ -110,7 +121,7 @@ class _Weaver:
             self._cross(self._crossing(index, None), is_read=False)
             return
         onward = [outline.spans[block][0] for block in outline.successors[outline.block_of[index]]]
-        if inside and (transfer.way is Way.END or any(inside - self._inside(each) for each in onward)):
+        if any(inside - self._inside(each) for each in onward):
             self._add(self._probes.clock_before(control))
 
     def _is_parting(self, index: int) -> bool:
@@ -125,25 +136,25 @@ class _Weaver:
             return None
         return self._way(index, target) if self._is_parting(index) else (_FRONT, target)
 
-    def _way(self, start: int, end: int | None) -> Hashable:
+    def _way(self, start: int, end: int) -> Hashable:
         crossing = self._crossing(start, end)
         if not (crossing.left or crossing.entered) or self._outline.block_of[start] not in self._reached:
-            return crossing.onward
+            return _AT, end
         self._detours[crossing] = None
         return crossing
 
     def _crossing(self, start: int | None, end: int | None) -> _Crossing:
         before, after = self._inside(start), self._inside(end)
-        return _Crossing(before - after, after - before, _CLOSING if end is None else (_AT, end))
+        return _Crossing(before - after, after - before, end)
 
     def _inside(self, index: int | None) -> frozenset[int]:
         return frozenset(n for n, region in enumerate(self._regions) if index in region.members)
 
     def _cross(self, crossing: _Crossing, is_read: bool) -> None:
         """`is_read` if a branch has just been passed, before which the clock was read."""
-        left, entered, _ = crossing
+        left, entered, end = crossing
         if left and not is_read:
-            self._add(self._probes.clock())
+            self._add(self._probes.clock(self._waits_at(end)))
         self._add(self._probes.leaving(left))
         if entered and (is_read or not left):
             self._add(self._probes.clock())
@@ -153,9 +164,7 @@ class _Weaver:
         for crossing in self._detours:
             self._labels[crossing] = len(self._lines)
             self._cross(crossing, is_read=True)
-            self._lines.append((instruction("BRA 0x0"), _JUMP, None, crossing.onward))
-        self._labels[_CLOSING] = len(self._lines)
-        self._add(self._probes.closing())
+            self._lines.append((instruction("BRA 0x0"), _JUMP, None, (_AT, crossing.end)))
 
     def _add(self, code: Code) -> None:
         self._lines += ((operation, control, None, None) for operation, control in code)
@@ -168,12 +177,3 @@ class _Weaver:
             raise refusal(
                 "a region begins or ends between instructions that issue as a group", index - 1, index
             )
-
-
-def _branch_for(exit: Operation, index: int) -> Operation:
-    if exit.modifiers:
-        raise refusal(
-            "this is no plain EXIT, so no branch to the store of the counts can stand for it", index
-        )
-    branch = instruction("BRA 0x0", guard=exit.guard)
-    return codec.rebuild(branch, operands=(*exit.operands, *branch.operands[1:]))

@@ -102,7 +102,7 @@ def _attempt(
     sidecar = replace(with_readings(bound.sidecar, groups, {source.name: draft.timed}), output=digest(image))
     (function,) = (each for each in Cubin.parse(image).functions if each.section == source.function.section)
     kernel, timed = decode_kernel(function), Bound(image, sidecar)
-    findings = findings_in(kernel, _verdicts(kernel, draft, timed, launches))
+    findings = findings_in(kernel, _verdicts(kernel, draft, timed, bound.sidecar, launches))
     if refusal := refusal_by(findings):
         return None, PassReport(step.name, Status.REFUSED, 0, findings, refusal, rejected=function), bound
     counts = source.function.register_count, function.register_count
@@ -130,12 +130,12 @@ def _draft(step: Timers, source: Kernel, launches: Sequence[Launch]) -> _Draft:
 
 
 def _verdicts(
-    kernel: Kernel, draft: _Draft, bound: Bound, launches: Sequence[Launch]
+    kernel: Kernel, draft: _Draft, bound: Bound, earlier: Sidecar, launches: Sequence[Launch]
 ) -> Mapping[str, Verdict]:
     source, (intent, places) = draft.source, draft.woven
-    probing = Probing(source, places, bound.image, bound.sidecar.bindings)
+    probing = Probing(source, places, bound.image, bound.sidecar.bindings, earlier.bindings)
     verdicts = judge(Subject(kernel, probing=probing), ["equivalence"])
-    # As in an edit by hand, branches and a parameter are new. That they are right is for `equivalence`.
+    # As in an edit by hand, branches and the signature change. That they are right is for `equivalence`.
     widened = Kernel(with_pointer(source.function), source.instructions)
     verdicts |= judge(Subject(kernel, Edit(widened, intent, by_hand=True)), ("encoding", "layout"))
     judgement = judge_sidecar(bound.sidecar, bound.image, None, launches)

@@ -2,13 +2,14 @@
 
 skeleton    with the probes taken away, every instruction, control code and destination is the source's
 conduct     a probe writes only registers that the source never names, and adds no wait or synchronization
-bounds      a probe stores only into the buffer that the binding adds, and the source gets its own arguments
+launches    each launch is the source's, with one more argument: an area of the workspace
+bounds      a probe stores only into that area
 
 The limit of the claim. That the probes count what they are meant to is tested, and not proved. A source that
 reads the clock, or has a race, may see that it runs more slowly.
 """
 
-from sass2mlir.contracts.equivalence.probing import bounds, conduct, skeleton
+from sass2mlir.contracts.equivalence.probing import bounds, conduct, launches, skeleton
 from sass2mlir.contracts.verdict import Probing, Verdict, conclude, proved
 from sass2mlir.kernel.model import Kernel
 from sass2mlir.kernel.outline import Outline
@@ -26,5 +27,6 @@ def verdict_on(kernel: Kernel, probing: Probing) -> Verdict:
         proved(reason, (_CALLEES,) * calls_outside),
         walk.findings(),
         conduct.findings(walk),
+        launches.findings(kernel.function, probing),
         bounds.findings(walk, probing),
     )

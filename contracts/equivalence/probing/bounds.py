@@ -7,20 +7,17 @@ from collections.abc import Iterator, Mapping
 from math import gcd
 from typing import NamedTuple, TypeAlias
 
-from sass2mlir.binary.attributes import Id, names_positions, parameters
-from sass2mlir.binary.function import PARAMETERS, Function
-from sass2mlir.binary.signature import bank_sizes
+from sass2mlir.binary.function import PARAMETERS
+from sass2mlir.contracts.dataflow import forward
 from sass2mlir.contracts.equivalence.probing.skeleton import Skeleton
-from sass2mlir.contracts.launch.dataflow import forward
 from sass2mlir.contracts.verdict import Probing, Verdict, violated
 from sass2mlir.isa.operation import Kind, Operand, Operation
 from sass2mlir.isa.registers import CONSTANT_REGISTERS, RZ, Register
-from sass2mlir.launch.model import POINTER_SIZE, Dimensions
-from sass2mlir.launch.sidecar.model import Area, Binding, Descriptor, NewLaunch, NewParameter
+from sass2mlir.launch.model import Dimensions
+from sass2mlir.launch.sidecar.model import Area
 
 _DESCRIPTOR = 0x208  # of global memory, in bank 0. That bank begins with the block and the grid
 _STORED = 8  # bytes
-_SIGNATURE = (Id.KPARAM_INFO, Id.PARAM_CBANK, Id.CBANK_PARAM_SIZE, Id.COOP_GROUP_MASK_REGIDS)
 
 
 class _Number(NamedTuple):
@@ -40,38 +37,15 @@ _Known: TypeAlias = Mapping[Register, _Number | _Half]
 
 
 def findings(walk: Skeleton, probing: Probing) -> Iterator[Verdict]:
-    old, new = walk.old.function, walk.new.function
-    *kept, (offset, size) = parameters(new)
-    if tuple(kept) != parameters(old) or size != POINTER_SIZE or any(sum(each) > offset for each in kept):
-        yield violated("its parameters are not the source's, and one pointer behind them")
-    if _other_attributes(old) != _other_attributes(new):
-        yield violated("an attribute has changed that has nothing to do with its parameters")
-    declared = (each for each in new.attributes if each.id in (Id.PARAM_CBANK, Id.CBANK_PARAM_SIZE))
-    rooms = [int.from_bytes(each.payload[-2:], "little") for each in declared]
-    if min(*rooms, bank_sizes(probing.image).get(new.name, 0) - PARAMETERS) < offset + size:
-        yield violated("the constant bank has no room for the new parameter")
-    launches = [
-        (each, own) for each in probing.bindings for own in each.launches or () if own.kernel == new.name
-    ]
-    for binding, launch in launches:
-        *_, last = launch.parameters
-        area, grid, block = last.pieces[0], launch.grid, launch.block
-        if not isinstance(area, Area) or last != NewParameter(offset, (area,)) or _uses(binding, area) != 1:
-            yield violated("the binding does not give the probes an area of the workspace to themselves")
-        elif not (isinstance(grid, tuple) and isinstance(block, tuple)):
-            yield violated("the binding does not fix the grid and the block, which size the probes' buffer")
+    launches = (
+        new for each in probing.bindings for new in each.launches or () if new.kernel == walk.new.name
+    )
+    for launch in launches:
+        grid, block, last = launch.grid, launch.block, launch.parameters[-1]
+        if isinstance(grid, tuple) and isinstance(block, tuple) and isinstance(area := last.pieces[0], Area):
+            yield from _stores(walk, _Values(grid, block), PARAMETERS + last.offset, area.size)
         else:
-            yield from _stores(walk, _Values(grid, block), PARAMETERS + offset, area.size)
-
-
-def _other_attributes(function: Function) -> list[object]:
-    return [each for each in function.attributes if each.id not in _SIGNATURE and not names_positions(each)]
-
-
-def _uses(binding: Binding, area: Area) -> int:
-    launches: tuple[NewLaunch, ...] = binding.launches or ()
-    pieces = (piece for new in launches for each in new.parameters for piece in each.pieces)
-    return sum(area == (piece.base if isinstance(piece, Descriptor) else piece) for piece in pieces)
+            yield violated("the binding does not fix the grid and the block, which size the probes' buffer")
 
 
 def _stores(walk: Skeleton, values: "_Values", pointer: int, room: int) -> Iterator[Verdict]:
@@ -134,12 +108,8 @@ class _Values:
         match ".".join((operation.opcode, *operation.modifiers)), numbers:
             case "S2R" | "LDC", [_, _Number() as number]:
                 return (number,)
-            case "MOV", [_, _Number() as number, _Number(0xF)]:  # the last is a mask of lanes
-                return (number,)
-            case "ULDC.64", _ if (constant := _constant(operands[1])) is not None:
+            case "LDC.64" | "ULDC.64", _ if (constant := _constant(operands[1])) is not None:
                 return _halves(constant, _Number(0, 0))
-            case "IADD3", [_, _, _, _Number() as a, _Number() as b, _Number() as c]:
-                return _within_a_word(_sum(a, b, c))
             case "IMAD", [_, _Number() as a, _Number() as b, _Number() as c]:
                 return _within_a_word(_sum(_product(a, b), c))
             case "IMAD.WIDE.U32", [_, _, _Number() as a, _Number() as b, _] if _is_register(operands[4]):

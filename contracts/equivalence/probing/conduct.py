@@ -1,52 +1,47 @@
-"""What a probe may do: compute in registers that the source never names, jump, store, and exit."""
+"""What a probe may do: compute in registers that the source never names, jump, and store."""
 
 from collections.abc import Iterator
 
-from sass2mlir.contracts.equivalence.probing.skeleton import Skeleton, is_unconditional
+from sass2mlir.contracts.equivalence.probing.skeleton import Skeleton
 from sass2mlir.contracts.verdict import Verdict, violated
-from sass2mlir.isa.operation import Operation
-from sass2mlir.isa.registers import NAME_OF, File, registers_in
+from sass2mlir.graphs import reach
+from sass2mlir.isa.control import SCOREBOARDS
+from sass2mlir.isa.operation import ALWAYS, Operation
+from sass2mlir.isa.registers import NAME_OF, File, Register, registers_in
 from sass2mlir.kernel.flow import control_flow
 from sass2mlir.kernel.gatherings import gatherings
 from sass2mlir.kernel.model import Kernel
 from sass2mlir.kernel.outline import Outline
-from sass2mlir.kernel.transfers import Way
+from sass2mlir.kernel.transfers import Way, goes_on
 
-_COMPUTING = frozenset(("CS2R", "IADD3", "IMAD", "LDC", "MOV", "NOP", "S2R", "ULDC"))
-_JUMPING = frozenset(("BRA", "EXIT"))
+_COMPUTING = frozenset(("CS2R", "IADD3", "IMAD", "NOP", "S2R"))
 
 
 def findings(walk: Skeleton) -> Iterator[Verdict]:
     taken, flow = _taken(walk.old), walk.new.analysis(control_flow)
     gathered = {index for stretch in walk.new.analysis(gatherings).values() for index in stretch}
-    reached, opening = set(flow.order), _opening(walk)
-    for at in walk.probes:
-        operation, control, _ = walk.new.instructions[at]
-        if operation.opcode == "NOP" and flow.block_of[at] not in reached:
-            continue
+    reached = set(flow.order)
+    for at in (each for each in walk.probes if flow.block_of[each] in reached):
+        operation, before = walk.new.instructions[at].operation, walk.new.instructions[at - 1].control
         if not _is_harmless(operation):
             yield violated(f"this added {operation.opcode} is no plain computation, jump or store", at)
         for register in registers_in(operation.effects.write_mask & taken):
             yield violated(f"a probe writes {NAME_OF[register]}, which the source may use", at)
-        before = walk.new.instructions[at - 1].control
+        if not walk.new.instructions[at].control.stall:
+            yield violated("a probe waits for the pipelines to drain", at)
         if at in gathered or (at and before.yields and before.reuse):
             yield violated("a probe parts instructions that the machine runs as one", at)
-        # Before the source's first instruction nothing is in flight, and behind its last nothing is timed.
-        if at in opening or walk.is_exit(end := walk.path(at)[-1]):
-            continue
-        if control.wait & ~walk.new.instructions[end].control.wait or not control.stall:
-            yield violated("a probe waits where the source did not", at)
-        if control[2:4] != (None, None):
-            yield violated("a probe raises a scoreboard while the source is running", at)
-    yield from _unfinished(walk, opening)
+    yield from _waits(walk)
+    yield from _contested(walk)
 
 
 def _is_harmless(operation: Operation) -> bool:
-    if operation.guarded or operation.spare:
+    """A branch with a condition could part a warp that the source keeps together."""
+    if operation.spare:
         return False
-    if operation.opcode in _JUMPING:
-        return is_unconditional(operation)
-    if operation.opcode == "LDC":  # with an index, it could fault
+    if operation.opcode == "BRA":
+        return (operation.modifiers, operation.guard, operation.operands[0]) == ((), ALWAYS, ALWAYS)
+    if operation.opcode in ("LDC", "ULDC"):  # with an index, it could fault
         return not operation.effects.reads
     return operation.opcode in _COMPUTING or operation[:2] == ("STG", ("E", "64"))
 
@@ -63,18 +58,51 @@ def _taken(source: Kernel) -> int:
     return taken
 
 
-def _opening(walk: Skeleton) -> list[int]:
-    """The probes that run once, before all else."""
-    flow = walk.new.analysis(control_flow)
-    first = flow.blocks[0]
-    return [] if first.predecessors else list(range(min(first.end, *walk.origins)))
+def _waits(walk: Skeleton) -> Iterator[Verdict]:
+    """A probe waits only for probes, or for what the source is about to wait for."""
+    instructions = walk.new.instructions
+    for board in range(SCOREBOARDS):
+        raisers = [at for at, each in enumerate(instructions) if board in each.control[2:4]]
+        for at in _pending(walk.new, board, [each for each in raisers if each not in walk.origins]):
+            if at in walk.origins:
+                yield violated(f"a probe has left SB{board} raised, and the source may wait on it", at)
+        for at in _pending(walk.new, board, [each for each in raisers if each in walk.origins]):
+            if at not in walk.origins and instructions[at].control.wait & ~_due(walk, at) & 1 << board:
+                yield violated("a probe waits for the source's work where the source did not", at)
 
 
-def _unfinished(walk: Skeleton, opening: list[int]) -> Iterator[Verdict]:
-    raised: dict[int, int] = {}
-    for at in opening:
-        control = walk.new.instructions[at].control
-        raised = {board: index for board, index in raised.items() if not control.wait >> board & 1}
-        raised |= {board: at for board in control[2:4] if board is not None}
-    for at in raised.values():
-        yield violated("a probe raises a scoreboard, and leaves it for the source to wait on", at)
+def _pending(kernel: Kernel, board: int, raisers: list[int]) -> list[int]:
+    """The instructions that a thread may come to while one of these holds the scoreboard."""
+    flow = kernel.analysis(control_flow)
+
+    def after(at: int) -> list[int]:
+        block = flow.blocks[flow.block_of[at]]
+        return [at + 1] if at + 1 < block.end else [flow.blocks[each].start for each in block.successors]
+
+    def unless_awaited(at: int) -> list[int]:
+        return [] if kernel.instructions[at].control.wait >> board & 1 else after(at)
+
+    return sorted(reach((each for at in raisers for each in after(at)), unless_awaited))
+
+
+def _due(walk: Skeleton, at: int) -> int:
+    """The waits of the source's next instruction. At an exit, the threads that go on decide."""
+    end = walk.path(at)[-1]
+    operation, control, _ = walk.new.instructions[end]
+    if operation.opcode != "EXIT":
+        return control.wait
+    return (
+        control.wait | walk.new.instructions[walk.path(end + 1)[-1]].control.wait
+        if goes_on(operation)
+        else -1
+    )
+
+
+def _contested(walk: Skeleton) -> Iterator[Verdict]:
+    """The threads of a warp share a uniform register wherever each of them is, so it may have one value."""
+    writers: dict[Register, Operation] = {}
+    for at in walk.probes:
+        operation = walk.new.instructions[at].operation
+        for register in registers_in(operation.effects.write_mask & File.UR.mask):
+            if writers.setdefault(register, operation) != operation:
+                yield violated(f"probes give {NAME_OF[register]} several values, and a warp shares it", at)

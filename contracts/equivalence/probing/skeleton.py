@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from sass2mlir.contracts.verdict import Probing, Verdict, violated
-from sass2mlir.isa.operation import ALWAYS, WORD_BYTES, Operation
+from sass2mlir.isa.operation import WORD_BYTES, Operation
 from sass2mlir.kernel.flow import control_flow
 from sass2mlir.kernel.model import Kernel
 from sass2mlir.kernel.references import references
@@ -19,17 +19,15 @@ class Skeleton:
         self.probes = [index for index in range(len(kernel.instructions)) if index not in self.origins]
 
     def path(self, start: int) -> list[int]:
-        """The probes from here on, and last what ends them: the source's own, an exit, or a repeat."""
+        """The probes from here on, and last the source's next instruction, unless they never come to one."""
         path, targets = [start], self.new.analysis(references).targets
-        while (at := path[-1]) not in self.origins and path.count(at) == 1:
-            operation = self.new.instructions[at].operation
-            if operation.opcode == "EXIT" or at + 1 == len(self.new.instructions):
-                break
-            path.append(targets[at] if operation.opcode == "BRA" else at + 1)
+        while (
+            (at := path[-1]) not in self.origins
+            and path.count(at) == 1
+            and at + 1 < len(self.new.instructions)
+        ):
+            path.append(targets[at] if self.new.instructions[at].operation.opcode == "BRA" else at + 1)
         return path
-
-    def is_exit(self, index: int) -> bool:
-        return index not in self.origins and self.new.instructions[index].operation.opcode == "EXIT"
 
     def findings(self) -> Iterator[Verdict]:
         old, places = self.old.instructions, self._places
@@ -63,10 +61,6 @@ class Skeleton:
             and not self._leads(at + 1, index + 1)
         ):
             yield violated(f"what follows this is not what followed {source}", at)
-        if (old.opcode, new.opcode) == ("EXIT", "BRA"):
-            if not _has_condition_of(new, old) or not self.is_exit(self.path(after.targets[at])[-1]):
-                yield violated(f"this does not end the threads that {source} did", at)
-            return
         if _unplaced(old, index in before.targets) != _unplaced(new, index in before.targets):
             yield violated(f"this is not {source}", at)
         was, now = (
@@ -78,16 +72,6 @@ class Skeleton:
 
     def _leads(self, start: int, index: int) -> bool:
         return self.origins.get(self.path(start)[-1]) == index
-
-
-def is_unconditional(operation: Operation) -> bool:
-    """Of a branch or an exit."""
-    return (operation.modifiers, operation.guard, operation.operands[0]) == ((), ALWAYS, ALWAYS)
-
-
-def _has_condition_of(branch: Operation, exit: Operation) -> bool:
-    is_plain = not (branch.modifiers or exit.modifiers or branch.spare or exit.spare)
-    return is_plain and (branch.guard, branch.operands[:-1]) == (exit.guard, exit.operands)
 
 
 def _unplaced(operation: Operation, names_a_position: bool) -> Operation:
