@@ -8,6 +8,7 @@ import sys
 
 import click
 
+from sass2mlir.cli import terminal
 from sass2mlir.cli.status import ExitStatus
 from sass2mlir.errors import BadInputError
 
@@ -60,6 +61,7 @@ def _group() -> None:
     """
 
 
+@terminal.guarded()
 def invoke(arguments: list[str]) -> int:
     """Run one command, and return its exit status."""
     # Not `_group.main`, which would answer a closed pipe with the status that means "violated".

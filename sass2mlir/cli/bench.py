@@ -1,12 +1,15 @@
 """`sass2mlir bench`."""
 
 import json
+import sys
 from pathlib import Path
 
 import click
 
 from sass2mlir.cli import options
 from sass2mlir.cli.status import ExitStatus
+from sass2mlir.cli.terminal import unguarded
+from sass2mlir.pipeline.names import legible
 
 
 @click.command()
@@ -39,8 +42,8 @@ def bench(
     from sass2mlir.runtime.report import benchmark_json, describe_benchmark
 
     programs = programs_in(cubins, launch, kernel)
-    with Console(stderr=True).status("opening the GPU") as status:
-        result = benchmark(programs, rounds, cold, timeout, lambda step: status.update(Text(step)))
+    with Console(file=unguarded(sys.stderr)).status("opening the GPU") as status:
+        result = benchmark(programs, rounds, cold, timeout, lambda step: status.update(Text(legible(step))))
     if as_json:
         print(json.dumps(benchmark_json(result, tolerance)))
     else:

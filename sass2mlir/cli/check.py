@@ -25,7 +25,7 @@ from sass2mlir.errors import BadInputError
 )
 @click.option("--vary", metavar="NAME,...", help="Scalar arguments of the launch that may have any value.")
 @click.option("--sarif", type=Path, metavar="FILE", help="Also write the findings as SARIF.")
-@click.option("--html", type=Path, metavar="FILE", help="Also write a page with the evidence.")
+@options.html
 @options.as_json
 @options.jobs
 @options.scheduler

@@ -50,7 +50,7 @@ def _limits(command: _Command) -> _Command:
 )
 @click.option("-U", "--context", type=click.IntRange(0), default=3, metavar="N", help="Lines round a change.")
 @click.option("--summary", is_flag=True, help="Count the instructions that differ, and list none.")
-@click.option("--html", type=Path, metavar="FILE", help="Also write a page with both side by side.")
+@options.html
 @options.as_json
 @options.jobs
 def diff(

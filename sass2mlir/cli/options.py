@@ -19,6 +19,7 @@ output = click.option(
 kernel = click.option("--kernel", metavar="GLOB", help="Only the kernels that match, mangled or not.")
 launch = click.option("--launch", type=Path, metavar="FILE", help="For block sizes, retile and fuse.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+html = click.option("--html", type=Path, metavar="FILE", help="Also write a self-contained page.")
 sidecar = click.option("--sidecar", is_flag=True, help="Write OUT.launch.json even where no proof needs it.")
 scheduler = click.option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster.")
 

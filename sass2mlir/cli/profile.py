@@ -33,7 +33,7 @@ _SAMPLED_BLOCKS = 8
     "--top", type=click.IntRange(min=1), default=10, metavar="N", help="Rows in a table. Default: 10."
 )
 @click.option("--listing", is_flag=True, help="Show every instruction with its figures too.")
-@click.option("--html", type=Path, metavar="FILE", help="Also write a page with the annotated code.")
+@options.html
 @options.as_json
 def profile(
     source: Path,

@@ -19,6 +19,7 @@ from sass2mlir.cli.working import working
 @options.kernel
 @options.launch
 @click.option("--report", type=Path, metavar="FILE.json", help="Write every verdict here.")
+@options.html
 @click.option("--strict", is_flag=True, help="If anything is refused, write no output and exit with 3.")
 @options.sidecar
 @click.option(
@@ -41,6 +42,7 @@ def rewrite(
     launch: Path | None,
     assume_noalias: bool,
     report: Path | None,
+    html: Path | None,
     strict: bool,
     sidecar: bool,
     max_edits: int | None,
@@ -58,9 +60,9 @@ def rewrite(
     from sass2mlir.pipeline.selection import choose
 
     selection = choose(source, kernel)  # first, since the passes are slow to import
-    options.require_report(
-        "--report", report, source, output, launch, *plugins, f"{source}.launch.json", f"{output}.launch.json"
-    )
+    used = source, output, launch, *plugins, f"{source}.launch.json", f"{output}.launch.json"
+    options.require_report("--report", report, *used)
+    options.require_report("--html", html, report, *used)
 
     from sass2mlir.pipeline.documents import rewrite_document
     from sass2mlir.pipeline.registry import plan_for
@@ -80,6 +82,10 @@ def rewrite(
         sys.stderr.writelines(dumps.printed(result))
     if dump_dir:
         dumps.write(result, dump_dir)
+    if html:
+        from sass2mlir.pages.rewrite import write_rewrite_page
+
+        write_rewrite_page(html, selection, output, result)
     if report:
         write_atomically(report, json.dumps(rewrite_document(result), indent=1).encode() + b"\n")
     print(*rewrite_table(result.reports), *(result.holdings.lines() if result.holdings else ()), sep="\n")
