@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from sass2mlir.binary.attributes import parameters
 from sass2mlir.binary.cubin import Cubin
+from sass2mlir.binary.elf import ET_EXEC, Elf
 from sass2mlir.binary.function import Function
 from sass2mlir.binary.signature import with_banks, with_pointer
 from sass2mlir.contracts.launch.sidecars import judge_sidecar
@@ -96,6 +97,8 @@ def _attempt(
     received = _launches_of(source.name, groups)
     if any(each.launch.kernel == source.name for group in groups for each in group.recordings):
         raise RefusalError("it has timers already: time its source again")
+    if Elf(bound.image).header.type != ET_EXEC:  # its register counts do not cover its callees yet
+        raise RefusalError("the cubin is relocatable: link it first")
     draft = _draft(step, source, received)
     image = assemble(Cubin.parse(bound.image), [draft.function])
     image = with_banks(image, {source.name: draft.function})

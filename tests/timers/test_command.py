@@ -144,6 +144,10 @@ def test_roles_bound_the_registers(tmp_path):
     assert "under USETMAXREG a thread may have only" in result.step("reg_pool_ok")["reason"]
 
 
+def test_a_relocatable_cubin_is_refused(tmp_path):
+    assert "link it first" in timed(tmp_path, [chain(1)], options=("-rdc=true",)).step("chain")["reason"]
+
+
 def test_a_timed_kernel_is_not_timed_again(tmp_path):
     first, again = timed(tmp_path, [chain(1)]), tmp_path / "again"
     again.mkdir()

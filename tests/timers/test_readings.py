@@ -75,7 +75,8 @@ def test_passes_are_the_runs_that_profile_counts(sass2mlir, tmp_path, seed):
     (profile,) = json.loads(sass2mlir("profile", source, *options, "--blocks", "all", "--json").out)[
         "kernels"
     ]
-    spans = [sorted(rng.sample(profile["instructions"], 2), key=lambda e: e["offset"]) for _ in range(4)]
+    executed = [each for each in profile["instructions"] if each["counts"]["warps"]]
+    spans = [sorted(rng.sample(executed, 2), key=lambda e: e["offset"]) for _ in range(4)]
     regions = "+".join(f"{first['offset']:x}-{last['offset']:x}" for first, last in spans)
     output, saved = tmp_path / "timed.cubin", tmp_path / "out.npz"
     passes = f"timers{{regions={regions}+kernel}}"
