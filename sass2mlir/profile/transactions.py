@@ -10,17 +10,17 @@ from sass2mlir.profile.model import Traffic
 ABSENT = -1
 _ROW = 128  # bytes: one word of each of the 32 banks
 _SECTOR = 32
-_LANES = np.arange(WARP)
 
 
 def wavefronts(addresses: Array, size: int, *, pairs: bool = False, broadcasts: bool = True) -> Traffic:
     """A warp is served in phases, of as many lanes as fill a row. Each takes as long as its fullest bank.
 
-    With `pairs`, a warp whose lanes agree two by two has phases of twice the lanes. With `broadcasts`, lanes
-    that name one word share its turn.
+    With `pairs`, two phases become one if their lanes agree two by two. With `broadcasts`, lanes that name
+    one word share its turn.
     """
     width = max(size, WORD)
-    elements, lanes = addresses // width, _ROW // width
+    lanes = _ROW // width
+    elements = (addresses // width).reshape(-1, min(2 * lanes, WARP))
     paired = _are_paired(elements) if pairs and lanes < WARP else np.zeros(len(elements), bool)
     actual = ideal = 0
     for chosen, phase in ((elements[~paired], lanes), (elements[paired], 2 * lanes)):
@@ -41,7 +41,7 @@ def _are_paired(elements: Array) -> Array:
     """Whether each lane agrees with the next, or each with the next but one. An idle lane agrees with any."""
     paired = np.zeros(len(elements), bool)
     for distance in (1, 2):
-        partners = elements[:, _LANES ^ distance]
+        partners = elements[:, np.arange(elements.shape[1]) ^ distance]
         paired |= ((elements == partners) | (elements == ABSENT) | (partners == ABSENT)).all(axis=1)
     return paired
 

@@ -33,7 +33,7 @@ def test_wavefronts_of_known_patterns(launched, kernel, actual, ideal):
     ("kernel", "expected"),
     [
         ("load64", "2/2 4/2 32/2 1/1 1/1 1/1 2/2 2/2 2/1 16/1 2/2 2/2 4/2 1/1 1/1 2/1 1/1 1/1"),
-        ("load128", "4/4 8/4 32/4 2/2 2/2 2/2 4/4 4/4 4/2 16/2 4/4 4/4 16/4 1/1 2/2 4/2 2/2 1/1"),
+        ("load128", "4/4 8/4 32/4 2/2 2/2 2/2 4/4 4/4 4/2 16/2 3/3 2/2 16/4 1/1 2/2 4/2 2/2 1/1"),
         ("store64", "2/2 4/2 32/2 2/2 2/2 2/2 2/2 2/2 2/2 16/2 2/2 2/2 4/2 1/1 1/1 2/2 2/2 1/1"),
         ("store128", "4/4 8/4 32/4 4/4 4/4 4/4 4/4 4/4 4/4 16/4 4/4 4/4 16/4 1/1 2/2 4/4 4/4 1/1"),
     ],
@@ -83,9 +83,9 @@ def turns(addresses, size):
     return max(map(len, banks.values()), default=0)
 
 
-def is_paired(warp):
+def is_paired(lanes):
     return any(
-        all(warp[lane] == warp[lane ^ by] or ABSENT in (warp[lane], warp[lane ^ by]) for lane in range(32))
+        all(each == lanes[n ^ by] or ABSENT in (each, lanes[n ^ by]) for n, each in enumerate(lanes))
         for by in (1, 2)
     )
 
@@ -94,9 +94,10 @@ def is_paired(warp):
 @pytest.mark.parametrize("pairs", [False, True])
 def test_wavefronts_of_random_addresses(size, pairs):
     warps, phases = list(random_warps(size, size)), []
-    for warp in warps:
-        lanes = min(32, 128 // size * (2 if pairs and is_paired(warp) else 1))
-        phases += [turns(warp[first : first + lanes], size) for first in range(0, 32, lanes)]
+    most = min(32, 256 // size)
+    for group in (warp[first : first + most] for warp in warps for first in range(0, 32, most)):
+        lanes = most if pairs and is_paired(group) else min(32, 128 // size)
+        phases += [turns(group[first : first + lanes], size) for first in range(0, most, lanes)]
     found = wavefronts(np.array(warps), size, pairs=pairs)
     assert (found.requests, found.actual, found.ideal) == (len(warps), sum(phases), sum(map(bool, phases)))
 
