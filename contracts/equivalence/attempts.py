@@ -1,5 +1,7 @@
 """The sets of rules with which a proof is tried: the fewest first, so that it lists only what it may need."""
 
+from collections.abc import Iterator
+
 from sass2mlir.contracts.equivalence.hints import hints_of
 from sass2mlir.contracts.equivalence.making import Attempt, Licensed
 from sass2mlir.contracts.equivalence.rules import FUSED, Rule
@@ -25,7 +27,12 @@ def for_edit(edit: Edit, candidate: Kernel) -> list[Attempt]:
     contracted = _new_fused(edit, candidate) if may_contract else frozenset()
     removed = _removed_choices(edit) if Grant.FTZ in edit.numerics else frozenset()
     everything = _EXACT | ({Rule.CONTRACT} if may_contract else set()) | (_FLUSHING if removed else set())
-    sets = [everything] if removed else [everything - {Rule.COPY} if contracted else frozenset(), everything]
+    if removed:
+        sets = [everything]
+    elif contracted:
+        sets = [everything - {Rule.COPY}, everything]
+    else:
+        sets = [frozenset(), everything]
     licences = Licensed(removed=removed), Licensed(contracted=contracted)
     hints = {Rule.CACHE_HINT} if _changes_hints(edit) else set()
     return [Attempt(allowed | hints, *licences) for allowed in (*sets, everything | {Rule.MEANING})]
@@ -43,20 +50,32 @@ def for_strangers(numerics: Numerics) -> list[Attempt]:
     return [*attempts, Attempt(attempts[-1].allowed | {Rule.CACHE_HINT, Rule.MEANING}, licensed, licensed)]
 
 
-def _changes_hints(edit: Edit) -> bool:
+def with_store_hints(attempts: list[Attempt], a: Kernel, b: Kernel) -> list[Attempt]:
+    """A store with another hint is another effect, and no attempt follows one that finds effects amiss."""
+    if _store_hints(a) == _store_hints(b):
+        return attempts
+    return [attempt._replace(allowed=attempt.allowed | {Rule.CACHE_HINT}) for attempt in attempts]
+
+
+def _store_hints(kernel: Kernel) -> list[frozenset[str]]:
+    return [hints_of(operation) for operation, _, _ in kernel.instructions if operation.opcode == "STG"]
+
+
+def _kept(edit: Edit) -> Iterator[tuple[int, Operation, Operation]]:
+    """Each step that claims an origin: its index, what it was, and what it is."""
     sources = edit.original.instructions
-    kept = (step for step in edit.intent.steps if step.origin in range(len(sources)))
-    return any(hints_of(step.operation) != hints_of(sources[step.origin or 0].operation) for step in kept)
+    for index, step in enumerate(edit.intent.steps):
+        if step.origin is not None and 0 <= step.origin < len(sources):
+            yield index, sources[step.origin].operation, step.operation
+
+
+def _changes_hints(edit: Edit) -> bool:
+    return any(hints_of(old) != hints_of(new) for _, old, new in _kept(edit))
 
 
 def _new_fused(edit: Edit, candidate: Kernel) -> frozenset[int]:
     """The fused multiply-adds that were not there before. A false origin can only make the proof fail."""
-    sources = edit.original.instructions
-    kept = {
-        index
-        for index, step in enumerate(edit.intent.steps)
-        if step.origin in range(len(sources)) and sources[step.origin or 0].operation.opcode in FUSED
-    }
+    kept = {index for index, old, _ in _kept(edit) if old.opcode in FUSED}
     fused = (index for index, each in enumerate(candidate.instructions) if each.operation.opcode in FUSED)
     return frozenset(fused) - kept
 

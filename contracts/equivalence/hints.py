@@ -4,18 +4,15 @@ import functools
 
 from sass2mlir.isa import codec
 from sass2mlir.isa.operation import Operation
+from sass2mlir.isa.traits import Trait, traits_of
 
 _HINTS = frozenset(("EF", "EL", "EU", "NA", "LTC64B", "LTC128B", "LTC256B"))
-_ORDERED = frozenset(("MMIO", "STRONG"))  # a device may see how these are cached
 
 
 def hints_of(operation: Operation) -> frozenset[str]:
-    is_plain = operation.opcode in ("LDG", "STG") and not operation.spare
-    return (
-        _HINTS & set(operation.modifiers)
-        if is_plain and _ORDERED.isdisjoint(operation.modifiers)
-        else frozenset()
-    )
+    """None on an ordered access, since a device may see how that is cached."""
+    is_plain = operation.opcode in ("LDG", "STG") and Trait.VOLATILE not in traits_of(operation)
+    return _HINTS.intersection(operation.modifiers if is_plain else ())
 
 
 @functools.lru_cache(maxsize=1 << 12)

@@ -31,8 +31,9 @@ def _stands_for(old: Operation, new: Operation) -> bool:
     was, now = old.effects, new.effects
     if (old.guard, was.writes, was.keeps_old) != (new.guard, now.writes, now.keeps_old):
         return False
+    newly_read = now.read_mask & ~was.read_mask
     # Uniform registers are the warp's, so what one thread computes does not settle their use.
-    if (was.write_mask | now.read_mask & ~was.read_mask) & UNIFORM_REGISTERS:
+    if (was.write_mask | newly_read) & UNIFORM_REGISTERS:
         return False
     registers = list(dict.fromkeys((*was.reads, *now.reads, *was.writes)))
     olds, news = _results(old, registers), _results(new, registers)
@@ -42,7 +43,7 @@ def _stands_for(old: Operation, new: Operation) -> bool:
 
 
 def _results(operation: Operation, registers: list[Register]) -> list[Expr]:
-    """In which READ counts through these registers. Empty if it does more than compute."""
+    """A READ in them names a register by its place in this list. Empty if it does more than compute."""
     if traits_of(operation) is not Trait.PURE or (formula := formula_of(operation)) is None:
         return []
     sources = {Primitive.READ: operation.effects.reads, Primitive.OLD: operation.effects.writes}

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from sass2mlir.equiv.findings import Build
 from sass2mlir.equiv.judging import Pair, matched
 from sass2mlir.errors import BadInputError
 from sass2mlir.pipeline.selection import Part, choose, matching
@@ -32,18 +31,9 @@ def paired(a: Path, b: Path, glob: str | None) -> tuple[int, Iterator[tuple[str,
 def _pairs(one: Part | None, other: Part | None) -> Iterator[tuple[str, str | None, Pair]]:
     member = (one and one.label) or (other and other.label) or None
     names = _names(one) | _names(other)
-    if one and other and _names(one) & _names(other):
-        pairs = matched(one.cubin(), other.cubin(), None)
-    else:
-        pairs = [*((build, None) for build in _builds(one)), *((None, build) for build in _builds(other))]
-    for pair in pairs:
+    for pair in matched(*(part.cubin() if part else None for part in (one, other))):
         if (name := next(build.function.name for build in pair if build)) in names:
             yield name, member, pair
-
-
-def _builds(part: Part | None) -> list[Build]:
-    cubin = part and part.cubin()
-    return [Build(cubin, function) for function in cubin.functions] if cubin else []
 
 
 def _names(part: Part | None) -> set[str]:

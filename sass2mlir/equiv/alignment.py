@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from sass2mlir.binary import attributes
 from sass2mlir.binary.data import read_module_data
 from sass2mlir.contracts import equivalence
-from sass2mlir.contracts.equivalence.attempts import for_strangers
+from sass2mlir.contracts.equivalence.attempts import for_strangers, with_store_hints
 from sass2mlir.contracts.verdict import Outcome, Verdict, unknown
 from sass2mlir.equiv.findings import Answer, Build, Finding
 from sass2mlir.errors import RefusalError
@@ -42,7 +42,7 @@ def for_every_launch(builds: tuple[Build, Build], numerics: Numerics) -> Finding
 def _compare(*kernels: Kernel, numerics: Numerics) -> Verdict:
     """Only the original may have loads and blocks that the other lacks, so each gets a turn at being it."""
     first, second = sorted(kernels, key=_loads, reverse=True)
-    doubts, attempts = [], for_strangers(numerics)
+    doubts, attempts = [], with_store_hints(for_strangers(numerics), first, second)
     for original, candidate in ((first, second), (second, first)):
         try:
             starts = _starts(original, candidate)

@@ -3,35 +3,31 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from typing import TypeAlias
 
 from sass2mlir.binary.cubin import Cubin
 from sass2mlir.equiv.alignment import for_every_launch
 from sass2mlir.equiv.findings import Answer, Build, Finding
 from sass2mlir.equiv.premises import broken_premise
-from sass2mlir.errors import BadInputError
 from sass2mlir.kernel.numerics import Numerics
 from sass2mlir.launch.model import Launch
 
 Pair: TypeAlias = tuple[Build | None, Build | None]
 
 
-def matched(a: Cubin, b: Cubin, glob: str | None) -> list[Pair]:
+def matched(a: Cubin | None, b: Cubin | None) -> list[Pair]:
     """By name. A linked cubin may repeat one, and then the order decides."""
-    first, second = _named(a, glob or "*"), _named(b, glob or "*")
-    if not first.keys() & second.keys():
-        chosen = "" if glob is None else f" that matches '{glob}'"
-        raise BadInputError(f"the two cubins have no kernel in common{chosen}")
+    first, second = _named(a), _named(b)
     return [(first.get(key), second.get(key)) for key in first | second]
 
 
-def _named(cubin: Cubin, glob: str) -> dict[tuple[str, int], Build]:
+def _named(cubin: Cubin | None) -> dict[tuple[str, int], Build]:
+    if cubin is None:
+        return {}
     builds, seen = {}, Counter[str]()
     for function in cubin.functions:
-        if fnmatchcase(function.name, glob):
-            builds[function.name, seen[function.name]] = Build(cubin, function)
-            seen[function.name] += 1
+        builds[function.name, seen[function.name]] = Build(cubin, function)
+        seen[function.name] += 1
     return builds
 
 

@@ -31,7 +31,8 @@ def pair(*bodies, kind="float", before=("", "")):
     buffers = (Buffer("x", TYPES[kind], 192, Fill.UNIFORM), Buffer("y", TYPES[kind], 192, Fill.POISON))
     pointers = (Argument(buffer.name, bytes(8), (Pointer(0, buffer),)) for buffer in buffers)
     scalar = Argument("s", np.float32(3).tobytes(), scalar=Element.F32)
-    return matched(*cubins, "k")[0], Launch("k", (1, 1, 1), (64, 1, 1), 0, (*pointers, scalar))
+    builds = next(each for each in matched(*cubins) if each[0].function.name == "k")
+    return builds, Launch("k", (1, 1, 1), (64, 1, 1), 0, (*pointers, scalar))
 
 
 def finding(*bodies, numerics=(), **options):

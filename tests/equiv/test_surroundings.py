@@ -69,7 +69,7 @@ def without_barriers(function):
 )
 def test_the_same_instructions_need_the_same_machine(build, spoil, cause):
     spoiled = Cubin.parse(build.cubin.assemble([spoil(build.function)]))
-    found = judge(matched(build.cubin, spoiled, None)[0], [], EXACT)
+    found = judge(matched(build.cubin, spoiled)[0], [], EXACT)
     assert found.answer == "unknown" and cause in found.reason
 
 
@@ -78,5 +78,21 @@ def test_a_kernel_that_another_may_launch_is_its_callee():
         extern "C" __device__ void start(void (*)(int *), int *);
         extern "C" __global__ void k(int *p) {{ start(child, p); }}""".format
     cubins = [read_cubin(compile_cubin(source(value), "-rdc=true")) for value in (1, 2)]
-    found = for_every_launch(matched(*cubins, "k")[0], EXACT)
+    builds = next(each for each in matched(*cubins) if each[0].function.name == "k")
+    found = for_every_launch(builds, EXACT)
     assert found.answer == "unknown" and "in child" in found.reason
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "answer"),
+    [
+        (("LDG.E", "STG.E"), ("LDG.E.EF", "STG.E"), "proved"),
+        (("LDG.E", "STG.E"), ("LDG.E", "STG.E.EF"), "proved"),
+        (("LDG.E.NA", "STG.E.EL"), ("LDG.E.EL", "STG.E.NA"), "proved"),
+        (("LDG.E", "STG.E"), ("LDG.E", "STG.E.EF.U8"), "unknown"),
+        (("LDG.E", "STG.E.STRONG.SYS"), ("LDG.E", "STG.E.EF.STRONG.SYS"), "unknown"),
+    ],
+)
+def test_two_builds_may_differ_in_the_hints_of_plain_accesses(build, old, new, answer):
+    source = "{} R0, desc[UR4][R2.64]; {} desc[UR4][R4.64], R0; EXIT".format
+    assert answers(build, source(*old), source(*new)) == {answer}
