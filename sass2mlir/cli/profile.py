@@ -10,10 +10,12 @@ import click
 from sass2mlir.cli import options
 from sass2mlir.cli.progress import Ticker, with_progress
 from sass2mlir.cli.status import ExitStatus
+from sass2mlir.cli.terminal import outliving_the_reader
 from sass2mlir.errors import BadInputError
 
 if TYPE_CHECKING:
     from sass2mlir.launch.model import Launch
+    from sass2mlir.pipeline.holdings import Holdings
     from sass2mlir.profile.matching import Export
     from sass2mlir.profile.model import KernelProfile
 
@@ -52,10 +54,8 @@ def profile(
     Example: sass2mlir profile kernels.cubin --launch launches.json --ncu source.csv
     """
     from sass2mlir.pipeline.selection import choose
-    from sass2mlir.profile.document import document
     from sass2mlir.profile.matching import Export
     from sass2mlir.profile.profiling import profile_code, profile_export
-    from sass2mlir.profile.text import report
 
     if not launch and (blocks is not None or steps):
         raise BadInputError(f"{'--steps' if steps else '--blocks'} is for the emulator: add --launch")
@@ -75,20 +75,29 @@ def profile(
         )
     if profiles is None:
         return ExitStatus.UNKNOWN
-    page = None
     if html and selection:
         from sass2mlir.pages.profile import ProfilePage
 
         page = ProfilePage(selection, top)
-        profiles = page.watch(profiles)
+        with outliving_the_reader():
+            _show(page.watch(profiles), holdings, top, listing, as_json)
+            page.write(html)
+    else:
+        _show(profiles, holdings, top, listing, as_json)
+    return ExitStatus.DONE
+
+
+def _show(
+    profiles: "Iterable[KernelProfile]", holdings: "Holdings | None", top: int, listing: bool, as_json: bool
+) -> None:
+    from sass2mlir.profile.document import document
+    from sass2mlir.profile.text import report
+
     if as_json:
         sys.stdout.writelines(document(profiles, holdings))
     else:
         sys.stdout.writelines(f"{line}\n" for line in report(profiles, top, listing))
         sys.stdout.writelines(f"{line}\n" for line in (holdings.lines() if holdings else ()))
-    if html and page:
-        page.write(html)
-    return ExitStatus.DONE
 
 
 def _block_count(text: str | None) -> int | None:

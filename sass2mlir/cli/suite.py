@@ -10,6 +10,7 @@ import click
 
 from sass2mlir.cli import options
 from sass2mlir.cli.status import ExitStatus
+from sass2mlir.cli.terminal import outliving_the_reader
 from sass2mlir.errors import BadInputError
 
 if TYPE_CHECKING:
@@ -60,6 +61,7 @@ def build(source: Path, output: Path, strict: bool, jobs: int, **case: object) -
 
     cases = []
     with (
+        outliving_the_reader(),
         tempfile.TemporaryDirectory(prefix="sass2mlir-suite-") as folder,
         worker_pool(jobs) if jobs > 1 else contextlib.nullcontext() as executor,
     ):

@@ -4,7 +4,7 @@ import contextlib
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TextIO, cast
 
 import click
@@ -32,12 +32,42 @@ class _Guard:
         return getattr(self.unguarded, name)
 
 
+class _Outliving(_Guard):
+    """It drops what is written once its reader has gone."""
+
+    is_broken = False
+
+    def write(self, text: str) -> int:
+        self._attempt(super().write, text)
+        return len(text)
+
+    def flush(self) -> None:
+        self._attempt(self.unguarded.flush)
+
+    def _attempt(self, action: Callable[..., object], *arguments: str) -> None:
+        try:
+            if not self.is_broken:
+                action(*arguments)
+        except BrokenPipeError:
+            self.is_broken = True
+
+
 @contextlib.contextmanager
 def guarded() -> Iterator[None]:
     """For the whole of a command, so that no single `print` has to remember."""
     out, err = (cast(TextIO, _Guard(unguarded(stream))) for stream in (sys.stdout, sys.stderr))
     with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
         yield
+
+
+@contextlib.contextmanager
+def outliving_the_reader() -> Iterator[None]:
+    """For work that prints as it goes and then writes a file. `| head` ends the command only afterwards."""
+    out = _Outliving(unguarded(sys.stdout))
+    with contextlib.redirect_stdout(cast(TextIO, out)):
+        yield
+    if out.is_broken:
+        raise BrokenPipeError
 
 
 def unguarded(stream: TextIO) -> TextIO:

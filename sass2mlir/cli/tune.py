@@ -13,6 +13,7 @@ from click.core import ParameterSource
 
 from sass2mlir.cli import options
 from sass2mlir.cli.status import ExitStatus
+from sass2mlir.cli.terminal import outliving_the_reader
 from sass2mlir.errors import BadInputError
 
 if TYPE_CHECKING:
@@ -95,9 +96,10 @@ def tune(
             timeout,
         )
         retuning = Retuning(program, passes, numerics, limits)
-        for line in retuning.run(source, output):
-            print(line, flush=True)
-        _write_report(report, retuning.report)
+        with outliving_the_reader():
+            for line in retuning.run(source, output):
+                print(line, flush=True)
+            _write_report(report, retuning.report)
         return ExitStatus.DONE
 
     cubin, blocks = Cubin.parse(program.image), program.blocks
