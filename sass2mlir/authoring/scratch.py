@@ -8,7 +8,7 @@ from sass2mlir.isa.operation import WORD_BYTES
 from sass2mlir.isa.registers import STACK_POINTER, File, Register
 from sass2mlir.kernel.budget import RESERVED_REGISTERS
 from sass2mlir.kernel.flow import control_flow
-from sass2mlir.kernel.liveness import liveness
+from sass2mlir.kernel.liveness import live_before, liveness
 from sass2mlir.kernel.model import Kernel
 
 if TYPE_CHECKING:  # a plug-in is loaded without MLIR
@@ -23,8 +23,7 @@ def free_registers(source: Kernel, op: Op) -> list[Register]:
         return []
     live = source.analysis(liveness).live_out[source.analysis(control_flow).block_of[origin // WORD_BYTES]]
     for later in reversed(ops[ops.index(op) + 1 :]):
-        effects = later.operation.effects
-        live = (live if effects.keeps_old else live & ~effects.write_mask) | effects.read_mask
+        live = live_before(later.operation.effects, live)
     taken = live | op.operation.effects.read_mask | op.operation.effects.write_mask | 1 << STACK_POINTER
     named = map(File.R, reversed(range(source.function.register_count - RESERVED_REGISTERS)))
     return [each for each in named if not taken >> each & 1]

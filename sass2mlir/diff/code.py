@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from sass2mlir.binary.function import Function
+from sass2mlir.contracts.equivalence.pairing import data_constants
 from sass2mlir.errors import RefusalError
 from sass2mlir.isa.codec import encode
 from sass2mlir.isa.operation import WORD_BYTES, EncodingError
@@ -13,7 +14,6 @@ from sass2mlir.kernel.references import References, references
 from sass2mlir.kernel.transfers import ANCHORED_WAYS, TRANSFER_OPCODES, placeless, transfer_of
 
 _PADDING = (0x000FC000 << 96 | 0x7918).to_bytes(WORD_BYTES, "little")  # the NOP that fills up a section
-_ENTRY_BYTES = 4
 
 
 class Code(NamedTuple):
@@ -51,12 +51,9 @@ def _code(kernel: Kernel, named: References) -> Code:
         except EncodingError:  # it has no field for a position
             continue
         targets[index] = target * WORD_BYTES
-    constants = bytearray(kernel.function.constants)
-    for branch, start in named.table_offsets.items():
-        size = _ENTRY_BYTES * len(named.tables[branch])
-        constants[start : start + size] = bytes(size)
+    constants = data_constants(kernel) if named.table_offsets else kernel.function.constants
     tables = {at: tuple(index * WORD_BYTES for index in table) for at, table in named.tables.items()}
-    return Code(kernel, words, targets, tables, bytes(constants))
+    return Code(kernel, words, targets, tables, constants)
 
 
 def _plain_references(kernel: Kernel) -> References:

@@ -111,20 +111,20 @@ def _reaches_out(function: Function) -> bool:
 def _task(kernel: KernelDiff, modules: tuple[Module, Module] | None) -> Task[_Found]:
     a, b, size = kernel.a, kernel.b, kernel.latest.figures.size
     if not (a and b and modules):
-        return Task(_nothing, size)
+        return Task(_no_rows, size)
     if modules[0].cubin.data == modules[1].cubin.data and a.function.section == b.function.section:
-        return Task(_nothing, size)
+        return Task(_no_rows, size)
     old, new = (describe(m, s.function, s.figures.instructions) for m, s in zip(modules, (a, b), strict=True))
     if (a.function.text, a.function.constants, old.marks) == (
         b.function.text,
         b.function.constants,
         new.marks,
     ):
-        return Task(functools.partial(_nothing, tuple(changes_between(old.facts, new.facts))), size)
+        return Task(functools.partial(_no_rows, tuple(changes_between(old.facts, new.facts))), size)
     return Task(functools.partial(compare_kernels, a, b, old, new), size)
 
 
-def _nothing(changes: tuple[Change, ...] = ()) -> _Found:
+def _no_rows(changes: tuple[Change, ...] = ()) -> _Found:
     """For code that needs no decoding."""
     return (), changes
 

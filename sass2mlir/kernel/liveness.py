@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from sass2mlir.isa.operation import Effects
 from sass2mlir.isa.registers import ALL_REGISTERS
 from sass2mlir.kernel.flow import control_flow
 from sass2mlir.kernel.model import Instruction, Kernel
@@ -35,6 +36,11 @@ def liveness(kernel: Kernel) -> Liveness:
                     live_out[predecessor] |= live
                     stale[predecessor] = True
     return Liveness(tuple(live_in), tuple(live_out))
+
+
+def live_before(effects: Effects, live: int) -> int:
+    """One step back over an instruction, from what is live after it."""
+    return (live if effects.keeps_old else live & ~effects.write_mask) | effects.read_mask
 
 
 def _summary(instructions: Sequence[Instruction]) -> tuple[int, int]:

@@ -1,4 +1,7 @@
-"""Each loop with its blocks."""
+"""The loops as a tree, each with its blocks.
+
+The bodies that `loop_depths` counts may overlap where a loop has two entries. These always nest.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple

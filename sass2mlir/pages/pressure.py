@@ -2,7 +2,7 @@
 
 from sass2mlir.isa.registers import File
 from sass2mlir.kernel.flow import Flow, control_flow
-from sass2mlir.kernel.liveness import liveness
+from sass2mlir.kernel.liveness import live_before, liveness
 from sass2mlir.kernel.model import Kernel
 
 
@@ -16,7 +16,7 @@ def live_registers(kernel: Kernel) -> list[int]:
     ):
         own, needed = effects[block.start : block.end], []
         for each in reversed(own):
-            live = (live if each.keeps_old else live & ~each.write_mask) | each.read_mask
+            live = live_before(each, live)
             needed.append(live & owned)
         for each, mask in zip(own, reversed(needed), strict=True):
             counts.append((mask & written).bit_count())

@@ -14,8 +14,9 @@ from sass2mlir.pipeline.documents import Document
 from sass2mlir.pipeline.names import counted
 from sass2mlir.pipeline.selection import Part, Selection
 from sass2mlir.profile.cells import Row, reasons, spell_line
+from sass2mlir.profile.costs import ISSUE
 from sass2mlir.profile.model import Basis, Instruction, KernelProfile, Traffic
-from sass2mlir.profile.tables import Tables
+from sass2mlir.profile.tables import SAMPLES, Tables, top_of
 from sass2mlir.profile.text import report
 
 _OFFSET = re.compile(r"([0-9a-f]{4,})(-[0-9a-f]+)?")
@@ -45,9 +46,7 @@ class ProfilePage:
         body = {
             "facts": [line.split(maxsplit=1) for line in facts],
             "bars": {"title": "Pipes, in estimated cycles", "values": list(profile.totals.pipes.items())},
-            "rankings": [
-                _table(title, rows, self._top) for title, rows in _rankings(profile).items() if rows
-            ],
+            "rankings": _rankings(profile, self._top),
         }
         entry = Entry(profile.name, profile.member, profile.basis, body)
         if not (function := self._function(profile)):
@@ -64,26 +63,17 @@ class ProfilePage:
         return None
 
 
-def _rankings(profile: KernelProfile) -> dict[str, list[Row]]:
-    tables = Tables(profile)
-    return {
-        "Samples of Nsight Compute": tables.samples(),
-        "Loops": tables.loops(),
-        "Blocks": tables.blocks(),
-        "Source lines": tables.lines(),
-        "Bank conflicts in shared memory": tables.traffic("wavefronts", lambda counts: counts.wavefronts),
-        "Scattered accesses to global memory": tables.traffic("sectors", lambda counts: counts.sectors),
-        "Register banks, in estimated cycles lost": tables.banks(),
-    }
+def _rankings(profile: KernelProfile, top: int) -> list[Document]:
+    """What was measured comes first."""
+    rankings = sorted(Tables(profile).rankings().items(), key=lambda ranking: ranking[0] != SAMPLES)
+    return [_table(*top_of(title, rows, top)) for title, rows in rankings if rows]
 
 
-def _table(title: str, rows: list[Row], top: int) -> Document:
-    shown = rows[:top]
-    head = [name for name in shown[0] if any(row[name] for row in shown)]
-    places = (_OFFSET.fullmatch(row[head[0]].strip()) for row in shown)
+def _table(title: str, rows: list[Row]) -> Document:
+    head = [name for name in rows[0] if any(row[name] for row in rows)]
+    places = (_OFFSET.fullmatch(row[head[0]].strip()) for row in rows)
     offsets = [place and int(place[1], 16) for place in places]
-    cells = [[row[name] for name in head] for row in shown]
-    return table(title + f" ({top} of {len(rows):,})" * (len(rows) > top), head, cells, offsets)
+    return table(title, head, [[row[name] for name in head] for row in rows], offsets)
 
 
 def _annotations(profile: KernelProfile, own: Sequence[Instruction]) -> Document:
@@ -96,7 +86,7 @@ def _annotations(profile: KernelProfile, own: Sequence[Instruction]) -> Document
         "bank cycles": [each.bank_cycles for each in own],
         "samples": [each.measured.samples if each.measured else 0 for each in own],
     }
-    heat = columns["samples"] if any(columns["samples"]) else [each.pipes.get("issue", 0) for each in own]
+    heat = columns["samples"] if any(columns["samples"]) else [each.pipes.get(ISSUE, 0) for each in own]
     return {
         "columns": [{"name": name, "values": values} for name, values in columns.items() if any(values)],
         "heat": heat if not is_static or any(columns["samples"]) else None,

@@ -42,8 +42,8 @@ class _Tally:
     traffic: dict[Space, Traffic | None] = field(default_factory=dict)
 
     def counts(self) -> Counts:
-        shared, far = self.traffic.get(Space.SHARED), self.traffic.get(Space.GLOBAL)
-        return Counts(self.warps, self.lanes, self.enabled, shared, far)
+        wavefronts, sectors = self.traffic.get(Space.SHARED), self.traffic.get(Space.GLOBAL)
+        return Counts(self.warps, self.lanes, self.enabled, wavefronts, sectors)
 
 
 def count(cubin: Cubin, program: Program, most_blocks: int | None, **options: Any) -> list[Execution]:

@@ -1,6 +1,5 @@
 """A function's blocks, loops and source lines."""
 
-from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from sass2mlir.binary.function import Function
@@ -11,6 +10,7 @@ from sass2mlir.graphs import reach
 from sass2mlir.isa.operation import WORD_BYTES
 from sass2mlir.kernel.loops import loop_depths
 from sass2mlir.kernel.model import Kernel
+from sass2mlir.kernel.nests import loops_of
 from sass2mlir.kernel.outline import Outline
 from sass2mlir.profile.model import SourceLine
 
@@ -43,23 +43,9 @@ def layout_of(kernel: Kernel) -> Layout:
     numbers = {block: number for number, block in enumerate(blocks)}
     loops = [
         Cycle(numbers[header], tuple(numbers[block] for block in sorted(body)), depth)
-        for header, body, depth in _loops(outline, depths, set(blocks), 1)
+        for header, body, depth in kernel.analysis(loops_of)
     ]
     return Layout([Span(*outline.spans[block], depths[block]) for block in blocks], loops)
-
-
-def _loops(
-    outline: Outline, depths: Sequence[int], among: set[int], depth: int
-) -> Iterator[tuple[int, set[int], int]]:
-    """The strongly connected parts of the blocks that lie at least this deep, each before its own."""
-    deep = {block for block in among if depths[block] >= depth}
-    while deep:
-        onward = reach([min(deep)], lambda block: deep.intersection(outline.successors[block]))
-        body = onward & reach([min(deep)], lambda block: deep.intersection(outline.predecessors[block]))
-        entered = (block for block in body if not body.issuperset(outline.predecessors[block]))
-        yield min(entered, default=min(body)), body, depth
-        yield from _loops(outline, depths, body, depth + 1)
-        deep.difference_update(body)
 
 
 def source_lines(cubin: bytes, function: Function) -> list[SourceLine | None]:

@@ -121,9 +121,8 @@ class Run:
     grid: Dimensions
     block: Dimensions
     emulated_blocks: int
-    follows_sample: (
-        bool  # an earlier launch with one of its buffers was sampled, and may have left it unfilled
-    )
+    # An earlier launch with one of its buffers was sampled, and may have left it unfilled.
+    follows_sample: bool
 
 
 @dataclass(frozen=True, slots=True)

@@ -63,14 +63,17 @@ def _tables(file: TextIO) -> list[Table]:
                 raise BadInputError(
                     "it has neither samples nor counts: profile with `--section SourceCounters`"
                 )
-        elif header and (
-            tables[-1].rows or any(cells[header.index("Address") :][:1])
-        ):  # or else it has units
+        elif header and (tables[-1].rows or not _holds_units(header, cells)):
             try:
                 tables[-1].rows.append(_row(header, cells))
             except BadInputError as error:
                 raise BadInputError(f"line {number}: {error}") from None
     return [table for table in tables if table.rows]
+
+
+def _holds_units(header: list[str], cells: list[str]) -> bool:
+    """A row under the header may, and then it has no address."""
+    return not any(cells[header.index("Address") :][:1])
 
 
 def _records(file: TextIO) -> Iterator[tuple[int, list[str]]]:

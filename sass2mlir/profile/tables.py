@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterable, Sequence
 
 from sass2mlir.pipeline.names import printable
 from sass2mlir.profile.cells import Row, figure, reasons, share, spell_line
+from sass2mlir.profile.costs import ISSUE
 from sass2mlir.profile.model import Basis, Counts, Instruction, KernelProfile, Measured, Totals, Traffic
 
+SAMPLES = "Samples of Nsight Compute"
 _BAR = 20
 
 
@@ -23,6 +25,11 @@ def pipe_rows(totals: Totals) -> list[Row]:
     ]
 
 
+def top_of(title: str, rows: list[Row], top: int) -> tuple[str, list[Row]]:
+    """The first rows, under a title that says if there are more."""
+    return title + f" ({top} of {len(rows):,})" * (len(rows) > top), rows[:top]
+
+
 class Tables:
     """Each gives all its rows, in the order in which they matter."""
 
@@ -30,7 +37,19 @@ class Tables:
         self._profile = profile
         self._is_static = profile.basis is Basis.STATIC
 
-    def loops(self) -> list[Row]:
+    def rankings(self) -> dict[str, list[Row]]:
+        """By title."""
+        return {
+            "Loops": self._loops(),
+            "Blocks": self._blocks(),
+            "Source lines": self._lines(),
+            "Bank conflicts in shared memory": self._traffic("wavefronts", lambda counts: counts.wavefronts),
+            "Scattered accesses to global memory": self._traffic("sectors", lambda counts: counts.sectors),
+            "Register banks, in estimated cycles lost": self._banks(),
+            SAMPLES: self._samples(),
+        }
+
+    def _loops(self) -> list[Row]:
         """The outermost ones by weight, each followed by its inner ones."""
         profile, nests = self._profile, list[tuple[int, list[Row]]]()
         for loop in (each for each in profile.loops if each.totals.counts.warps):
@@ -43,7 +62,7 @@ class Tables:
             nests[-1][1].append(row | self._totals(loop.totals) | {"line": _main_line(inside)})
         return [row for _, rows in sorted(nests, key=lambda nest: -nest[0]) for row in rows]
 
-    def blocks(self) -> list[Row]:
+    def _blocks(self) -> list[Row]:
         """With no counts to go by, the deepest are likely the hottest."""
         ran = (block for block in self._profile.blocks if block.totals.counts.warps)
         rows = []
@@ -57,12 +76,12 @@ class Tables:
             rows.append(head | self._totals(block.totals) | {"line": _main_line(inside)})
         return rows
 
-    def lines(self) -> list[Row]:
+    def _lines(self) -> list[Row]:
         ran = (line for line in self._profile.lines if line.totals.counts.warps)
         ordered = sorted(ran, key=lambda line: -line.totals.counts.warps)
         return [{"line": spell_line(line.source)} | self._totals(line.totals) for line in ordered]
 
-    def traffic(self, unit: str, of: Callable[[Counts], Traffic | None]) -> list[Row]:
+    def _traffic(self, unit: str, of: Callable[[Counts], Traffic | None]) -> list[Row]:
         """The accesses that take more than the ideal, by our count or by Nsight Compute's."""
         rows = []
         for each in self._profile.instructions:
@@ -78,7 +97,7 @@ class Tables:
                 rows.append((excess, self._instruction(each, cells)))
         return _largest_first(rows)
 
-    def banks(self) -> list[Row]:
+    def _banks(self) -> list[Row]:
         return _largest_first(
             (
                 each.bank_cycles,
@@ -88,7 +107,7 @@ class Tables:
             if each.bank_cycles
         )
 
-    def samples(self) -> list[Row]:
+    def _samples(self) -> list[Row]:
         return _largest_first(
             (
                 each.measured.samples,
@@ -110,7 +129,7 @@ class Tables:
                     "depth": figure(depths.get(at, 0)),
                     "runs": self._runs(each),
                     "lanes": self._lanes(each.counts),
-                    "pipe": next((name for name in each.pipes if name != "issue"), ""),
+                    "pipe": next((name for name in each.pipes if name != ISSUE), ""),
                     "banks": figure(each.bank_cycles),
                     "wavefronts": ratio(each.counts.wavefronts),
                     "sectors": ratio(each.counts.sectors),

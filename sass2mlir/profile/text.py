@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from sass2mlir.pipeline.names import counted, placed, printable
 from sass2mlir.profile.cells import Row, aligned, figure, reasons
 from sass2mlir.profile.model import Basis, KernelProfile, Traffic
-from sass2mlir.profile.tables import Tables, pipe_rows
+from sass2mlir.profile.tables import Tables, pipe_rows, top_of
 
 _MOST_REPORTS = 12
 _REASONS_SHOWN = 5
@@ -50,17 +50,8 @@ def _kernel(profile: KernelProfile, top: int, listing: bool) -> Iterator[str]:
     yield placed(profile.name, profile.member)
     yield from (f"  {label:<10}{text}" for label, text in _summary(profile))
     yield from _section("Pipes, in estimated cycles", pipe_rows(profile.totals))
-    sections = {
-        "Loops": tables.loops(),
-        "Blocks": tables.blocks(),
-        "Source lines": tables.lines(),
-        "Bank conflicts in shared memory": tables.traffic("wavefronts", lambda counts: counts.wavefronts),
-        "Scattered accesses to global memory": tables.traffic("sectors", lambda counts: counts.sectors),
-        "Register banks, in estimated cycles lost": tables.banks(),
-        "Samples of Nsight Compute": tables.samples(),
-    }
-    for title, rows in sections.items():
-        yield from _section(title + f" ({top} of {len(rows):,})" * (len(rows) > top), rows[:top])
+    for title, rows in tables.rankings().items():
+        yield from _section(*top_of(title, rows, top))
     if listing:
         yield from _section("Instructions", tables.listing())
 
