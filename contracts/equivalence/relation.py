@@ -12,9 +12,8 @@ from sass2mlir.isa.registers import FILE_OF
 from sass2mlir.kernel.flow import Flow
 
 SLOTS_PER_SIDE = len(FILE_OF)
-_MAX_SWEEPS = (
-    200  # a sweep for each loop nested in another, and for each step that a difference takes round one
-)
+# It takes a sweep for each loop nested in another, and for each step that a difference takes round one.
+_MAX_SWEEPS = 200
 
 
 class Relation:

@@ -16,8 +16,9 @@ class Flights:
 
     def start(self, threads: Threads, board: int | None, plane: Plane) -> None:
         """Its end stands for that of all the warp's earlier work in this plane."""
-        for warp, _ in threads.split(WARP) if board is not None else ():
-            assert board is not None
+        if board is None:
+            return
+        for warp, _ in threads.split(WARP):
             entries = self.boards.setdefault(board, {}).setdefault(warp, [])
             entries[:] = [*entries[-_COUNTER_LIMIT:], (plane, self._clocks.now)]
 

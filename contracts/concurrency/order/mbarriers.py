@@ -34,9 +34,8 @@ class _Phase:
     waits: dict[Threads, Event] = field(default_factory=dict)  # that saw the end of the phase before
     promised: int = 0  # bytes announced with arrivals
     delivered: int = 0
-    unaware: dict[Threads, int] = field(
-        default_factory=dict
-    )  # by announcement, bytes that may come before it
+    # By announcement, the bytes that may come before it.
+    unaware: dict[Threads, int] = field(default_factory=dict)
     is_async: bool = False  # its end also waits for work in the background
     end: Event | None = None
 
@@ -60,10 +59,8 @@ class Mbarrier:
         """They may announce bytes with it. `later`: what is known when an arrival in the background comes."""
         self.note(lanes, Action.ARRIVES)
         vector = self._clocks.release(lanes) if later is None else later
-        event, phase = (
-            self._entry(lanes, vector, "arrive on" if count else "announce bytes to"),
-            self._phases[-1],
-        )
+        event = self._entry(lanes, vector, "arrive on" if count else "announce bytes to")
+        phase = self._phases[-1]
         if count:
             np.maximum(self._arrived, vector, out=self._arrived)
             np.maximum(self._gathered, vector, out=self._gathered)

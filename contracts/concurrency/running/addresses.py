@@ -22,7 +22,7 @@ from sass2mlir.machine.spaces import RANK_SHIFT
 from sass2mlir.machine.threads import Threads
 
 Reader: TypeAlias = Callable[[Run, Threads, Array | None], Array]
-_WITHIN_BLOCK = (1 << RANK_SHIFT) - 1
+WITHIN_BLOCK = (1 << RANK_SHIFT) - 1  # the bits of a shared address that do not name its block
 _OUTSIDE = read(0).below(read(1)) | read(2).below(read(0))  # a start, its least and its greatest
 
 
@@ -74,7 +74,7 @@ def require_aligned(
     truths = strays if conditions is None else run.terms.both(strays, conditions[rows])
     if witness := reporter.witness(Contract.FOOTPRINT, truths, site):
         row = rows[witness.row]
-        address = witness.model.value(addresses[row]) & _WITHIN_BLOCK
+        address = witness.model.value(addresses[row]) & WITHIN_BLOCK
         text = f"at {site}, {who(run.machine, threads.ids[row])} names {address:#x}, no multiple of {size}"
         reporter.fault(Contract.FOOTPRINT, text, site, witness=witness)
 
@@ -96,16 +96,14 @@ def touch(
     owners = threads.ids if owners is None else owners
     if is_open(addresses) and (run.plan.decides_all or not run.path.taint(addresses) & Taint.FREE):
         addresses = run.path.choose(machine.site, addresses)
-    bases, addresses = (
-        hosts_of(run, owners, addresses, in_cluster) * machine.shared.pitch,
-        run.path.known(addresses),
-    )
+    bases = hosts_of(run, owners, addresses, in_cluster) * machine.shared.pitch
+    addresses = run.path.known(addresses)  # finding the hosts may have made choices
     if is_open(addresses):
-        within = terms.apply(read(0) & _WITHIN_BLOCK, addresses)
+        within = terms.apply(read(0) & WITHIN_BLOCK, addresses)
         least, most, strides = np.array([*map(run.spans.of, within.tolist())]).T
         details["scatter"] = Scatter(terms.apply(read(0) + read(1), within, bases), strides, int(sizes))
     else:
-        least = most = within = addresses & _WITHIN_BLOCK
+        least = most = within = addresses & WITHIN_BLOCK
     access: Access | None
     access = Access(
         machine.site, effect, engine, threads, owners, bases + least, bases + most + sizes, **details

@@ -8,7 +8,7 @@ import numpy as np
 from sass2mlir.contracts.concurrency.findings import Contract, GiveUpError, Rule, index_of
 from sass2mlir.contracts.concurrency.order.accesses import Effect, Engine, runs
 from sass2mlir.contracts.concurrency.order.clocks import Plane
-from sass2mlir.contracts.concurrency.running.addresses import half_of, require_aligned, touch
+from sass2mlir.contracts.concurrency.running.addresses import WITHIN_BLOCK, half_of, require_aligned, touch
 from sass2mlir.contracts.concurrency.running.dependence import Dependence
 from sass2mlir.contracts.concurrency.running.formulas import leaders
 from sass2mlir.contracts.concurrency.running.global_memory import global_words
@@ -32,7 +32,6 @@ from sass2mlir.machine.spaces import RANK_SHIFT
 from sass2mlir.machine.threads import Threads
 
 _BOX_ALIGNMENT, _SWIZZLE_PERIOD = 128, 1024
-_WITHIN_BLOCK = (1 << RANK_SHIFT) - 1
 
 
 def _copy(site: Site, plan: Plan) -> Act:
@@ -83,9 +82,10 @@ def _receivers(run: Run, thread: Threads, first: Register, ranks: int | None) ->
     target, barrier = (_chosen(run, thread, first + index) for index in (0, 1))
     if ranks is None:
         yield target, barrier
-    for rank in range((ranks or 0).bit_length()):
-        if ranks and ranks >> rank & 1:
-            yield rank << RANK_SHIFT | target & _WITHIN_BLOCK, rank << RANK_SHIFT | barrier & _WITHIN_BLOCK
+        return
+    for rank in range(ranks.bit_length()):
+        if ranks >> rank & 1:
+            yield rank << RANK_SHIFT | target & WITHIN_BLOCK, rank << RANK_SHIFT | barrier & WITHIN_BLOCK
 
 
 def _counted(
@@ -139,7 +139,7 @@ def _tensor(site: Site, plan: Plan) -> Act:
 
     def box(run: Run, tensor: TensorMap, address: int) -> tuple[Array, Array]:
         if address % _BOX_ALIGNMENT:
-            text = f"the box of {site} is at {address & _WITHIN_BLOCK:#x}, no multiple of {_BOX_ALIGNMENT}"
+            text = f"the box of {site} is at {address & WITHIN_BLOCK:#x}, no multiple of {_BOX_ALIGNMENT}"
             run.reporter.fault(Contract.FOOTPRINT, text, site)
         starts, sizes = _box_runs(tensor, address % _SWIZZLE_PERIOD)
         return starts + (address - address % _SWIZZLE_PERIOD), sizes

@@ -35,12 +35,12 @@ class _Plain(NamedTuple):
     outside: tuple[_Outside, ...]
 
 
-def prepare(site: Site, _plan: Plan) -> Act:
+def prepare(site: Site, plan: Plan) -> Act:
     writes = site.operation.effects.writes
     if not writes:
         return lambda *_: None
     if (plain := plain_of(site.operation)) is None:
-        return unfollowed(site, _plan)
+        return unfollowed(site, plan)
 
     on_numbers = None if plain.outside else formulas.prepare(site)
 

@@ -3,7 +3,7 @@
 import functools
 from typing import NamedTuple
 
-from sass2mlir.contracts.concurrency.findings import GiveUpError, Rule, Wish
+from sass2mlir.contracts.concurrency.findings import GiveUpError, Rule, Wish, index_of
 from sass2mlir.contracts.concurrency.running import (
     blurring,
     collectives,
@@ -189,7 +189,7 @@ def _move(move: Move, run: Run, threads: Threads, when: Array | None) -> None:
 
 def _serve(run: Run, threads: Threads, _when: Array | None) -> None:
     """printf, malloc and their like. Only their results can matter."""
-    for register in registers_in(run.plan.roles.writes(run.machine.site.offset // WORD_BYTES)):
+    for register in registers_in(run.plan.roles.writes(index_of(run.machine.site))):
         run.bank.set(register, threads, run.unfollowed(register, threads))
 
 

@@ -7,12 +7,12 @@ from sass2mlir.kernel.model import Kernel
 from sass2mlir.kernel.outline import Outline
 
 _HANDLER = "__assertfail"
-_ADDRESS_BANK = 4
+ADDRESS_BANK = 4  # the loader fills it with the addresses of symbols
 
 
 def failed_assertions(kernel: Kernel, data: ModuleData) -> set[int]:
     """A call has the handler's address in its own word, or its block loads that from a bank."""
-    outline, bank = kernel.analysis(Outline), data.sections.get(f".nv.constant{_ADDRESS_BANK}")
+    outline, bank = kernel.analysis(Outline), data.sections.get(f".nv.constant{ADDRESS_BANK}")
     slots = {each.offset for each in (bank.relocations if bank else ()) if each.symbol == _HANDLER}
     patched = {each.offset // WORD_BYTES for each in kernel.function.relocations if each.symbol == _HANDLER}
     return {
@@ -26,7 +26,7 @@ def failed_assertions(kernel: Kernel, data: ModuleData) -> set[int]:
 
 def _slot_called(outline: Outline, call: int) -> int | None:
     load, at = _source(outline, call)
-    if not load or load.opcode not in ("LDC", "ULDC") or load.operands[1].bank != _ADDRESS_BANK:
+    if not load or load.opcode not in ("LDC", "ULDC") or load.operands[1].bank != ADDRESS_BANK:
         return None
     if not load.effects.reads:
         return load.operands[1].value

@@ -8,9 +8,11 @@ import numpy as np
 from sass2mlir.binary.function import PARAMETERS
 from sass2mlir.contracts.concurrency.findings import Rule
 from sass2mlir.contracts.concurrency.setting import Setting
+from sass2mlir.contracts.concurrency.slices.assertions import ADDRESS_BANK
 from sass2mlir.contracts.concurrency.symbolic.solver import Fact
 from sass2mlir.contracts.concurrency.symbolic.terms import LOAD, TERM, Symbol, Taint, Terms
 from sass2mlir.contracts.equivalence.meanings import read
+from sass2mlir.kernel.tables import TABLE_BANK
 from sass2mlir.launch.arrays import Array
 from sass2mlir.launch.file import MAX_GRID, MAX_SHARED
 from sass2mlir.machine.environment import SPECIALS, Environment
@@ -25,7 +27,6 @@ _AXES = "XYZ"
 _GRID, _CLUSTER_COUNTS, _DYNAMIC_SHARED = range(0xC, 0x18, WORD), range(0x15C, 0x168, WORD), 0x2C
 _UNSTEADY = (0x30, 0x34, 0x44, 0x48, 0x10C)
 _UNSTEADY_SPECIALS = ("SR_CLOCK", "SR_GLOBALTIMER", "SR_VIRT")
-_TABLE_BANK, _ADDRESS_BANK = 2, 4
 
 
 class Inputs:
@@ -94,10 +95,10 @@ class Inputs:
         if bank == 0:
             return self._driver_word(offset % BANK_BYTES)
         section, own = f".nv.constant{bank}", self._setting.grid.kernel.constants
-        if bank == _TABLE_BANK and offset < len(own):
+        if bank == TABLE_BANK and offset < len(own):
             return int.from_bytes(own[offset : offset + WORD], "little")
         if section in self._module.data.sections and (
-            bank == _ADDRESS_BANK or self._is_built(section, offset)
+            bank == ADDRESS_BANK or self._is_built(section, offset)
         ):
             return self._word_of(section, offset)
         return self._terms.symbol(Symbol(f"c[{bank:#x}][{offset:#x}]", (bank, offset), Taint.FREE))

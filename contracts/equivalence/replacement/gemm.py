@@ -29,10 +29,8 @@ class GemmCase(Case):
 
     def expected(self, store: Storer, random: np.random.Generator) -> list[Estimate]:
         it = self.program
-        sizes = (
-            *[it.a.depth**-0.25] * 2,
-            *[1] * len(it.inputs),
-        )  # a product is near 1, where activations bend
+        # A product is near 1, where activations bend.
+        sizes = (*[it.a.depth**-0.25] * 2, *[1] * len(it.inputs))
         operands = [
             store(view, size * random.standard_normal((*it.batch, view.rows, view.columns)))
             for view, size in zip(it.operands, sizes, strict=True)
