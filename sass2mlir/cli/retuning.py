@@ -36,8 +36,8 @@ class Limits(NamedTuple):
 class Retuning:
     def __init__(self, program: Program, passes: str, numerics: str, limits: Limits) -> None:
         plan = plan_for(passes, numerics)
-        step, *others = plan.passes
-        if others or not isinstance(step, Retile):
+        step, *others = plan.passes or [None]
+        if others or plan.fusion or plan.timers or not isinstance(step, Retile):
             raise BadInputError("tune searches for the other passes itself, so --passes takes only retile")
         if reason := beyond_the_policy(step, plan.numerics):
             raise BadInputError(f"{step.name} {reason}")
