@@ -1,8 +1,10 @@
 """`kernel_pass`: a function becomes a pass. Importing this module does not import MLIR."""
 
+import contextlib
 import dataclasses
 import inspect
 import re
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Concatenate, Literal, Self, TypeAlias, overload
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
     from sass2mlir.authoring.views import Kernel
     from sass2mlir.ir.routine import Routine
 
-_Function: TypeAlias = "Callable[Concatenate[Kernel, ...], None]"
+_Function: TypeAlias = "Callable[Concatenate[Kernel, ...], object]"
 _Policy: TypeAlias = Literal["contract", "ftz"]
 _OPTION_TYPES = (bool, int, float, str)
 
@@ -28,6 +30,16 @@ class KernelPass(Pass):
     _function: ClassVar[_Function]
 
     def __call__(self, **options: bool | int | float | str) -> Self:
+        wanted = {each.name: type(each.default) for each in dataclasses.fields(self)}
+        for key, value in options.items():
+            if key not in wanted:
+                raise TypeError(
+                    f"pass {self.name} has no option '{key}': it has {', '.join(wanted) or 'none'}"
+                )
+            if type(value) is not wanted[key] and (type(value), wanted[key]) != (int, float):
+                raise TypeError(
+                    f"option '{key}' of pass {self.name} is a {wanted[key].__name__}, not {value!r}"
+                )
         return dataclasses.replace(self, **options)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -42,7 +54,10 @@ class KernelPass(Pass):
 
         kernel = Kernel(routine.name, lambda: routine, editor := Editor(routine))
         try:
-            type(self)._function(kernel, **dataclasses.asdict(self))
+            with contextlib.redirect_stdout(sys.stderr):  # the command's own output may be JSON
+                returned = type(self)._function(kernel, **dataclasses.asdict(self))
+            if inspect.isgenerator(returned) or inspect.iscoroutine(returned):
+                raise TypeError("a pass makes its edits when it is called, and yields nothing")
         except BadInputError as error:
             raise BadInputError(f"{self.name}: {error}") from error
         except (Exception, SystemExit) as error:
@@ -72,7 +87,7 @@ def kernel_pass(
 
 
 def _pass_of(function: _Function, name: str | None, needs: _Policy | None) -> KernelPass:
-    if not inspect.isfunction(function) or inspect.isgeneratorfunction(function):
+    if not inspect.isfunction(function):
         raise TypeError(f"@kernel_pass takes a plain function, or name=... and needs=..., not {function!r}")
     if not re.fullmatch(r"[\w-]+", name := name or function.__name__.replace("_", "-"), re.ASCII):
         raise ValueError(f"a pass cannot be named {name!r}: give name=, of letters, digits and dashes")

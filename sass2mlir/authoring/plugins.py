@@ -93,6 +93,8 @@ def _module_of(file: _File) -> ModuleType:
     name = f"sass2mlir_plugin_{hashlib.sha256(repr(file).encode()).hexdigest()[:16]}"
     module = sys.modules[name] = ModuleType(name)
     module.__file__, _FILES[name] = file.path, file
+    if (folder := str(Path(file.path).resolve().parent)) not in sys.path:
+        sys.path.append(folder)  # for the modules beside it. It comes last, so that it hides none
     try:
         exec(compile(file.source, file.path, "exec"), vars(module))
     except (Exception, SystemExit) as error:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sass2mlir.isa import codec, text
 from sass2mlir.isa.control import Control
-from sass2mlir.isa.operation import EncodingError, Operation
+from sass2mlir.isa.operation import EncodingError, Kind, Operation
 from sass2mlir.isa.render import render
 from sass2mlir.isa.syntax import split_operands
 
@@ -28,6 +28,15 @@ def spelling_of(operation: Operation) -> Spelling:
     guard, exact, operands = _parts(text.spell(operation))
     _, mnemonic, _ = _parts(render(codec.encode(operation, Control()), 0))
     return Spelling(guard, mnemonic, exact, tuple(split_operands(operands)))
+
+
+def spelling_at(operation: Operation, offset: int | None) -> Spelling:
+    """With a code position as `disasm` prints it, and not as the distance that the word holds."""
+    spelling = spelling_of(operation)
+    if offset is None or all(each.kind is not Kind.OFFSET for each in operation.operands):
+        return spelling
+    *_, operands = _parts(render(codec.encode(operation, Control()), offset))
+    return spelling._replace(operands=tuple(split_operands(operands)))
 
 
 def read_instruction(line: str) -> Operation:

@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from sass2mlir.authoring import editing
 from sass2mlir.authoring.patterns import pattern_of
 from sass2mlir.authoring.scratch import free_registers
-from sass2mlir.authoring.spelling import Spelling, spelling_of
+from sass2mlir.authoring.spelling import Spelling, spelling_at
 from sass2mlir.errors import RefusalError
-from sass2mlir.isa.registers import NAME_OF, REGISTER_NAMED, Register
-from sass2mlir.isa.syntax import join_operands
+from sass2mlir.isa.operation import Kind, Operand
+from sass2mlir.isa.registers import CONSTANT_REGISTERS, NAME_OF, Register
+from sass2mlir.isa.syntax import join_operands, parse_operand
 
 if TYPE_CHECKING:  # a plug-in is loaded without MLIR
-    from sass2mlir.ir.ops import Op
+    from sass2mlir.ir.ops import Op, Value
     from sass2mlir.ir.routine import Routine
 
 
@@ -112,15 +113,16 @@ class Instruction:
         return None if values is None else Match(self, values)
 
     def producer(self, register: str) -> Instruction | None:
-        """The one whose result the register holds here. None at the entry, or if that depends on the path."""
-        if register not in REGISTER_NAMED:
-            return None
-        own = (value for value in self._op.operands if NAME_OF[value.register] == register)
-        try:
-            op = (next(own, None) or self._op.value_in(REGISTER_NAMED[register])).op
-        except RefusalError:
-            return None
+        """The last to write the register, perhaps under a guard. None at the entry, or where paths differ."""
+        op = (value := self._value_in(register)) and value.op
         return None if op is None else Instruction(op, self._kernel)
+
+    def same_value(self, register: str, other: Instruction) -> bool:
+        """Whether the register certainly holds here what it holds just before the other instruction."""
+        if _register_in(register) is None:
+            return True
+        value = self._value_in(register)
+        return value is not None and value == other._value_in(register)
 
     def users(self) -> list[Instruction] | None:
         """Those that read its results. None if one is merged with other values where paths meet."""
@@ -137,11 +139,15 @@ class Instruction:
         return [NAME_OF[each] for each in free_registers(self._kernel._lift().source, self._op)]
 
     def replace(self, line: str, /, *more: str) -> bool:
-        """By these instructions, which take its guard. The last must write the results that are used."""
+        """By these instructions, which take its guard and must write those of its results that are used."""
         return self._edit(lambda: editing.replace(self._op, (line, *more)))
 
     def insert_before(self, line: str, /, *more: str) -> bool:
         return self._edit(lambda: editing.insert(self._op, (line, *more)))
+
+    def move_before(self, other: Instruction) -> bool:
+        """Within its block."""
+        return self._edit(lambda: editing.move(self._op, other._op))
 
     def erase(self) -> bool:
         return self._edit(lambda: editing.erase(self._op))
@@ -155,7 +161,7 @@ class Instruction:
 
     @property
     def _spelling(self) -> Spelling:
-        return spelling_of(self._op.operation)
+        return spelling_at(self._op.operation, self.offset)
 
     @property
     def _editor(self) -> editing.Editor:
@@ -163,8 +169,28 @@ class Instruction:
             raise TypeError("a kernel can be edited only by a pass that it was given to: see Binary.edit")
         return self._kernel._editor
 
+    def _value_in(self, operand: str) -> Value | None:
+        if (register := _register_in(operand)) is None:
+            return None
+        own = (value for value in self._op.operands if value.register == register)
+        try:
+            return next(own, None) or self._op.value_in(register)
+        except RefusalError:
+            return None
+
     def _edit(self, edit: Callable[[], bool]) -> bool:
         return self._editor.attempt(self.offset, edit)
+
+
+def _register_in(operand: str) -> Register | None:
+    """Whatever its signs. None for a number, a constant or RZ, which no instruction writes."""
+    found = parse_operand(operand) if isinstance(operand, str) else None
+    if found is None or (isinstance(found, Operand) and found.kind is Kind.NAME):
+        raise ValueError(f"{operand!r} is no register")
+    registers = set(found.registers) - CONSTANT_REGISTERS if isinstance(found, Operand) else set()
+    if registers and not (isinstance(found, Operand) and found.kind is Kind.REGISTER):
+        raise ValueError(f"{operand!r} is an address: name one of its registers")
+    return next(iter(registers), None)
 
 
 def _names(registers: tuple[Register, ...]) -> tuple[str, ...]:

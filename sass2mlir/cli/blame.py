@@ -1,12 +1,14 @@
 """`sass2mlir blame`."""
 
 import json
+import os
 from pathlib import Path
 
 import click
 
 from sass2mlir.cli import options
 from sass2mlir.cli.working import working
+from sass2mlir.errors import BadInputError
 
 
 @click.command()
@@ -41,6 +43,8 @@ def blame(
     from sass2mlir.pipeline.registry import plan_for
     from sass2mlir.pipeline.selection import choose
 
+    if os.path.isfile(pattern) and not os.path.exists(source):
+        raise BadInputError(f"the pattern comes first: sass2mlir blame '{source}' {pattern}")
     wanted, selection = blaming.pattern_of(pattern), choose(source, kernel)
     plan = plan_for(passes, numerics, assume_noalias, plugins)
     with working(selection.sizes, jobs, None) as (executor, progress), workshop(launch, executor) as shop:

@@ -233,18 +233,22 @@ class Op:
         reading: Iterable[Value] = (),
         control: Control | None = None,
         absorbing: "Op | None" = None,
+        heirs: Iterable[Value] = (),
     ) -> None:
         """Do something else in this place, with this origin and no raw word.
 
         Operands are found as for `insert_before`, but that this op's own come before a search. Users of a
         register that is still written move to the new result; any other result must be unused. An op that
-        is absorbed lends its operands and its users in the same way, and is erased.
+        is absorbed lends its operands and its users in the same way, and is erased. `heirs` are earlier
+        values that take the users of the results in their registers, if those are no longer written here.
         """
         gone = [self] if absorbing is None else self._in_order_with(absorbing)
         kept = {value.register: value for op in gone for value in op.results}
+        taking = {each.register: each for each in heirs if each.register not in operation.effects.writes}
+        bequeathed = {value: taking[register] for register, value in kept.items() if register in taking}
         kept = {register: kept[register] for register in operation.effects.writes if register in kept}
         for op in gone:
-            op._require_unused(gone, kept.values())
+            op._require_unused(gone, [*kept.values(), *bequeathed])
             if op is not self or not kept.keys() >= set(self.operation.effects.writes):
                 op.require_erasable()
         self._require_unpinned()
@@ -258,6 +262,8 @@ class Op:
             new.handle.attributes["at"] = at
         for register, value in kept.items():
             value.handle.replace_all_uses_with(new.value_handle(register))
+        for value, heir in bequeathed.items():
+            value.handle.replace_all_uses_with(heir.handle)
         for op in reversed(gone):
             op.discard()
         self.bind(new.handle)

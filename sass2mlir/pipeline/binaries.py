@@ -18,9 +18,9 @@ from sass2mlir.pipeline.selection import choose
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from sass2mlir.authoring.defining import KernelPass
     from sass2mlir.authoring.views import Kernel
     from sass2mlir.ir.routine import Routine
+    from sass2mlir.pipeline.registry import Passes
 
 _Path: TypeAlias = str | os.PathLike[str]
 
@@ -49,7 +49,14 @@ class Binary:
     def __init__(self, kernel: str | None) -> None:
         self._glob, self._path = kernel, Path(tempfile.mkdtemp(prefix="sass2mlir-"), "binary")
         weakref.finalize(self, _remove, self._path.parent, os.getpid())
-        self.result: RewriteResult | None = None  # of the edit that made it
+        self._result: RewriteResult | None = None
+
+    @property
+    def result(self) -> RewriteResult:
+        """Of the edit that made it."""
+        if self._result is None:
+            raise AttributeError("a binary that was loaded has no result: `edit` gives one that has")
+        return self._result
 
     @functools.cached_property
     def kernels(self) -> "tuple[Kernel, ...]":
@@ -58,12 +65,10 @@ class Binary:
         functions = (each for part in choose(self._path, self._glob).parts for each in part.functions())
         return tuple(Kernel(each.name, functools.partial(_lifted, each)) for each in functions)
 
-    def edit(
-        self, *passes: "str | KernelPass", numerics: str = "exact", launch: _Path | None = None
-    ) -> "Binary":
+    def edit(self, *passes: "Passes", numerics: str = "exact", launch: _Path | None = None) -> "Binary":
         """What the contracts accept of these passes, or of the default ones. `result` says what that is."""
         edited = Binary(self._glob)
-        edited.result = rewrite(
+        edited._result = rewrite(
             self._path,
             edited._path,
             passes=passes or None,

@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -69,7 +69,7 @@ FOLLOW_UPS: tuple[Pass, ...] = (
 )
 
 _Step: TypeAlias = Pass | Drafter | Replacer | Fuse | Timers
-Passes: TypeAlias = str | KernelPass | Sequence[str | KernelPass]
+Passes: TypeAlias = str | KernelPass | Sequence["Passes"]
 _TRUTHS = {"0": False, "1": True, "false": False, "true": True}
 _READERS: dict[type, tuple[str, Callable[[str], object]]] = {
     str: ("a word", str),
@@ -99,24 +99,30 @@ def kind_of(name: str, plugged: Iterable[KernelPass] = ()) -> type[_Step]:
 
 def parse_passes(passes: Passes, plugged: Sequence[KernelPass] = ()) -> tuple[_Step, ...]:
     """Read `pad{seed=3 every=5},dce`."""
-    steps: list[_Step] = []
-    for each in [passes] if isinstance(passes, str | KernelPass) else passes:
-        if isinstance(each, KernelPass):
-            steps.append(each)
-        elif isinstance(each, str):
-            steps += (_parse_pass(item, plugged) for item in re.split(r",(?![^{}]*\})", each))
-        else:
-            raise BadInputError(f"{each!r} is no pass: give a name, or a function under @kernel_pass")
+    steps = tuple(_steps_in(passes, plugged))
     for name in (*REPLACERS, Fuse.name):
         if sum(step.name == name for step in steps) > 1:
             raise BadInputError(f"pass {name} is named twice, and a launch can be replaced only once")
     if any(isinstance(step, Timers) for step in steps[:-1]):
         raise BadInputError("timers must be the last pass, and takes all its regions at once, joined by +")
-    return tuple(steps)
+    return steps
+
+
+def _steps_in(passes: Passes, plugged: Sequence[KernelPass]) -> Iterator[_Step]:
+    if isinstance(passes, KernelPass):
+        yield passes
+    elif isinstance(passes, str):
+        yield from (_parse_pass(item, plugged) for item in re.split(r",(?![^{}]*\})", passes))
+    elif isinstance(passes, Sequence):
+        yield from (step for each in passes for step in _steps_in(each, plugged))
+    else:
+        raise BadInputError(f"{passes!r} is no pass: give a name, or a function under @kernel_pass")
 
 
 def _parse_pass(text: str, plugged: Sequence[KernelPass]) -> _Step:
     match = _PASS.fullmatch(text)
+    if not match and text.endswith(".py"):
+        raise BadInputError(f"--passes takes names: load a file with --plugin {text}")
     if not match:
         raise BadInputError(f"cannot read the pass '{text}': write NAME or NAME{{OPTION=VALUE ...}}")
     name, settings = match[1], (match[2] or "").replace(",", " ").split()
@@ -137,6 +143,8 @@ def _parse_pass(text: str, plugged: Sequence[KernelPass]) -> _Step:
 
 
 def parse_numerics(text: str) -> Numerics:
+    if not isinstance(text, str):
+        raise BadInputError(f"a numerical policy is text, such as 'contract,ftz', and not {text!r}")
     names = [name.strip() for name in text.split(",")]
     choices = ["exact", *Grant]
     for name in names:

@@ -32,9 +32,9 @@ def check_pass(
     there is a `tolerance`. Returns the edited binary.
     """
     __tracebackhide__ = True  # pytest then shows the caller's line
-    steps = [passes] if isinstance(passes, str | KernelPass) else passes
-    edited = source.edit(*steps, numerics=numerics, launch=launch)
-    assert edited.result
+    if not isinstance(source, Binary):
+        raise TypeError("check_pass takes the passes, then a binary from assemble, compile_cuda or load")
+    edited = source.edit(passes, numerics=numerics, launch=launch)
     for kernel in edited.result.kernels:
         if kernel.refusals:
             raise AssertionError(f"{kernel.name}: refused by {'; '.join(kernel.refusals)}")

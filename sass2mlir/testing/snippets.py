@@ -55,7 +55,7 @@ def assemble(text: str, *, outputs: Iterable[str] | None = None) -> Binary:
         read, written = read | effects.read_mask, written | effects.write_mask
     if (read | written) >> STACK_POINTER & 1:
         raise BadInputError("R1 is the stack pointer, so a snippet cannot use it")
-    kept = list(registers_in(written) if outputs is None else map(_register, outputs))
+    kept = list(registers_in(written) if outputs is None else map(_register, _listed(outputs)))
     frame = _Frame(list(dict.fromkeys([*registers_in(read | written), *kept])))
     listing = Listing()
     _add(listing, frame.opening(), "first line")
@@ -97,6 +97,10 @@ def _read(text: str) -> Iterator[tuple[str | None, Operation | None, str | None]
             )
         except EncodingError as error:
             raise BadInputError(f"{line}: {error}") from None
+
+
+def _listed(names: Iterable[str]) -> Iterable[str]:
+    return names.replace(",", " ").split() if isinstance(names, str) else names
 
 
 def _register(name: str) -> Register:

@@ -63,12 +63,14 @@ def test_options_have_the_types_of_their_defaults(sass2mlir, cubin, plugin, tmp_
     run = lambda passes: sass2mlir(  # noqa: E731
         "rewrite", cubin, "-o", tmp_path / "out", "--kernel", "relu", "--plugin", path, "--passes", passes
     )
-    assert run("my-pass{n=0x10 x=2 b=true s=7}").out.startswith("16 2.0 True 7\n")
+    assert run("my-pass{n=0x10 x=2 b=true s=7}").err.startswith("16 2.0 True 7\n")
     assert "takes true or false" in run("my-pass{b=yes}").err
     assert "x=0.5" in sass2mlir("passes", "--plugin", path).out
 
 
-@pytest.mark.parametrize("fault", ["1 / 0", "raise SystemExit(0)"])
+@pytest.mark.parametrize(
+    "fault", ["1 / 0", "raise SystemExit(0)", "kernel.instructions[0].replace('MVO R0, RZ')"]
+)
 def test_a_pass_that_raises_is_named_and_the_input_is_intact(sass2mlir, cubin, plugin, tmp_path, fault):
     path = plugin(
         IMPORT + f"@kernel_pass\ndef broken(kernel):\n    kernel.match('STG*')[0][0].erase()\n    {fault}"
@@ -95,6 +97,20 @@ def test_a_plug_in_that_does_not_load_is_bad_input(sass2mlir, cubin, plugin, tmp
     result = sass2mlir("rewrite", cubin, "-o", tmp_path / "out", "--plugin", plugin(text))
     assert (result.status, result.err.count("\n")) == (2, 1) and complaint in result.err
     assert not (tmp_path / "out").exists()
+
+
+def test_a_plug_in_imports_the_module_beside_it(plugin, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "beside_a_plug_in.py").write_text(SHIFTS.read_text())
+    assert [each.name for each in passes_in([plugin("from beside_a_plug_in import shifts")])] == ["shifts"]
+
+
+def test_options_from_python_are_checked_too():
+    step = api.kernel_pass(name="step")(lambda kernel, on=True, share=0.5: None)
+    assert step(share=1, on=False).share == 1
+    for options in ({"on": "false"}, {"of": True}):
+        with pytest.raises(TypeError, match="pass step"):
+            step(**options)
 
 
 def test_an_installed_pass_is_known_by_its_name(sass2mlir, cubin, install):

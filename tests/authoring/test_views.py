@@ -3,6 +3,8 @@ import pytest
 import sass2mlir as api
 from sass2mlir import kernel_pass
 from sass2mlir.authoring.spelling import read_instruction
+from sass2mlir.isa.render import render_all
+from sass2mlir.kernel.load import words_of
 from sass2mlir.testing import assemble, check_pass
 from tools.toolchain import KERNELS, compile_cubin
 
@@ -37,13 +39,29 @@ def sample():
         ("FMUL {}, {}", []),
         ("IADD3* {}, {}, {int}, RZ", [("R6", "R0", -4)]),
         ("FADD", [()]),
+        ("IADD3 R6, {}, 0xfffffffc, RZ ;", [("R0",)]),
+        ("FADD | FMUL", [(), ()]),
+        ("LDC", [(), (), ()]),  # two of them are LDC.64
     ],
 )
 def test_patterns(sample, pattern, values):
     assert [each.values for each in sample.kernels[0].match(pattern)] == values
 
 
-@pytest.mark.parametrize("pattern", ["@P0 FADD", "FADD {x}, R0", "FADD R0,, R1", ""])
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "@P0 FADD",
+        "FADD {x}, R0",
+        "FADD R0,, R1",
+        "",
+        "FDAD",
+        "fadd",
+        "IMAD.WDIE",
+        "FADD {}, ...",
+        "FADD {}, R*, {}",
+    ],
+)
 def test_a_pattern_that_could_never_match_is_an_error(sample, pattern):
     with pytest.raises(ValueError, match="pattern"):
         sample.kernels[0].match(pattern)
@@ -54,7 +72,11 @@ def test_an_instruction_shows_its_parts_and_its_neighbours_in_the_data_flow(samp
     assert (shift.guard, shift.opcode, shift.modifiers) == ("!P1", "IMAD", ("SHL", "U32"))
     assert (shift.reads, shift.writes) == (("P1", "R2"), ("R0",))
     assert total.producer("R3") == product and total.producer("R0") == shift
-    assert total.producer("R4") == product.producer("R4") and total.producer("0.5") is None
+    assert total.producer("R4") == product.producer("-R4") and total.producer("0.5") is None
+    assert total.same_value("-R4", product) and total.same_value("RZ", product)
+    assert not total.same_value("R3", product)
+    with pytest.raises(ValueError, match="no register"):
+        total.producer("r3")
     assert [each.opcode for each in product.users()] == ["FADD", "STG"]
 
 
@@ -63,9 +85,14 @@ def test_a_value_that_paths_merge_has_no_producer_and_no_list_of_users():
     assert only(binary, "FADD").producer("R0") is None and only(binary, "FMUL").users() is None
 
 
-def test_the_text_of_every_instruction_reads_back():
+def test_a_jump_reads_as_in_disasm_and_any_other_text_reads_back():
     for kernel in api.load(compile_cubin(KERNELS / "workloads.cu"), kernel="s*").kernels:
-        assert all(read_instruction(str(each)) == each._op.operation for each in kernel.instructions)
+        listed = dict(render_all(words_of(kernel._lift().source.function)))
+        for each in kernel.instructions:
+            if each.opcode in ("BRA", "BSSY", "CALL", "RET"):
+                assert str(each) == listed[each.offset]
+            else:
+                assert read_instruction(str(each)) == each._op.operation
 
 
 def test_only_a_pass_may_edit(sample):
@@ -87,6 +114,25 @@ def test_a_replacement_may_be_several_instructions_with_a_scratch_register():
     check_pass(times_seven, assemble("@P0 IMAD R0, R2, 7, RZ"), checks)
 
 
+def test_a_wide_result_may_come_from_two_instructions():
+    @kernel_pass
+    def split(kernel):
+        for each, _ in kernel.match("IMAD.WIDE.U32 R4, R0, 4, R2"):
+            each.replace("LEA R4, P1, R0, R2, 2", "LEA.HI.X R5, R0, R3, RZ, 2, P1")
+
+    check_pass(split, assemble("IMAD.WIDE.U32 R4, R0, 4, R2"), "CHECK: LEA R4\nCHECK-NEXT: LEA.HI.X R5")
+
+
+def test_a_moved_instruction_gets_the_stalls_that_it_needs(sample):
+    @kernel_pass
+    def sink(kernel):
+        kernel.match("IMAD.SHL*")[0].instruction.move_before(kernel.match("IADD3")[0].instruction)
+
+    check_pass(
+        sink, sample, "CHECK: FADD\nCHECK-NEXT: IMAD.SHL{{.*}}stall={{[4-9]|1[0-5]}}\nCHECK-NEXT: IADD3"
+    )
+
+
 def test_a_pass_that_needs_a_policy_contracts_a_pair():
     @kernel_pass(needs="contract")
     def contract(kernel):
@@ -103,7 +149,9 @@ def test_a_pass_that_needs_a_policy_contracts_a_pair():
 @pytest.mark.parametrize(
     ("edit", "reason"),
     [
-        (lambda each: each.replace("FMULL R3, R4, R4"), "there is no opcode 'FMULL'"),
+        (lambda each: each.replace("FMUL R3, R4"), "`FMUL R3, R4` cannot be encoded"),
+        (lambda each: each.move_before(each.users()[-1]), "would leave its block"),
+        (lambda each: each.users()[0].move_before(each), "shares a register"),
         (lambda each: each.replace("MOV R7, R4", "FMUL R8, R4, R4"), "still used"),
         (lambda each: each.erase(), "still used"),
         (lambda each: each.insert_before("NOP", "BRA 0x0"), "jumps"),

@@ -50,5 +50,7 @@ def test_only_a_hint_on_a_plain_access_may_change(qualifier, modifier, is_free):
 
 
 def test_a_forgotten_addend_has_a_counterexample_though_it_was_loaded():
-    verdict = verdict_on(assemble("IMAD R0, R2, 17, R3"), "IMAD", lambda _: "LEA R0, R2, R2, 4")
+    verdict = verdict_on(
+        assemble("IMAD R0, R2, 17, R3"), "IMAD {}, {}, 17, {}", lambda _: "LEA R0, R2, R2, 4"
+    )
     assert verdict["verdict"] == "violated" and "the original has" in verdict["reason"]
