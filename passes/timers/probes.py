@@ -20,11 +20,12 @@ from sass2mlir.passes.timers.spare import Spare
 Code: TypeAlias = Iterator[tuple[Operation, Control]]
 
 _CLOCK = 8  # cycles from a read of the clock to its use. ptxas leaves 7
-_BRANCH = 5  # the least stall of one
+_BRANCH = 5  # the least stall of a branch
 _RESULT = 6  # from arithmetic to any use
 _ISSUE = 2
 _SETTLED = 10  # from any probe to a store, or to a callee that may read every register
 _DESCRIPTOR = 0x208  # of global memory, in bank 0
+_CYCLES, _PASSES = 0, 1  # the two registers of a region's counts
 
 
 class _Axis(NamedTuple):
@@ -48,7 +49,7 @@ class Probes:
         self._axes = axes or [_AXES[-1]]
 
     def opening(self) -> Code:
-        """Its waits are over before the kernel's first instruction."""
+        """Clears the counts. Its waits are over before the kernel's first instruction."""
         for counts in self._spare.counts:
             yield _line("CS2R {}, SRZ", counts, stall=_SETTLED)
         if not self._calls_outside:
@@ -62,13 +63,13 @@ class Probes:
         yield _line("CS2R.32 {}, SR_CLOCKLO", self._spare.reading, stall=_CLOCK - _BRANCH, wait=branch.wait)
 
     def entering(self, regions: Iterable[int]) -> Code:
-        return self._adding("-{}", 0, regions)
+        return self._adding("-{}", _CYCLES, regions)
 
     def leaving(self, regions: Iterable[int]) -> Code:
-        return self._adding("{}", 0, regions)
+        return self._adding("{}", _CYCLES, regions)
 
     def passing(self, regions: Iterable[int]) -> Code:
-        return self._adding("0x1", 1, regions)
+        return self._adding("0x1", _PASSES, regions)
 
     def closing(self, exit: Instruction, board: int) -> Code:
         """The threads that are about to exit store their counts. No branch parts them from the others."""

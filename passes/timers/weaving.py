@@ -21,10 +21,8 @@ from sass2mlir.passes.timers.probes import Code, Probes
 from sass2mlir.passes.timers.regions import Region
 from sass2mlir.passes.timers.spare import board_at
 
-_FRONT, _AT = (
-    "front",
-    "at",
-)  # labels of an instruction: before the probes of the way that falls to it, and after
+# An instruction has two labels: before the probes of the way that falls to it, and behind them.
+_FRONT, _AT = "front", "at"
 _JUMP = Control(5, False)
 
 
@@ -34,7 +32,7 @@ class Woven(NamedTuple):
 
 
 class _Crossing(NamedTuple):
-    """It is also the label of its detour."""
+    """The regions that a way leaves and enters, and where it leads. It is also the label of its detour."""
 
     left: frozenset[int]
     entered: frozenset[int]
@@ -72,7 +70,7 @@ class _Weaver:
         return Woven(Intent(steps, (), (), tables, starts, register_count), tuple(places))
 
     def _copy(self, index: int) -> int:
-        """Gives its new place."""
+        """Adds a source instruction behind its probes, and gives its new place."""
         operation, control, _ = self._kernel.instructions[index]
         start = self._labels[_FRONT, index] = len(self._lines)
         self._arrive(index)
@@ -105,7 +103,7 @@ class _Weaver:
         return board
 
     def _waits_at(self, index: int | None) -> int:
-        """Those of an exit belong to the regions that end there, as does one that its probes advance."""
+        """What an exit and its probes wait for. The regions that end there are charged with it."""
         if index is None or self._outline.operations[index].opcode != "EXIT":
             return 0
         exit, *following = self._kernel.instructions[index : index + 2]
@@ -113,6 +111,7 @@ class _Weaver:
         return exit.control.wait | early
 
     def _depart(self, index: int) -> None:
+        """The probes before a branch or a return."""
         outline, (_, control, _) = self._outline, self._kernel.instructions[index]
         transfer, inside = outline.transfers[index], self._inside(index)
         if transfer.way in RETURNING_WAYS:
@@ -131,7 +130,7 @@ class _Weaver:
         return transfer is not None and transfer.way not in (Way.NAMES, Way.OUTSIDE) and not is_call
 
     def _target(self, index: int) -> Hashable:
-        """What is no jump names the place right behind a call or a BSYNC, and must go on doing so."""
+        """A return address or a BSSY names the place right behind its call or BSYNC, so before any probe."""
         if (target := self._references.targets.get(index)) is None:
             return None
         return self._way(index, target) if self._is_parting(index) else (_FRONT, target)

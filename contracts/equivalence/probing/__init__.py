@@ -1,7 +1,7 @@
 """`equivalence`, of a kernel with probes: it is its source, and the probes cannot disturb that.
 
 skeleton    with the probes taken away, every instruction, control code and destination is the source's
-conduct     a probe writes only registers that the source never names, and adds no wait or synchronization
+conduct     a probe writes only registers that the source never names, and adds no wait, barrier or fault
 launches    each launch is the source's, with one more argument: an area of the workspace
 bounds      a probe stores only into that area
 

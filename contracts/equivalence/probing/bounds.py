@@ -16,7 +16,7 @@ from sass2mlir.isa.registers import CONSTANT_REGISTERS, RZ, Register
 from sass2mlir.launch.model import Dimensions
 from sass2mlir.launch.sidecar.model import Area
 
-_DESCRIPTOR = 0x208  # of global memory, in bank 0. That bank begins with the block and the grid
+_DESCRIPTOR = 0x208  # of global memory, in bank 0
 _STORED = 8  # bytes
 
 
@@ -86,6 +86,7 @@ def _halves(constant: int, added: _Number) -> tuple[_Half, _Half]:
 
 class _Values:
     def __init__(self, grid: Dimensions, block: Dimensions) -> None:
+        # Bank 0 begins with the block and the grid.
         self._extents = {4 * number: extent for number, extent in enumerate((*block, *grid))}
         names = [f"SR_{index}.{axis}" for index in ("TID", "CTAID") for axis in "XYZ"]
         self._indices = dict(zip(names, (*block, *grid), strict=True))

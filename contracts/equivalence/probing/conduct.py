@@ -6,7 +6,7 @@ from sass2mlir.contracts.equivalence.probing.skeleton import Skeleton
 from sass2mlir.contracts.verdict import Verdict, violated
 from sass2mlir.graphs import reach
 from sass2mlir.isa.control import SCOREBOARDS
-from sass2mlir.isa.operation import ALWAYS, Operation
+from sass2mlir.isa.operation import ALWAYS, Kind, Operation
 from sass2mlir.isa.registers import NAME_OF, File, Register, registers_in
 from sass2mlir.kernel.flow import control_flow
 from sass2mlir.kernel.gatherings import gatherings
@@ -14,7 +14,9 @@ from sass2mlir.kernel.model import Kernel
 from sass2mlir.kernel.outline import Outline
 from sass2mlir.kernel.transfers import Way, goes_on
 
-_COMPUTING = frozenset(("CS2R", "IADD3", "IMAD", "NOP", "S2R"))
+_COMPUTING = frozenset(("IADD3", "IMAD", "NOP", "S2R"))
+_CS2R_SOURCES = ("SRZ", "SR_CLOCKLO")
+_CONSTANT_BYTES = {(): 4, ("64",): 8}  # by the modifiers of a load
 
 
 def findings(walk: Skeleton) -> Iterator[Verdict]:
@@ -27,6 +29,9 @@ def findings(walk: Skeleton) -> Iterator[Verdict]:
             yield violated(f"this added {operation.opcode} is no plain computation, jump or store", at)
         for register in registers_in(operation.effects.write_mask & taken):
             yield violated(f"a probe writes {NAME_OF[register]}, which the source may use", at)
+        # What one thread knows of it does not last while the rest of its warp runs the source.
+        for register in registers_in(operation.effects.read_mask & taken & File.UR.mask):
+            yield violated(f"a probe reads {NAME_OF[register]}, which the source may use in other lanes", at)
         if not walk.new.instructions[at].control.stall:
             yield violated("a probe waits for the pipelines to drain", at)
         if at in gathered or (at and before.yields and before.reuse):
@@ -36,14 +41,25 @@ def findings(walk: Skeleton) -> Iterator[Verdict]:
 
 
 def _is_harmless(operation: Operation) -> bool:
-    """A branch with a condition could part a warp that the source keeps together."""
     if operation.spare:
         return False
-    if operation.opcode == "BRA":
+    if operation.opcode == "BRA":  # with a condition, it could part a warp that the source keeps together
         return (operation.modifiers, operation.guard, operation.operands[0]) == ((), ALWAYS, ALWAYS)
-    if operation.opcode in ("LDC", "ULDC"):  # with an index, it could fault
-        return not operation.effects.reads
+    if operation.opcode in ("LDC", "ULDC"):
+        return _cannot_fault(operation)
+    if any(each.kind in (Kind.CONSTANT, Kind.BINDLESS) for each in operation.operands):
+        return False
+    if operation.opcode == "CS2R":
+        return operation.operands[1].marks[0] in _CS2R_SOURCES
     return operation.opcode in _COMPUTING or operation[:2] == ("STG", ("E", "64"))
+
+
+def _cannot_fault(load: Operation) -> bool:
+    """It has no index, and is aligned in the one bank that every kernel has."""
+    constant, size = load.operands[1], _CONSTANT_BYTES.get(load.modifiers)
+    if size is None or load.effects.reads or constant.kind is not Kind.CONSTANT:
+        return False
+    return constant.bank == 0 and constant.value >= 0 and constant.value % size == 0
 
 
 def _taken(source: Kernel) -> int:
@@ -91,11 +107,9 @@ def _due(walk: Skeleton, at: int) -> int:
     operation, control, _ = walk.new.instructions[end]
     if operation.opcode != "EXIT":
         return control.wait
-    return (
-        control.wait | walk.new.instructions[walk.path(end + 1)[-1]].control.wait
-        if goes_on(operation)
-        else -1
-    )
+    if not goes_on(operation):  # nothing is left to delay
+        return (1 << SCOREBOARDS) - 1
+    return control.wait | walk.new.instructions[walk.path(end + 1)[-1]].control.wait
 
 
 def _contested(walk: Skeleton) -> Iterator[Verdict]:
