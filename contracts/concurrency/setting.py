@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from sass2mlir.binary import attributes
 from sass2mlir.binary.data import ModuleData
+from sass2mlir.binary.elf import round_up
 from sass2mlir.binary.function import PARAMETERS, RESERVED_SHARED, Function
 from sass2mlir.errors import RefusalError
 from sass2mlir.launch.file import MAX_SHARED
@@ -15,7 +16,7 @@ from sass2mlir.launch.tensor_encoding import BOX_WORDS
 from sass2mlir.machine.grid import Grid
 from sass2mlir.machine.memory import WORD
 from sass2mlir.machine.module import Module
-from sass2mlir.machine.spaces import WIDEST_ACCESS, round_up
+from sass2mlir.machine.spaces import WIDEST_ACCESS
 
 _RESERVED_SHARED_USED = 0x41  # an attribute
 _NOWHERE = Buffer("", Element.U8, WIDEST_ACCESS, Fill.ZERO)

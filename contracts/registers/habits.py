@@ -9,7 +9,7 @@ from sass2mlir.isa.registers import FILE_OF, NAME_OF, registers_in
 from sass2mlir.isa.traits import given_up, may_write_first
 from sass2mlir.kernel.flow import control_flow
 from sass2mlir.kernel.gatherings import gatherings, listing
-from sass2mlir.kernel.liveness import liveness
+from sass2mlir.kernel.liveness import live_before, liveness
 from sass2mlir.kernel.model import Kernel
 
 _SPAN_ALIGNMENT = 8
@@ -55,6 +55,5 @@ def _live_at(kernel: Kernel, index: int) -> int:
     number = flow.block_of[index]
     live = kernel.analysis(liveness).live_out[number]
     for operation, _, _ in reversed(kernel.instructions[index : flow.blocks[number].end]):
-        effects = operation.effects
-        live = (live if effects.keeps_old else live & ~effects.write_mask) | effects.read_mask
+        live = live_before(operation.effects, live)
     return live

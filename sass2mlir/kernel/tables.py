@@ -9,7 +9,7 @@ from sass2mlir.binary.function import Function
 from sass2mlir.isa.operation import WORD_BYTES
 from sass2mlir.kernel.transfers import index_at, refusal
 
-TABLE_BANK = 2
+TABLE_BANK = 2  # each function has its own
 _ENTRY_BYTES = 4
 
 

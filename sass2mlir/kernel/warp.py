@@ -10,7 +10,7 @@ from sass2mlir.graphs import reach
 from sass2mlir.isa.operation import Operation
 from sass2mlir.isa.registers import FILE_OF, UNIFORM_REGISTERS, File
 from sass2mlir.kernel.flow import control_flow
-from sass2mlir.kernel.liveness import liveness
+from sass2mlir.kernel.liveness import live_before, liveness
 from sass2mlir.kernel.model import Kernel
 from sass2mlir.kernel.outline import Outline
 from sass2mlir.kernel.uniformity import varying_exits
@@ -52,8 +52,7 @@ def _uniforms_live_at(kernel: Kernel, points: set[int]) -> int:
     for number in {flow.block_of[index] for index in points}:
         block, live = flow.blocks[number], live_out[number]
         for index in reversed(range(block.start, block.end)):
-            effects = kernel.instructions[index].operation.effects
-            live = (live if effects.keeps_old else live & ~effects.write_mask) | effects.read_mask
+            live = live_before(kernel.instructions[index].operation.effects, live)
             if index in points:
                 mask |= live
     return mask & UNIFORM_REGISTERS

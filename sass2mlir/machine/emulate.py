@@ -10,6 +10,7 @@ import numpy as np
 
 from sass2mlir.binary.cubin import Cubin
 from sass2mlir.binary.data import ModuleData, read_module_data
+from sass2mlir.binary.elf import round_up
 from sass2mlir.binary.function import RESERVED_SHARED, Function
 from sass2mlir.errors import BadInputError
 from sass2mlir.launch.arrays import Array, storage_type
@@ -19,7 +20,6 @@ from sass2mlir.machine.execution import Code, execute
 from sass2mlir.machine.grid import MULTIPROCESSORS, Grid
 from sass2mlir.machine.module import Module, region_of
 from sass2mlir.machine.observer import Observer
-from sass2mlir.machine.spaces import round_up
 from sass2mlir.machine.state import Machine
 from sass2mlir.machine.threads import WARP
 

@@ -6,17 +6,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from sass2mlir.binary.elf import round_up
+from sass2mlir.kernel.tables import TABLE_BANK
 from sass2mlir.launch.arrays import Array
 from sass2mlir.machine.errors import FaultError, NoMeaningError
 from sass2mlir.machine.memory import POISON, WORD
 from sass2mlir.machine.module import BANK_BYTES, BANK_ZERO
-from sass2mlir.machine.spaces import LOCAL_WINDOW, SHARED_WINDOW, STACK_TOP, round_up
+from sass2mlir.machine.spaces import LOCAL_WINDOW, SHARED_WINDOW, STACK_TOP
 from sass2mlir.machine.threads import NOBODY, WARP
 
 if TYPE_CHECKING:
     from sass2mlir.machine.state import Machine
 
-_TABLE_BANK = 2  # each function has its own
 _CYCLES_A_STEP = 32
 
 
@@ -70,7 +71,7 @@ class Environment:
         return values
 
     def constant(self, bank: int, addresses: Array, size: int) -> Array:
-        if len(addresses) == 1 and bank != _TABLE_BANK:
+        if len(addresses) == 1 and bank != TABLE_BANK:
             return self._one_constant(bank, int(addresses[0]), size)
         return self._gather(bank, addresses, size)
 
@@ -94,5 +95,5 @@ class Environment:
 
     def _bank(self, bank: int) -> Array:
         memory, name = self._machine.memory, f".nv.constant{bank}" if bank else BANK_ZERO
-        own = self._machine.site.function.constants if bank == _TABLE_BANK else b""
+        own = self._machine.site.function.constants if bank == TABLE_BANK else b""
         return memory.contents(name) if name in memory.regions and not own else np.frombuffer(own, np.uint8)

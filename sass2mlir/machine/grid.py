@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator
 import numpy as np
 
 from sass2mlir.binary import attributes
+from sass2mlir.binary.elf import round_up
 from sass2mlir.binary.function import PARAMETERS, RESERVED_SHARED
 from sass2mlir.errors import BadInputError
 from sass2mlir.launch.binding import bind
@@ -15,7 +16,7 @@ from sass2mlir.launch.file import MAX_SHARED
 from sass2mlir.launch.model import Dimensions, Launch
 from sass2mlir.machine.memory import WORD
 from sass2mlir.machine.module import BANK_BYTES, BANK_ZERO, GRID_WORKSPACE, Module, region_of
-from sass2mlir.machine.spaces import LOCAL_WINDOW, SHARED_WINDOW, STACK_TOP, WIDEST_ACCESS, round_up
+from sass2mlir.machine.spaces import LOCAL_WINDOW, SHARED_WINDOW, STACK_TOP, WIDEST_ACCESS
 
 MULTIPROCESSORS = 132
 _STACK_FOR_RECURSION = 1024  # the driver's default limit

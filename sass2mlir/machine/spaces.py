@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sass2mlir.binary.elf import round_up
 from sass2mlir.launch.arrays import Array
 from sass2mlir.machine.errors import FaultError
 from sass2mlir.machine.memory import POISON, WORD, Memory, Space
@@ -114,10 +115,6 @@ class LocalMemory(Memory):
 
     def _extent(self, _address: int) -> str:
         return f"the thread's stack is {STACK_TOP - self.size:#x} to {STACK_TOP:#x}"
-
-
-def round_up(size: int, step: int) -> int:
-    return -(-size // step) * step
 
 
 def _by_thread(values: Array, like: Array) -> Array:

@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from sass2mlir.binary.elf import round_up
 from sass2mlir.isa.operation import Kind, Operand
 from sass2mlir.isa.registers import CONSTANT_REGISTERS, Register
 from sass2mlir.launch.arrays import Array
@@ -20,7 +21,7 @@ from sass2mlir.machine.memory import Cells, Registers, is_uniform
 from sass2mlir.machine.observer import Observer, Product, Signal
 from sass2mlir.machine.scheduler import Scheduler
 from sass2mlir.machine.site import Site
-from sass2mlir.machine.spaces import LocalMemory, SharedMemory, round_up
+from sass2mlir.machine.spaces import LocalMemory, SharedMemory
 from sass2mlir.machine.threads import WARP, Threads
 
 _Unit = TypeVar("_Unit")

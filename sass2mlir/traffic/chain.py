@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from sass2mlir.binary.attributes import parameters
+from sass2mlir.binary.elf import round_up
 from sass2mlir.binary.function import PARAMETERS
 from sass2mlir.errors import RefusalError
 from sass2mlir.isa.meaning.formula import Expr, join, number
@@ -11,7 +12,6 @@ from sass2mlir.kernel.model import Kernel
 from sass2mlir.launch.model import POINTER_SIZE, Dimensions
 from sass2mlir.launch.sidecar.model import Binding, Disjoint, Equal, Holds, Measure, OneOf, Place
 from sass2mlir.machine.memory import WORD, Space
-from sass2mlir.machine.spaces import round_up
 from sass2mlir.traffic.accesses import Access
 from sass2mlir.traffic.addresses import Addresses
 from sass2mlir.traffic.setting import BLOCK_SIZE, GRID_SIZE, Setting, halves

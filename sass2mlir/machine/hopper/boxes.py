@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sass2mlir.binary.elf import round_up
 from sass2mlir.launch.arrays import Array
 from sass2mlir.launch.tensor_map import TensorMap
 from sass2mlir.machine.hopper.swizzles import CHUNK, swizzle
-from sass2mlir.machine.spaces import round_up
 
 
 class Box(NamedTuple):

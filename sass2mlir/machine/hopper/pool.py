@@ -3,12 +3,12 @@
 from collections import Counter
 from functools import partial
 
+from sass2mlir.binary.elf import round_up
 from sass2mlir.isa.registers import Register
 from sass2mlir.machine.errors import FaultError
 from sass2mlir.machine.instructions.operands import modifiers_of, register_of
 from sass2mlir.machine.observer import Signal
 from sass2mlir.machine.site import Handler, Preparer, Site
-from sass2mlir.machine.spaces import round_up
 from sass2mlir.machine.state import Machine
 from sass2mlir.machine.threads import WARP, Threads
 

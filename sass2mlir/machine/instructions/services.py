@@ -6,11 +6,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from sass2mlir.binary.elf import round_up
 from sass2mlir.isa.registers import File
 from sass2mlir.machine.errors import FaultError, NoMeaningError
 from sass2mlir.machine.instructions.operands import accesses
 from sass2mlir.machine.module import HEAP
-from sass2mlir.machine.spaces import WIDEST_ACCESS, round_up
+from sass2mlir.machine.spaces import WIDEST_ACCESS
 from sass2mlir.machine.state import Machine
 from sass2mlir.machine.threads import Threads
 
