@@ -19,6 +19,14 @@ def require_writable(path: str | Path) -> None:
                 pass
 
 
+def make_folder(folder: Path) -> None:
+    """With its parents. It may be there already."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise BadInputError(f"{folder}: cannot make the folder: {error.strerror}") from None
+
+
 def write_atomically(
     path: str | Path,
     data: bytes | Iterable[bytes | memoryview],

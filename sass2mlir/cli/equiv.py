@@ -86,12 +86,10 @@ def _launches(file: Path, paths: list[Path], glob: str | None) -> "tuple[Launch,
 def _saved(row: "Row", number: int, folder: Path) -> Path | None:
     if row.finding.witness is None:
         return None
+    from sass2mlir.binary.publish import make_folder
     from sass2mlir.equiv.saving import save
 
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise BadInputError(f"{folder}: cannot make the folder: {error.strerror}") from None
+    make_folder(folder)
     stem = re.sub(r"\W", "_", row.kernel, flags=re.ASCII)[:_LONGEST_STEM]
     path = folder / f"{number}-{stem}.json"
     save(row.finding.witness, path)

@@ -9,7 +9,6 @@ import click
 
 from sass2mlir.cli import options
 from sass2mlir.cli.working import working
-from sass2mlir.errors import BadInputError
 
 if TYPE_CHECKING:
     from sass2mlir.binary.containers.member import Member
@@ -54,11 +53,8 @@ def inventory(
 
 
 def _extract(members: Iterable["Member"], folder: Path) -> None:
-    from sass2mlir.binary.publish import write_atomically
+    from sass2mlir.binary.publish import make_folder, write_atomically
 
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise BadInputError(f"{folder}: cannot make the folder: {error.strerror}") from None
+    make_folder(folder)
     for member in members:
         write_atomically(folder / member.label, member.read())

@@ -2,19 +2,19 @@
 
 import sys
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from sass2mlir.cli import options
-from sass2mlir.cli.progress import Ticker, with_progress
+from sass2mlir.cli.progress import with_progress
 from sass2mlir.cli.status import ExitStatus
 from sass2mlir.cli.terminal import outliving_the_reader
 from sass2mlir.errors import BadInputError
 
 if TYPE_CHECKING:
-    from sass2mlir.launch.model import Launch
     from sass2mlir.pipeline.holdings import Holdings
     from sass2mlir.profile.matching import Export
     from sass2mlir.profile.model import KernelProfile
@@ -111,23 +111,11 @@ def _block_count(text: str | None) -> int | None:
 def _emulated(
     source: Path, launch: Path, glob: str, blocks: int | None, steps: int | None, export: "Export | None"
 ) -> "list[KernelProfile] | None":
-    """None if an instruction has no meaning. A kernel's own failures are bad input, as for `run`."""
-    from sass2mlir.machine.emulate import STEP_LIMIT
-    from sass2mlir.machine.errors import EmulationError, NoMeaningError, StepLimitError
+    """None if an instruction has no meaning."""
+    from sass2mlir.cli.emulating import emulating
     from sass2mlir.pipeline.programs import programs_in
     from sass2mlir.profile.profiling import profile_launches
-    from sass2mlir.runtime.summary import shortened
-
-    def show(launch: "Launch", done: int, steps: int) -> None:
-        ticker.show(f"{shortened(launch.kernel)}: {done:,} blocks, and {steps:,} steps of the next")
 
     (program,) = programs_in([source], launch, glob)
-    try:
-        with Ticker() as ticker:
-            return profile_launches(program, blocks, export, step_limit=steps or STEP_LIMIT, progress=show)
-    except NoMeaningError as error:
-        print(f"sass2mlir: {program.name}: {error}", file=sys.stderr)
-        return None
-    except EmulationError as error:
-        hint = " (--steps raises the limit)" * isinstance(error, StepLimitError)
-        raise BadInputError(f"{program.name}: {error}{hint}") from None
+    work = partial(profile_launches, program, blocks, export)
+    return emulating(program.name, work, steps, lambda _, done: f"{done:,}")

@@ -56,7 +56,7 @@ def rewrite(
 
     Example: sass2mlir rewrite in.cubin -o out.cubin --numerics contract
     """
-    from sass2mlir.binary.publish import write_atomically
+    from sass2mlir.binary.publish import make_folder, write_atomically
     from sass2mlir.pipeline.selection import choose
 
     selection = choose(source, kernel)  # first, since the passes are slow to import
@@ -74,12 +74,12 @@ def rewrite(
         from sass2mlir.diagnosis import dumps
 
         plan = replace(plan, keeps_snapshots=True)
-        dumps.require_folder(dump_dir)
+    if dump_dir:
+        make_folder(dump_dir)  # now, before any long work
     with working(selection.sizes, jobs, scheduler) as (executor, progress):
         work = Work(selection, plan, executor, progress)
         result = rewrite_file(work, output, launch=launch, strict=strict, sidecar=sidecar)
-    if print_ir_after_all:
-        sys.stderr.writelines(dumps.printed(result))
+    # The files come first, since a reader that has gone ends the command at the next print.
     if dump_dir:
         dumps.write(result, dump_dir)
     if html:
@@ -88,6 +88,8 @@ def rewrite(
         write_rewrite_page(html, selection, output, result)
     if report:
         write_atomically(report, json.dumps(rewrite_document(result), indent=1).encode() + b"\n")
+    if print_ir_after_all:
+        sys.stderr.writelines(dumps.printed(result))
     print(*rewrite_table(result.reports), *(result.holdings.lines() if result.holdings else ()), sep="\n")
     if time_passes:
         from sass2mlir.diagnosis.times import time_table

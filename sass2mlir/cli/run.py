@@ -3,6 +3,8 @@
 import math
 import sys
 import time
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,8 +12,8 @@ import click
 from click.core import ParameterSource
 
 from sass2mlir.cli import options
-from sass2mlir.cli.progress import Ticker
 from sass2mlir.cli.status import ExitStatus
+from sass2mlir.cli.terminal import outliving_the_reader
 from sass2mlir.errors import BadInputError
 
 if TYPE_CHECKING:
@@ -47,15 +49,16 @@ def run(
         require_writable(save)
     # The default suits a GPU. The emulator takes as long as it needs, unless it is told otherwise.
     is_timed = click.get_current_context().get_parameter_source("timeout") is not ParameterSource.DEFAULT
-    buffers = (
-        _on_gpu(program, timeout)
-        if on == "gpu"
-        else _on_cpu(program, steps, timeout if is_timed else math.inf)
-    )
-    if buffers is None:
-        return ExitStatus.UNKNOWN
-    if save:
-        write_atomically(save, archive(buffers))
+    with outliving_the_reader() if save else nullcontext():  # kernels may print
+        buffers = (
+            _on_gpu(program, timeout)
+            if on == "gpu"
+            else _on_cpu(program, steps, timeout if is_timed else math.inf)
+        )
+        if buffers is None:
+            return ExitStatus.UNKNOWN
+        if save:
+            write_atomically(save, archive(buffers))
     readings = [(each, buffers.pop(each.buffer)) for each in recordings]
     if buffers:
         print(describe_buffers(buffers))
@@ -71,35 +74,24 @@ def _on_gpu(program: "Program", timeout: float) -> "dict[Buffer, Array]":
 
 
 def _on_cpu(program: "Program", steps: int | None, timeout: float) -> "dict[Buffer, Array] | None":
-    """None if an instruction has no meaning. A kernel's own failures are bad input, as on the GPU."""
+    """None if an instruction has no meaning."""
     from sass2mlir.binary.cubin import Cubin
-    from sass2mlir.machine.emulate import STEP_LIMIT
-    from sass2mlir.machine.errors import EmulationError, NoMeaningError, StepLimitError
+    from sass2mlir.cli.emulating import emulating
     from sass2mlir.machine.steps import emulate_steps
-    from sass2mlir.runtime.summary import shortened
 
     starts: dict[int, float] = {}
 
-    def show(launch: "Launch", blocks: int, steps: int) -> None:
+    def blocks_done_in_time(launch: "Launch", blocks: int) -> str:
         if time.monotonic() - starts.setdefault(id(launch), time.monotonic()) > timeout:
             raise BadInputError(f"{program.name}: {launch.kernel} is still running after {timeout:g} s")
-        done = f"{blocks:,} of {math.prod(launch.grid):,} blocks, and {steps:,} steps of the next"
-        ticker.show(f"{shortened(launch.kernel)}: {done}")
+        return f"{blocks:,} of {math.prod(launch.grid):,}"
 
-    try:
-        with Ticker() as ticker:
-            return emulate_steps(
-                Cubin.parse(program.image),
-                program.launches,
-                program.steps,
-                readings=program.readings,
-                step_limit=steps or STEP_LIMIT,
-                progress=show,
-                printing=lambda text: sys.stdout.write(text.decode(errors="backslashreplace")),
-            )
-    except NoMeaningError as error:
-        print(f"sass2mlir: {program.name}: {error}", file=sys.stderr)
-        return None
-    except EmulationError as error:
-        hint = " (--steps raises the limit)" * isinstance(error, StepLimitError)
-        raise BadInputError(f"{program.name}: {error}{hint}") from None
+    work = partial(
+        emulate_steps,
+        Cubin.parse(program.image),
+        program.launches,
+        program.steps,
+        readings=program.readings,
+        printing=lambda text: sys.stdout.write(text.decode(errors="backslashreplace")),
+    )
+    return emulating(program.name, work, steps, blocks_done_in_time)

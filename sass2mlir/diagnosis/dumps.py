@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from sass2mlir.binary.function import Function
-from sass2mlir.binary.publish import write_atomically
+from sass2mlir.binary.publish import make_folder, write_atomically
 from sass2mlir.diagnosis.histories import History, histories
-from sass2mlir.errors import BadInputError, RefusalError
+from sass2mlir.errors import RefusalError
 from sass2mlir.ir.printer import print_module
 from sass2mlir.kernel.load import decode_kernel
 from sass2mlir.pipeline.listing import kernel_text
@@ -31,15 +31,10 @@ def printed(result: Rewritten) -> Iterator[str]:
             accepted = accepted if is_rejected else code
 
 
-def require_folder(folder: Path | None) -> None:
-    if folder:
-        _make(folder)
-
-
 def write(result: Rewritten, folder: Path) -> None:
     """A folder for each kernel. What an earlier run has dumped there goes, so that it cannot mislead."""
     for history in histories(result):
-        _make(own := folder / _folder_name(history))
+        make_folder(own := folder / _folder_name(history))
         for stale in (each for each in own.iterdir() if _DUMP.fullmatch(each.name) and each.is_file()):
             stale.unlink()
         for number, (after, code, is_rejected, _) in enumerate(history.snapshots):
@@ -53,13 +48,6 @@ def _mlir(code: Function) -> str:
         return "".join(print_module([decode_kernel(code)]))
     except RefusalError as refusal:
         return f"// It cannot be lifted: {refusal}\n"
-
-
-def _make(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise BadInputError(f"cannot make the folder {folder}: {error.strerror}") from None
 
 
 def _folder_name(history: History) -> str:
