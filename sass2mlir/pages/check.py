@@ -9,8 +9,8 @@ from sass2mlir.diff.module import Module
 from sass2mlir.pages.code import figures_of, one_side
 from sass2mlir.pages.evidence import Evidence
 from sass2mlir.pages.page import Entry, Page
+from sass2mlir.pipeline.check_results import Checked
 from sass2mlir.pipeline.documents import not_run
-from sass2mlir.pipeline.results import Checked
 from sass2mlir.pipeline.selection import Selection
 from sass2mlir.pipeline.tables import origin_lines, tally
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from sass2mlir.contracts.verdict import Outcome, Timeline, Verdict
 from sass2mlir.launch.sidecar.writing import describe_condition
 from sass2mlir.pipeline.documents import Document
+from sass2mlir.pipeline.findings import Finding, Place
 from sass2mlir.pipeline.names import spell_blocks
-from sass2mlir.pipeline.results import Finding, Place
 
 
 class Evidence:

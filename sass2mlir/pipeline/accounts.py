@@ -10,7 +10,7 @@ from sass2mlir.ir.replacers import Account, Substitute
 from sass2mlir.launch.sidecar.model import Aligned, Condition, Disjoint, Equal, Holds, OneOf
 from sass2mlir.launch.sidecar.writing import describe_binding, describe_condition
 from sass2mlir.pipeline.names import counted
-from sass2mlir.pipeline.results import Finding, PassReport
+from sass2mlir.pipeline.results import PassReport
 
 
 def replacement_document(report: PassReport) -> dict[str, Any]:
@@ -72,7 +72,7 @@ def replacement_lines(report: PassReport) -> Iterator[str]:
         entries += (
             ("launches", f"{substitute.kernel}: {substitute.tiling}"),
             *(("moved", each) for each in substitute.roundings),
-            ("proved", ", ".join(_graded(each) for each in proved if not each.verdict.sides)),
+            ("proved", ", ".join(each.graded_contract for each in proved if not each.verdict.sides)),
             *((each.contract, each.verdict.reason) for each in report.findings if each.verdict.sides),
         )
     yield f"{head}: {account.summary}"
@@ -93,10 +93,4 @@ def spell_domain(domain: Sequence[Condition]) -> str:
     }
     return ", ".join(
         (*dict.fromkeys(sizes), *(counted(count, noun) for noun, count in counts.items() if count))
-    )
-
-
-def _graded(finding: Finding) -> str:
-    return (
-        f"{finding.contract} ({finding.verdict.coverage})" if finding.verdict.coverage else finding.contract
     )

@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, cast
 from sass2mlir.binary.cubin import Cubin
 from sass2mlir.binary.identify import is_cubin
 from sass2mlir.errors import BadInputError
+from sass2mlir.pipeline.check_results import CheckReport
 from sass2mlir.pipeline.checking import block_of, check_selection, parse_contracts
 from sass2mlir.pipeline.documents import check_document, rewrite_document
-from sass2mlir.pipeline.results import CheckReport, KernelReport, Rewritten
+from sass2mlir.pipeline.results import KernelReport, Rewritten
 from sass2mlir.pipeline.selection import Selection, choose
 
 if TYPE_CHECKING:
@@ -167,10 +168,6 @@ def _rewritten_kernel(report: KernelReport) -> RewrittenKernel:
 
 
 def _checked_kernel(report: CheckReport) -> CheckedKernel:
-    reasons = tuple(
-        f"{contract} is {verdict.outcome}: {verdict.reason}"
-        for contract, verdict, *_ in report.findings
-        if verdict.outcome != "proved"
-    )
+    reasons = tuple(each.headline for each in report.findings if each.verdict.outcome != "proved")
     outcome = cast(_Verdict, str(report.outcome))
     return CheckedKernel(name=report.name, member=report.member, verdict=outcome, reasons=reasons)

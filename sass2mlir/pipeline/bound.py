@@ -9,7 +9,8 @@ from sass2mlir.contracts.launch.sidecars import Judgement, judge_sidecar
 from sass2mlir.contracts.verdict import Verdict, combine
 from sass2mlir.launch.model import Launch
 from sass2mlir.launch.sidecar.publishing import beside
-from sass2mlir.pipeline.results import CheckReport, Finding, Place
+from sass2mlir.pipeline.check_results import CheckReport
+from sass2mlir.pipeline.findings import Finding, Place
 from sass2mlir.pipeline.selection import Part, Selection, choose
 
 

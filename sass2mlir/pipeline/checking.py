@@ -21,9 +21,10 @@ from sass2mlir.contracts.verdict import Outcome, Premises, Subject, Verdict
 from sass2mlir.errors import BadInputError
 from sass2mlir.kernel.load import decode_kernel
 from sass2mlir.launch.model import Dimensions, Launch
+from sass2mlir.pipeline.check_results import Checked, CheckReport
 from sass2mlir.pipeline.files import for_each
+from sass2mlir.pipeline.findings import findings_in
 from sass2mlir.pipeline.launches import Launches, Origin, from_file, from_host
-from sass2mlir.pipeline.results import Checked, CheckReport, findings_in
 from sass2mlir.pipeline.selection import Part, Selection
 from sass2mlir.pipeline.sources import with_sources
 from sass2mlir.pipeline.spreading import Progress
@@ -89,18 +90,7 @@ def check_selection(
 
         selection = with_replacements(selection, bound)
     if launch:
-        received = bound.launches if bound else launches
-        # A sidecar that is stale, or refuses the launches, maps none. Its verdicts say so.
-        is_refused = (
-            bound and not received and any(v.outcome is Outcome.VIOLATED for v in bound.verdicts.values())
-        )
-        by_name = {} if is_refused else from_file(received, selection, launch)
-        known = {
-            (part, c.name): by_name[c.name]
-            for part in selection.parts
-            for c in part.choices
-            if c.name in by_name
-        }
+        known = _from_launch_file(selection, launch, launches, bound)
     elif block:
         known = {
             (part, c.name): Launches(Origin.OPTION, (block,))
@@ -133,6 +123,16 @@ def check_selection(
 
         reports = [with_sidecar(report, bound.verdicts) for report in reports]
     return Checked(tuple(reports), contracts, selection.holdings)
+
+
+def _from_launch_file(
+    selection: Selection, path: Path, launches: tuple[Launch, ...], bound: "Judgement | None"
+) -> dict[tuple[Part, str], Launches]:
+    received = bound.launches if bound else launches
+    if bound and not received and any(v.outcome is Outcome.VIOLATED for v in bound.verdicts.values()):
+        return {}  # a sidecar that is stale, or refuses the launches, maps none. Its verdicts say so
+    by_name = from_file(received, selection, path)
+    return {(p, c.name): by_name[c.name] for p in selection.parts for c in p.choices if c.name in by_name}
 
 
 def _varied(names: str | None, launches: tuple[Launch, ...]) -> tuple[str, ...]:

@@ -4,16 +4,9 @@ from typing import Any, TypeAlias
 
 from sass2mlir.contracts.registry import CONTRACTS, NEED_A_BLOCK, NEED_AN_ORIGINAL
 from sass2mlir.contracts.verdict import Scope
-from sass2mlir.pipeline.results import (
-    Checked,
-    CheckReport,
-    Finding,
-    Fused,
-    KernelReport,
-    PassReport,
-    Place,
-    Rewritten,
-)
+from sass2mlir.pipeline.check_results import Checked, CheckReport
+from sass2mlir.pipeline.findings import Finding, Place
+from sass2mlir.pipeline.results import Fused, KernelReport, PassReport, Rewritten
 from sass2mlir.pipeline.sites import sites_document
 
 REPORT_VERSION = 1

@@ -15,7 +15,8 @@ from sass2mlir.kernel.model import Kernel
 from sass2mlir.kernel.numerics import EXACT
 from sass2mlir.passes.finish import Finish
 from sass2mlir.pipeline.editing import apply_pass
-from sass2mlir.pipeline.results import Finding, PassReport, Status, findings_in, refusal_by
+from sass2mlir.pipeline.findings import Finding, findings_in, refusal_by
+from sass2mlir.pipeline.results import PassReport, Status
 from sass2mlir.traffic.setting import Setting
 
 

@@ -16,12 +16,8 @@ from sass2mlir.kernel.load import decode_kernel
 from sass2mlir.kernel.model import Kernel
 from sass2mlir.kernel.numerics import Numerics
 from sass2mlir.launch.model import Dimensions
-from sass2mlir.pipeline.results import (
-    PassReport,
-    Status,
-    findings_in,
-    refusal_by,
-)
+from sass2mlir.pipeline.findings import findings_in, refusal_by
+from sass2mlir.pipeline.results import PassReport, Status
 
 
 def apply_pass(

@@ -9,8 +9,9 @@ from sass2mlir.binary.grafting import graft
 from sass2mlir.errors import BadInputError, RefusalError
 from sass2mlir.launch.model import buffers_of
 from sass2mlir.passes.fuse import Fuse
+from sass2mlir.pipeline.findings import Refusal
 from sass2mlir.pipeline.proposing import Offer
-from sass2mlir.pipeline.results import KernelReport, PassReport, Refusal, Status
+from sass2mlir.pipeline.results import KernelReport, PassReport, Status
 from sass2mlir.pipeline.selection import Part
 from sass2mlir.pipeline.transaction import Plan
 

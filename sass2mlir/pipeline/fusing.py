@@ -28,8 +28,9 @@ from sass2mlir.passes.fuse.candidate import Candidate, Link
 from sass2mlir.passes.fuse.joining import joined
 from sass2mlir.pipeline.drafting import finished, realize, with_findings
 from sass2mlir.pipeline.files import assemble
+from sass2mlir.pipeline.findings import findings_in
 from sass2mlir.pipeline.proposing import admit, decoded_source
-from sass2mlir.pipeline.results import Fused, KernelReport, PassReport, Status, findings_in, refused
+from sass2mlir.pipeline.results import Fused, KernelReport, PassReport, Status, refused
 from sass2mlir.pipeline.transaction import Plan, rewrite_kernel
 from sass2mlir.traffic.chain import Chain, frame_of
 from sass2mlir.traffic.graph import Graph
@@ -130,8 +131,12 @@ class _Timeline:
             return Fusion(span, replace(report, fused=fused))
         notes += _still_stored(candidate, binding, kernel, dead)
         names = tuple(candidate.given[each].buffer.name for each in dead)
-        fused = Fused(
-            *fused[:2], binding, bool(candidate.needs.barriers), names, tuple(notes), kernel.function
+        fused = fused._replace(
+            binding=binding,
+            has_barrier=bool(candidate.needs.barriers),
+            dead=names,
+            notes=tuple(notes),
+            code=kernel.function,
         )
         others = self._plan.for_a_fused_kernel()
         later = (

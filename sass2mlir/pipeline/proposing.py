@@ -14,16 +14,8 @@ from sass2mlir.kernel.load import decode_kernel
 from sass2mlir.kernel.model import Kernel
 from sass2mlir.kernel.numerics import Numerics
 from sass2mlir.launch.model import Launch
-from sass2mlir.pipeline.results import (
-    PassReport,
-    Proposed,
-    Refusal,
-    Status,
-    attempt,
-    findings_in,
-    gravest,
-    refused,
-)
+from sass2mlir.pipeline.findings import Refusal, findings_in, gravest
+from sass2mlir.pipeline.results import PassReport, Proposed, Status, attempt, refused
 
 # Recovery is cached on the decoded kernel, so the pass and its checker must be given the same one.
 decoded_source = functools.lru_cache(maxsize=8)(decode_kernel)
@@ -71,10 +63,7 @@ def admit(kernel: Kernel, launch: Launch) -> None:
     """A recovery takes each instruction to have completed, and the launch to run."""
     verdicts = judge(Subject(kernel), STANDALONE + NEED_A_LAUNCH, [launch])
     if failed := gravest(findings_in(kernel, verdicts)):
-        contract, verdict, *_ = failed
-        raise RefusalError(
-            f"in the source, {contract} is {verdict.outcome}: {verdict.reason}", *verdict.offsets
-        )
+        raise RefusalError(f"in the source, {failed.headline}", *failed.verdict.offsets)
 
 
 def _proposed(step: Replacer, kernel: Kernel, launch: Launch) -> PassReport:

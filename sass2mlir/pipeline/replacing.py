@@ -21,16 +21,9 @@ from sass2mlir.kernel.numerics import Numerics
 from sass2mlir.launch.model import Dimensions, Launch
 from sass2mlir.launch.sidecar.mapping import map_launches
 from sass2mlir.launch.sidecar.model import Sidecar
+from sass2mlir.pipeline.findings import Refusal, findings_in, refusal_by
 from sass2mlir.pipeline.proposing import decoded_source
-from sass2mlir.pipeline.results import (
-    KernelReport,
-    PassReport,
-    Refusal,
-    Status,
-    attempt,
-    findings_in,
-    refusal_by,
-)
+from sass2mlir.pipeline.results import KernelReport, PassReport, Status, attempt
 from sass2mlir.pipeline.spreading import Batch, Task, spread
 
 if TYPE_CHECKING:

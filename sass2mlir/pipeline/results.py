@@ -1,6 +1,6 @@
-"""What became of each kernel, as plain data that can cross between processes."""
+"""What the passes have made of each kernel, as plain data that can cross between processes."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
@@ -8,18 +8,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from sass2mlir.binary.attributes import parameters
 from sass2mlir.binary.function import Function
-from sass2mlir.contracts.registry import STANDALONE
-from sass2mlir.contracts.verdict import GRAVEST_FIRST, Outcome, Verdict, relied_blocks
+from sass2mlir.contracts.verdict import Verdict, relied_blocks
 from sass2mlir.errors import BadInputError, RefusalError
-from sass2mlir.isa.operation import WORD_BYTES
-from sass2mlir.isa.render import render
 from sass2mlir.kernel.model import Kernel
 from sass2mlir.kernel.numerics import Grant, Numerics
 from sass2mlir.launch.model import Dimensions, Launch
-from sass2mlir.pipeline.launches import Launches
+from sass2mlir.pipeline.findings import Finding, Refusal, places_in
 
 if TYPE_CHECKING:
-    from sass2mlir.binary.sources import Source
     from sass2mlir.ir.replacers import Proposal
     from sass2mlir.launch.sidecar.model import Binding, Condition
     from sass2mlir.passes.fuse.candidate import Link
@@ -30,31 +26,6 @@ class Status(StrEnum):
     REWRITTEN = "rewritten"
     UNCHANGED = "unchanged"
     REFUSED = "refused"
-
-
-class Place(NamedTuple):
-    offset: int
-    text: str
-    source: "Source | None" = None
-
-
-class Note(NamedTuple):
-    text: str
-    places: tuple[Place, ...]
-
-
-class Finding(NamedTuple):
-    """A contract's verdict, with the instructions that it names."""
-
-    contract: str
-    verdict: Verdict
-    places: tuple[Place, ...]
-    warnings: tuple[Note, ...] = ()
-
-
-class Refusal(NamedTuple):
-    reason: str
-    places: tuple[Place, ...] = ()
 
 
 class Proposed(NamedTuple):
@@ -190,7 +161,8 @@ class Rewritten(NamedTuple):
 
     @property
     def has_refusal(self) -> bool:
-        return any(report.has_refusal for report in self.reports) or _has_unread(self.holdings)
+        has_unread = bool(self.holdings and self.holdings.unread)
+        return has_unread or any(report.has_refusal for report in self.reports)
 
     @property
     def blocks(self) -> dict[str, tuple[Dimensions, ...]]:
@@ -201,82 +173,12 @@ class Rewritten(NamedTuple):
         return tuple(dict.fromkeys(binding for report in self.reports for binding in report.bindings))
 
 
-class CheckReport(NamedTuple):
-    name: str
-    findings: tuple[Finding, ...]
-    member: str | None = None
-    launches: Launches | None = None
-
-    @property
-    def outcome(self) -> Outcome:
-        failed = gravest(self.findings)
-        return failed.verdict.outcome if failed else Outcome.PROVED
-
-
-class Checked(NamedTuple):
-    reports: tuple[CheckReport, ...]
-    asked: tuple[str, ...] | None  # the contracts, if the user named them
-    holdings: "Holdings | None" = None
-
-    @property
-    def outcome(self) -> Outcome:
-        outcomes = [report.outcome for report in self.reports]
-        outcomes.append(Outcome.UNKNOWN if _has_unread(self.holdings) else Outcome.PROVED)
-        return min(outcomes, key=GRAVEST_FIRST.index)
-
-    @property
-    def contracts(self) -> tuple[str, ...]:
-        """Those that were run, on one kernel at least."""
-        run = (finding.contract for report in self.reports for finding in report.findings)
-        return self.asked or tuple(dict.fromkeys((*STANDALONE, *run)))
-
-
-def _has_unread(holdings: "Holdings | None") -> bool:
-    return bool(holdings and holdings.unread)
-
-
 def length_of(kernel: Kernel) -> int:
     """Without the padding at the end."""
     count = len(kernel.instructions)
     while count and kernel.instructions[count - 1].operation.opcode == "NOP":
         count -= 1
     return count
-
-
-def places_in(kernel: Kernel, offsets: tuple[int, ...]) -> tuple[Place, ...]:
-    """Metadata may name an offset at which there is no instruction."""
-    words = {
-        offset: kernel.instructions[offset // WORD_BYTES].word
-        for offset in offsets
-        if 0 <= offset < len(kernel.function.text)
-    }
-    return tuple(
-        Place(offset, render(words[offset], offset) if offset in words else "") for offset in offsets
-    )
-
-
-def findings_in(kernel: Kernel, verdicts: Mapping[str, Verdict]) -> tuple[Finding, ...]:
-    def notes(verdict: Verdict) -> tuple[Note, ...]:
-        return tuple(Note(text, places_in(kernel, offsets)) for text, offsets in verdict.warnings)
-
-    return tuple(
-        Finding(name, each, places_in(kernel, each.offsets), notes(each)) for name, each in verdicts.items()
-    )
-
-
-def gravest(findings: "tuple[Finding, ...]") -> Finding | None:
-    """The first violation, or else the first unknown; None if all is proved."""
-    ranked = (
-        f for outcome in (Outcome.VIOLATED, Outcome.UNKNOWN) for f in findings if f.verdict.outcome is outcome
-    )
-    return next(ranked, None)
-
-
-def refusal_by(findings: tuple[Finding, ...]) -> Refusal | None:
-    failed = gravest(findings)
-    return failed and Refusal(
-        f"{failed.contract} is {failed.verdict.outcome}: {failed.verdict.reason}", failed.places
-    )
 
 
 def attempt(

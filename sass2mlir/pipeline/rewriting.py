@@ -28,14 +28,12 @@ if TYPE_CHECKING:
     from sass2mlir.binary.containers.member import Member, Packed
 
 _Mapping: TypeAlias = Callable[[tuple[Launch, ...]], tuple[Launch, ...]]
-_IN_A_CONTAINER = Offer(
-    obstacle="a replacement is launched through a sidecar, which a container has none of: "
+_THROUGH_A_SIDECAR = (
+    "through a sidecar, which a container has none of: "
     "take the cubin out with `sass2mlir list --extract FOLDER`"
 )
-_TIMERS_IN_A_CONTAINER = (
-    "its buffer is passed through a sidecar, which a container has none of: "
-    "take the cubin out with `sass2mlir list --extract FOLDER`"
-)
+_IN_A_CONTAINER = Offer(obstacle=f"a replacement is launched {_THROUGH_A_SIDECAR}")
+_TIMERS_IN_A_CONTAINER = f"its buffer is passed {_THROUGH_A_SIDECAR}"
 
 
 class Work(NamedTuple):

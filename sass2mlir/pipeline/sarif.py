@@ -5,9 +5,10 @@ from pathlib import Path
 from urllib.parse import quote
 
 from sass2mlir.contracts.verdict import Outcome
+from sass2mlir.pipeline.check_results import Checked, CheckReport
 from sass2mlir.pipeline.documents import Document
+from sass2mlir.pipeline.findings import Place
 from sass2mlir.pipeline.names import placed
-from sass2mlir.pipeline.results import Checked, CheckReport, Place
 from sass2mlir.version import version
 
 _LEVELS = {Outcome.VIOLATED: "error", Outcome.UNKNOWN: "warning"}
@@ -45,8 +46,7 @@ def _results(report: CheckReport, binary: Path) -> Iterator[Document]:
     for finding in report.findings:
         contract, verdict = finding.contract, finding.verdict
         if verdict.outcome in _LEVELS:
-            text = f"{contract} is {verdict.outcome}: {verdict.reason}"
-            yield result(contract, _LEVELS[verdict.outcome], text, finding.places)
+            yield result(contract, _LEVELS[verdict.outcome], finding.headline, finding.places)
         yield from (result(contract, "note", *warning) for warning in finding.warnings)
 
 

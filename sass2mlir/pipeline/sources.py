@@ -1,6 +1,7 @@
 """Source lines for the instructions that a report names."""
 
-from sass2mlir.pipeline.results import CheckReport, Place
+from sass2mlir.pipeline.check_results import CheckReport
+from sass2mlir.pipeline.findings import Place
 from sass2mlir.pipeline.selection import Choice, Part
 
 

@@ -5,10 +5,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from sass2mlir.contracts.verdict import Outcome, Scope
+from sass2mlir.pipeline.check_results import Checked, CheckReport
 from sass2mlir.pipeline.documents import not_run
+from sass2mlir.pipeline.findings import Place
 from sass2mlir.pipeline.launches import Launches, Origin
 from sass2mlir.pipeline.names import counted, placed, printable, spell_blocks
-from sass2mlir.pipeline.results import Checked, CheckReport, KernelReport, Place, Status, Timing
+from sass2mlir.pipeline.results import KernelReport, Status, Timing
 from sass2mlir.pipeline.sites import sites_lines
 
 _MOST_QUIET_ROWS = 30  # beyond this many, the kernels with nothing to report are only counted
@@ -25,11 +27,11 @@ def check_table(checked: Checked) -> Iterator[str]:
             if report.member and report.launches:
                 yield from (f"    {line}" for line in origin_lines(report.launches))
             yield from _domains(report)
-        for contract, verdict, places, warnings in report.findings:
-            if verdict.outcome is not Outcome.PROVED:
-                yield from _explanation(f"{contract} is {verdict.outcome}: {verdict.reason}", places)
-            for text, places in warnings:
-                yield from _explanation(f"warning from {contract}: {text}", places)
+        for finding in report.findings:
+            if finding.verdict.outcome is not Outcome.PROVED:
+                yield from _explanation(finding.headline, finding.places)
+            for text, places in finding.warnings:
+                yield from _explanation(f"warning from {finding.contract}: {text}", places)
     yield tally([report.outcome for report in reports])
     yield from checked.holdings.lines() if checked.holdings else ()
     runs = Counter(finding.contract for report in reports for finding in report.findings)
@@ -45,11 +47,9 @@ def check_table(checked: Checked) -> Iterator[str]:
 def _domains(report: CheckReport) -> Iterator[str]:
     """Where the proofs about a launch hold. Those that hold alike share a line."""
     contracts: dict[Scope, list[str]] = {}
-    for contract, verdict, *_ in report.findings:
-        for scope in verdict.scopes:
-            contracts.setdefault(scope, []).append(
-                f"{contract} ({verdict.coverage})" if verdict.coverage else contract
-            )
+    for finding in report.findings:
+        for scope in finding.verdict.scopes:
+            contracts.setdefault(scope, []).append(finding.graded_contract)
     yield from (
         f"    {', '.join(names)}: proved {printable(str(scope))}" for scope, names in contracts.items()
     )
@@ -142,7 +142,8 @@ def tally(states: Sequence[str]) -> str:
 def _evidence(reports: Sequence[KernelReport]) -> Iterator[str]:
     accepted = [step for report in reports for step in report.passes if step.status is Status.REWRITTEN]
     findings = [finding for step in accepted for finding in step.findings]
-    counts = Counter(finding.contract for finding in findings if not finding.verdict.sides)  # one is a test
+    # Of a verdict with sides, one side is only tested.
+    counts = Counter(finding.contract for finding in findings if not finding.verdict.sides)
     if everywhere := [contract for contract, count in counts.items() if count == len(accepted)]:
         yield f"proved for every rewrite: {', '.join(everywhere)}"
     yield from _trusted(rule for finding in findings for rule in finding.verdict.trusted)

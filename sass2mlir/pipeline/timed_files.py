@@ -30,17 +30,9 @@ from sass2mlir.passes.timers.regions import regions_of
 from sass2mlir.passes.timers.spare import spare_in
 from sass2mlir.passes.timers.weaving import Woven, weave
 from sass2mlir.pipeline.files import assemble
+from sass2mlir.pipeline.findings import findings_in, refusal_by
 from sass2mlir.pipeline.names import counted
-from sass2mlir.pipeline.results import (
-    KernelReport,
-    PassReport,
-    Status,
-    Timing,
-    findings_in,
-    length_of,
-    refusal_by,
-    refused,
-)
+from sass2mlir.pipeline.results import KernelReport, PassReport, Status, Timing, length_of, refused
 
 _MOST_BYTES = 1 << 30  # of one launch's readings
 

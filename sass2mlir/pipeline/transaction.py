@@ -30,7 +30,7 @@ from sass2mlir.pipeline.results import (
     refused,
 )
 
-_THINNED = 0.03
+_THINNED = 0.03  # the share of instructions that the passes must remove for the follow-ups to run
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,7 +81,7 @@ def rewrite_kernel(
             accepted, made = apply(step)
             reports += (replace(each, seconds=(time.perf_counter() - began) / len(made)) for each in made)
             if len(tally.offsets) == counted and any(each.status is not Status.UNCHANGED for each in made):
-                tally.allows(None)
+                tally.allows(None)  # the pass has not asked, so all its work counts as one edit
             rejected = next((each.rejected for each in made if each.rejected), None)
             edits = tuple(tally.offsets[counted:])
             snapshots.append(Snapshot(step.name, rejected or accepted.function, bool(rejected), edits))
