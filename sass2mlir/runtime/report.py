@@ -63,6 +63,7 @@ def describe_difference(each: Difference) -> str:
 
 def benchmark_json(result: Benchmark, tolerance: float | None) -> dict[str, object]:
     return {
+        "version": 1,
         "gpu": result.gpu,
         "cold": result.cold,
         "kernels": [timing_json(timing, result.cubins) for timing in result.timings],

@@ -182,6 +182,7 @@ def samples(history):
 def test_bench_interleaves_batches(command, launch_file, driver, a, b):
     status, text = command("bench", a, b, "--launch", launch_file(scaling()), "--rounds", 5, "--json")
     result = json.loads(text)
+    assert result["version"] == 1
     (kernel,) = result["kernels"]
     assert (status, result["outputs"][0]["verdict"], kernel["batch"]) == (0, "identical", 5)
     assert [(each["samples_ms"], each["speedup"]) for each in kernel["timings"]] == [
