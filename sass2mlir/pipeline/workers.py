@@ -2,15 +2,13 @@
 
 import contextlib
 import math
-import multiprocessing
 import os
-import signal
-import threading
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, ProcessPoolExecutor
 from pathlib import Path
 
 from sass2mlir.errors import BadInputError
+from sass2mlir.processes import follow_parent
 from sass2mlir.version import version
 
 _CONNECTING = 10  # seconds
@@ -28,25 +26,13 @@ def usable_cores() -> int:
 
 @contextlib.contextmanager
 def worker_pool(size: int) -> Iterator[Executor]:
-    pool = ProcessPoolExecutor(size, initializer=_follow_parent)
+    pool = ProcessPoolExecutor(size, initializer=follow_parent)
     try:
         yield pool
     except BrokenExecutor:
         raise BadInputError("a worker process died; if memory ran out, try fewer --jobs") from None
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-def _follow_parent() -> None:
-    """Ctrl-C is the parent's to handle, and a parent that is killed cannot tell its workers to stop."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-
-
-def _exit_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
 
 
 @contextlib.contextmanager

@@ -8,6 +8,7 @@ from collections.abc import Hashable
 
 from cuda.bindings import driver as cuda
 
+from sass2mlir.binary.elf import round_up
 from sass2mlir.errors import BadInputError
 from sass2mlir.launch.model import Buffer
 from sass2mlir.launch.sidecar.mapping import workspace_of
@@ -25,7 +26,7 @@ class Workspaces:
             end = 0  # nothing lasts from one binding to the next, so they overlay
             for area in workspace_of(sidecar, number):
                 self.offsets[area] = end
-                end += -(-area.size // ALIGNMENT) * ALIGNMENT
+                end += round_up(area.size, ALIGNMENT)
             self._size = max(self._size, end)
         self._all: list[int] = []
         self._spare: list[int] = []

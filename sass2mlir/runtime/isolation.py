@@ -2,8 +2,6 @@
 
 import multiprocessing
 import os
-import signal
-import threading
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -11,6 +9,7 @@ from multiprocessing.connection import Connection
 from typing import Protocol, TypeVar
 
 from sass2mlir.errors import BadInputError
+from sass2mlir.processes import follow_parent
 from sass2mlir.runtime.driver import Gpu
 
 
@@ -65,8 +64,7 @@ def in_children(work: Callable[[Sequence[_Item]], Iterator[_R]], items: Sequence
 def _serve(
     work: Callable[[Sequence[_Item]], Iterator[_R]], items: Sequence[_Item], sender: Connection
 ) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    follow_parent()
     try:
         for result in work(items):
             sender.send(result)
@@ -76,9 +74,3 @@ def _serve(
         sender.send(error)
     except Exception:
         sender.send(RuntimeError(traceback.format_exc()))
-
-
-def _exit_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)

@@ -30,6 +30,11 @@ def _holds_a_sidecar(path: Path) -> bool:
     return os.path.lexists(path) and not is_launch_file(path)
 
 
+def _require_no_launch_file(path: Path) -> None:
+    if os.path.lexists(path) and is_launch_file(path):
+        raise BadInputError(f"the sidecar would overwrite the launch file {path}")
+
+
 class Publication:
     """Make it before the work, so that what cannot be published fails at once."""
 
@@ -89,8 +94,7 @@ class Publication:
             raise BadInputError(f"no sidecar can lie beside {self._output}, which is not a regular file")
         if not self._inherited and os.path.realpath(self._source) == os.path.realpath(self._output):
             raise BadInputError(f"-o would overwrite {self._source}, which the sidecar needs as its source")
-        if os.path.lexists(self._path) and is_launch_file(self._path):
-            raise BadInputError(f"the sidecar would overwrite the launch file {self._path}")
+        _require_no_launch_file(self._path)
         require_writable(self._path)
 
 
@@ -103,9 +107,8 @@ def copy_published(source: Path, output: Path) -> None:
         )
         if _holds_a_sidecar(path):
             path.unlink()
-    elif os.path.lexists(path) and is_launch_file(path):
-        raise BadInputError(f"the sidecar would overwrite the launch file {path}")
     else:
+        _require_no_launch_file(path)
         require_fresh(sidecar, image, None)
         publish(output, image, sidecar)
 

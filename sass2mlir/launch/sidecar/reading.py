@@ -21,7 +21,7 @@ from sass2mlir.launch.tensor_file import read_tensor
 _T = TypeVar("_T")
 _Areas = dict[str, Area]
 _MAX_SOURCES = 1024
-_Grant = enum.StrEnum("_Grant", ("contract", "ftz", "reassociate"))  # the kernel's Grant is out of reach
+_Grant = enum.StrEnum("_Grant", ("contract", "ftz", "reassociate"))  # as in kernel.numerics, a layer above
 
 
 def read_sidecar(path: str | Path) -> model.Sidecar:

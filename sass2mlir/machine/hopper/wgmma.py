@@ -12,6 +12,7 @@ from sass2mlir.isa.operation import Kind, Operand, Operation
 from sass2mlir.isa.registers import RZ, Register
 from sass2mlir.launch.arrays import Array
 from sass2mlir.machine.errors import FaultError, NoMeaningError
+from sass2mlir.machine.hopper.descriptors import DEPTH_BYTES
 from sass2mlir.machine.hopper.fragments import WARP_ROWS, in_registers, in_shared
 from sass2mlir.machine.instructions.operands import modifiers_of, register_of
 from sass2mlir.machine.memory import WORD
@@ -24,7 +25,6 @@ from sass2mlir.machine.threads import NOBODY, WARP, Threads
 WARPGROUP = 4  # warps
 _STREAM = "wgmma"  # in the backlog, where it also names the counter of groups
 _FP8_KEPT_BITS = 13
-_DEPTH_BYTES = 32  # of a row of A
 
 
 class _Types(NamedTuple):
@@ -53,7 +53,7 @@ def _types(operation: Operation, negated: bool) -> _Types:
     total, factors = F32 if names[0] == "F32" else F16, [ENCODINGS[name] for name in names[1:] or ["F16"]]
     dot = partial(FloatDot, factors[0], factors[-1], total, negated)
     size = (factors[0].format.width + factors[0].padding) // 8
-    if int(operation.modifiers[0].split("x")[2]) * size != _DEPTH_BYTES:
+    if int(operation.modifiers[0].split("x")[2]) * size != DEPTH_BYTES:
         raise NoMeaningError("a wgmma whose depth does not fit its type")
     if total == F16 and {"BF16", "TF32"}.intersection(names):
         raise NoMeaningError("a wgmma whose sum is too narrow for its type")

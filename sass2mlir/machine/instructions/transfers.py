@@ -37,11 +37,8 @@ def size_of(operation: Operation) -> tuple[int, bool]:
 
 def _load(site: Site) -> Handler:
     operation = site.operation
-    kind, space, position = (
-        _kind(operation),
-        _SPACES[operation.opcode[2:]],
-        is_predicate(operation.operands[0]),
-    )
+    kind, space = _kind(operation), _SPACES[operation.opcode[2:]]
+    position = int(is_predicate(operation.operands[0]))  # of the target
     target, address = register_of(operation.operands[position]), address_reader(operation, position + 1)
     size, signed = _SIZES[kind], kind.startswith("S")
 

@@ -68,9 +68,7 @@ def _leaf(node: Expr) -> tuple[Callable[..., Array], list[int]] | None:
             slot = _READS if node.primitive is Primitive.READ else _OLDS
             return (lambda held: held[detail].astype(kind)) if node.width == 1 else itemgetter(detail), [slot]
         case Primitive.CONSTANT:
-            return lambda outside, addresses: outside.constant(detail, addresses, size).astype(kind), [
-                _ENVIRONMENT
-            ]
+            return lambda outside, at: outside.constant(detail, at, size).astype(kind), [_ENVIRONMENT]
         case Primitive.SPECIAL:
             return lambda outside: outside.special(detail).astype(kind), [_ENVIRONMENT]
     return None

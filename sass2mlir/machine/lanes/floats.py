@@ -51,9 +51,8 @@ def flushed_fused(a: Array, b: Array, c: Array, format: Format, rounding: Roundi
 
 def _narrow_and_flush(value: Array, format: Format, rounding: Rounding) -> Array:
     bits = narrow(value, format, rounding)
-    if (
-        np.count_nonzero(bits & format.infinity - (1 << format.fraction)) == bits.size
-    ):  # none is near the limit
+    # Most often none is near the limit.
+    if np.count_nonzero(bits & format.infinity - (1 << format.fraction)) == bits.size:
         return bits
     is_tiny = narrow(2 * value, format, rounding) & format.nan < 2 << format.fraction
     return np.where(is_tiny, bits & format.sign, bits)
