@@ -8,6 +8,7 @@ import pytest
 
 import sass2mlir as api
 from sass2mlir.authoring.plugins import installed_digest, passes_in
+from tools.corpus import cubins
 from tools.toolchain import KERNELS, ROOT, compile_cubin
 
 SHIFTS = ROOT / "examples/shifts.py"
@@ -134,6 +135,15 @@ def test_an_example_is_short_and_typed_on_the_public_names_alone(name):
     lines = (ROOT / f"examples/{name}.py").read_text().splitlines()
     assert len(lines) < 50 and not any("._" in line for line in lines)
     assert [line.split()[1] for line in lines if "import " in line] == ["sass2mlir"]
+
+
+def test_each_example_rewrites_vendor_kernels_with_no_refusal():
+    steps = passes_in(ROOT / f"examples/{name}.py" for name in ("cache_hints", "shifts", "yields"))
+    small = [each for each in cubins("nvjpeg") if each.stat().st_size < 100_000]
+    kernels = [kernel for each in small for kernel in api.rewrite(each, passes=steps).report["kernels"]]
+    outcomes = {(step["pass"], step["status"]) for kernel in kernels for step in kernel["passes"]}
+    assert {name for name, status in outcomes if status == "rewritten"} == {step.name for step in steps}
+    assert "refused" not in {status for _, status in outcomes}
 
 
 def test_defining_a_pass_does_not_load_mlir():
