@@ -1,21 +1,22 @@
 """Truths that go to z3. Where it gives up, nothing is ruled out and there is no example."""
 
 import copy
+from collections import deque
 from collections.abc import Callable
 from typing import Any, TypeAlias
-from weakref import WeakSet
 
 import z3
 
 from sass2mlir.isa.meaning.formula import FALSE, TRUE, Expr, Primitive
 from sass2mlir.machine.smt import Translation, Vector
-from sass2mlir.traffic.symbols import all_of, products
+from sass2mlir.traffic.symbols import all_of, conjuncts, products
 
 Example: TypeAlias = Callable[[Expr], int]  # each value, for one choice of the symbols
 
 _RESOURCE_LIMITS = (700_000, 15_000_000)  # z3's own count of work, so that machines agree
 _PATIENCE = 2  # after giving up so often on one kernel, it tries only briefly
-_RULED_OUT: WeakSet[Expr] = WeakSet()  # a checker asks much that its pass has asked
+# Truths that cannot all hold. A pass asks again as it assumes more, and a checker asks what its pass has.
+_RULED_OUT: deque[frozenset[Expr]] = deque(maxlen=1 << 11)
 
 
 class _Linear(Translation):
@@ -78,17 +79,19 @@ class Prover:
 
     def _answer(self, question: Expr) -> Any:
         question &= self.facts
-        if question is FALSE or question in _RULED_OUT:
+        truths = conjuncts(question)
+        if question is FALSE or any(map(truths.issuperset, _RULED_OUT.copy())):
             return z3.unsat
         if question not in self._answers:
             self._answers[question] = self._ask(question)
-            _RULED_OUT.update([question] if self._answers[question] is z3.unsat else [])
+            _RULED_OUT.extendleft([truths] if self._answers[question] is z3.unsat else [])
         return self._answers[question]
 
     def _ask(self, question: Expr) -> Any:
         has_patience = sum(each is z3.unknown for each in self._answers.values()) < _PATIENCE
+        loosely = z3.unknown if products(question) else z3.sat
         for limit in _RESOURCE_LIMITS if has_patience else _RESOURCE_LIMITS[:1]:
-            if products(question) and self._solve(self._opaque(question), limit) is z3.unsat:
+            if loosely is z3.unknown and (loosely := self._solve(self._opaque(question), limit)) is z3.unsat:
                 return z3.unsat
             if (answer := self._solve(self._vector(question), limit)) is not z3.unknown:
                 return answer

@@ -128,6 +128,16 @@ def all_of(*truths: Expr) -> Expr:
     return result
 
 
+def conjuncts(truth: Expr) -> frozenset[Expr]:
+    """It holds just if all of these do."""
+    found, pending = set(), [truth]
+    while pending:
+        if (part := pending.pop()) not in found:
+            found.add(part)
+            pending += part.arguments if part.primitive is Primitive.AND else ()
+    return frozenset(part for part in found if part.primitive is not Primitive.AND)
+
+
 def any_of(*truths: Expr) -> Expr:
     result = FALSE
     for truth in truths:
