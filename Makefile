@@ -1,13 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Neighbouring tests share cached work. With stealing, they stay on one worker, and all workers end together.
+PYTEST := $(BIN)/python -m pytest -n auto --dist worksteal -q
 
-.PHONY: demo test test-gpu lint setup
+.PHONY: demo test test-all test-gpu lint setup
 
 demo: setup
 	$(BIN)/python -m tools.demo
 
 test: setup
-	$(BIN)/python -m pytest -n auto -q
+	$(PYTEST) -m 'not slow'
+
+test-all: setup
+	$(PYTEST)
 
 test-gpu: setup
 	$(BIN)/python -m tools.suite test

@@ -59,7 +59,7 @@ def test_the_program_is_what_the_kernel_computes(macros, batch, inputs, tmp_path
 
 
 def test_a_column_major_output_exchanges_the_factors():
-    launch, program = gemm_launch(), recovered("COLUMN_MAJOR", "BIAS").program
+    launch, program = gemm_launch(k=48), recovered("COLUMN_MAJOR", "BIAS", k=48).program
     assert (program.a.view.pointer, program.a.lines, program.inputs[0].rows) == (Place(1), 40, 40)
     assert computes(
         program, launch, emulate(read_cubin(gemm_cubin("COLUMN_MAJOR", "BIAS")), [launch]).buffers
@@ -67,22 +67,22 @@ def test_a_column_major_output_exchanges_the_factors():
 
 
 @pytest.mark.parametrize(
-    ("macro", "reason"),
+    ("macro", "depth", "reason"),
     [
-        ("SKIP=2048", "not over consecutive positions"),  # deep in the trips that induction skips
-        ("ODD_TILE=1", "not all of one length|not whole matrices"),
-        ("CROSSED", "different positions along K"),
-        ("UPPER", "not whole matrices"),
-        ("SHUFFLED_BIAS", "backwards"),
+        ("SKIP=2048", 4096, "not over consecutive positions"),  # deep in the trips that induction skips
+        ("ODD_TILE=1", 4096, "not all of one length|not whole matrices"),
+        ("CROSSED", 512, "different positions along K"),
+        ("UPPER", 4096, "not whole matrices"),
+        ("SHUFFLED_BIAS", 4096, "backwards"),
     ],
 )
-def test_what_no_program_says_is_refused(macro, reason):
+def test_what_no_program_says_is_refused(macro, depth, reason):
     with pytest.raises(RefusalError, match=reason):
-        recovered(macro, m=16, n=64, k=4096)
+        recovered(macro, m=16, n=64, k=depth)
 
 
 def test_an_output_over_a_factor_is_refused():
-    launch = gemm_launch()
+    launch = gemm_launch(k=48)
     over_a = replace(launch.arguments[2], pointers=(Pointer(0, launch.buffers[0]),))
     with pytest.raises(RefusalError, match="overlap"):
         recover(
@@ -97,7 +97,7 @@ def test_the_steps_do_not_grow_with_the_sizes():
 
 
 def test_each_instruction_is_a_witness_or_has_no_effect():
-    kernel, found = gemm_kernel("BIAS"), recovered("BIAS")
+    kernel, found = gemm_kernel("BIAS"), recovered("BIAS", k=80)
     serving = set(itertools.chain(*found.witnesses.values()))
     assert sorted([*serving, *found.inert, *found.unreached]) == list(range(0, len(kernel.function.text), 16))
     typical = {"a": "LDGSTS", "b": "LDGSTS", "inputs": "LDG", "product": "HMMA", "output": "FFMA"}
@@ -107,9 +107,10 @@ def test_each_instruction_is_a_witness_or_has_no_effect():
         }
 
 
-def test_a_mutant_is_refused_or_followed(tmp_path):
+@pytest.mark.parametrize("count", [10, pytest.param(24, marks=pytest.mark.slow)])
+def test_a_mutant_is_refused_or_followed(count, tmp_path):
     """A seeded part of `python -m tools.gemm mutants`."""
     launches = launch_file(tmp_path, gemm_launch(m=16, n=32, k=96))
-    found = list(itertools.islice(results(gemm_cubin("BIAS"), launches, seed=0), 24))
+    found = list(itertools.islice(results(gemm_cubin("BIAS"), launches, seed=0), count))
     assert not [each for each in found if each.fate is Fate.WRONG or "internal error" in each.text]
-    assert sum(each.is_visible for each in found) >= 12
+    assert sum(each.is_visible for each in found) >= count / 2

@@ -44,22 +44,21 @@ def test_the_program_is_what_the_kernel_computes(macros, shape, diagonal):
 
 
 @pytest.mark.parametrize(
-    ("macros", "reason"),
+    ("macros", "keys", "reason"),
     [
-        (("ALIBI",), "made in different ways"),
-        (("WINDOW=40", "CAUSAL"), "not consecutive rows"),
-        (("HOLE=777",), "not consecutive rows"),  # deep in the trips that induction skips
-        (("LAZY_TRIP=40",), "relative to different maxima"),
-        (("ODD_HEAD=1",), "made in different ways|same rows"),
-        (("NO_WAIT",), "shared memory"),
-        (("NO_BARRIER", "WARPS=2"), "shared memory"),
+        (("ALIBI",), 256, "made in different ways"),
+        (("WINDOW=40", "CAUSAL"), 64, "not consecutive rows"),
+        (("HOLE=777",), 1024, "not consecutive rows"),  # deep in the trips that induction skips
+        (("LAZY_TRIP=40",), 1024, "relative to different maxima"),
+        (("ODD_HEAD=1",), 1024, "made in different ways|same rows"),
+        (("NO_WAIT",), 1024, "shared memory"),
+        (("NO_BARRIER", "WARPS=2"), 1024, "shared memory"),
     ],
     ids=lambda each: each[0] if isinstance(each, tuple) else "",
 )
-def test_what_no_program_says_is_refused(macros, reason):
-    shape = {"queries": 96} if "CAUSAL" in macros else {"queries": 16, "keys": 1024}
+def test_what_no_program_says_is_refused(macros, keys, reason):
     with pytest.raises(RefusalError, match=reason):
-        recovered(*macros, batch=1, **shape)
+        recovered(*macros, batch=1, queries=keys if "CAUSAL" in macros else 16, keys=keys)
 
 
 def test_the_steps_do_not_grow_with_the_length():
