@@ -1,6 +1,8 @@
 """From an instruction's fields to its bits."""
 
 import functools
+from collections import Counter
+from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
 
 from sass2mlir.isa.forms import GUARD_FIELD, Choice, Form, Mark, OperandLayout, forms
@@ -43,10 +45,34 @@ def _select(opcode: str, modifiers: tuple[str, ...], shape: Shape, marks: tuple[
         bits = _choose(form.choices, modifiers, frozenset(marks))
         if bits is not None:
             return _Selection(form, form.blank | bits)
-    wanted = [f".{modifier}" for modifier in modifiers] + [
-        f"'{mark}' on operand {at + 1}" for at, mark in marks
-    ]
-    raise EncodingError(f"{opcode} with these operands cannot have {', '.join(wanted) or 'no modifier'}")
+    raise EncodingError(f"{opcode} with these operands {_objection(shaped, modifiers, marks)}")
+
+
+def _objection(shaped: list[Form], modifiers: tuple[str, ...], marks: tuple[Mark, ...]) -> str:
+    orders = sorted({order for form in shaped for order in written_orders(form, modifiers)})
+    if orders and modifiers not in orders:
+        return f"has these modifiers in another order: {' or '.join('.' + '.'.join(each) for each in orders)}"
+    if not modifiers and not orders:
+        return "needs a modifier"
+    wanted = [f".{modifier}" for modifier in modifiers]
+    wanted += (f"'{mark}' on operand {at + 1}" for at, mark in marks)
+    return f"cannot have {', '.join(wanted)}" if wanted else "needs a mark on an operand"
+
+
+@functools.cache
+def written_orders(form: Form, modifiers: tuple[str, ...]) -> frozenset[tuple[str, ...]]:
+    """The orders in which the form can have just these modifiers."""
+    return frozenset(_orders(form.choices, Counter(modifiers)))
+
+
+def _orders(choices: tuple[Choice, ...], left: Counter[str]) -> Iterator[tuple[str, ...]]:
+    if not choices:
+        if not left:
+            yield ()
+        return
+    for own in {option.modifiers for option in choices[0].options.values()}:
+        if Counter(own) <= left:
+            yield from (own + rest for rest in _orders(choices[1:], left - Counter(own)))
 
 
 def _choose(choices: tuple[Choice, ...], modifiers: tuple[str, ...], marks: frozenset[Mark]) -> int | None:

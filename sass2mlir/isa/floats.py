@@ -34,9 +34,9 @@ def float_bits(kind: Kind, value: float) -> int:
     try:
         bits = int.from_bytes(struct.pack(f"<{code}", value), "little")
     except OverflowError:
-        raise EncodingError(f"{value} is too large for an {kind.value} immediate") from None
+        raise EncodingError(f"{value} is too large for an immediate in {kind.value}") from None
     if bits & ((1 << dropped) - 1):
-        raise EncodingError(f"{value} has more digits than an {kind.value} immediate holds")
+        raise EncodingError(f"{value} has more digits than an immediate in {kind.value} holds")
     return bits >> dropped
 
 

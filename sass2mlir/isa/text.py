@@ -7,7 +7,7 @@ import re
 from typing import TypeAlias
 
 from sass2mlir.isa.codec import build, decode
-from sass2mlir.isa.encoder import shape_of
+from sass2mlir.isa.encoder import shape_of, written_orders
 from sass2mlir.isa.floats import FLOAT_KINDS, parse_float
 from sass2mlir.isa.forms import Form, OperandLayout, forms
 from sass2mlir.isa.operation import ALWAYS, EncodingError, Kind, Operand, Operation
@@ -82,7 +82,7 @@ def parse(text: str) -> Operation:
     if not isinstance(guard, Operand) or guard.kind is not Kind.REGISTER:
         raise EncodingError(f"'{match[1]}' is no guard")
     given = [parse_operand(operand) for operand in split_operands(match[3])]
-    error = None
+    refusals = []
     for form, hidden in _readings(opcode, tuple(map(_outline, given))):
         try:
             rest = iter(given)
@@ -92,11 +92,19 @@ def parse(text: str) -> Operation:
             ]
             return build(opcode, modifiers, operands, guard, int(match[4] or "0", 16))
         except EncodingError as refusal:
-            error = error or refusal
+            refusals.append((form, refusal))
+    if refusals:
+        raise min(refusals, key=lambda each: _strangeness(each[0], modifiers))[1]
     known = opcode in forms().opcodes
-    raise error or EncodingError(
+    raise EncodingError(
         f"{opcode} has no form with these operands" if known else f"there is no opcode '{opcode}'"
     )
+
+
+def _strangeness(form: Form, modifiers: tuple[str, ...]) -> tuple[bool, bool]:
+    """The form that was meant has the modifiers, if only in another order. Its refusal names the fault."""
+    orders = written_orders(form, modifiers)
+    return modifiers not in orders, not orders
 
 
 def _outline(given: Operand | FloatLiteral) -> _Outline:
