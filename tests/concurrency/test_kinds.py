@@ -38,3 +38,12 @@ def test_what_depends_on_timing_is_unknown(sass2mlir):
     )
     assert found["races"]["verdict"] == "unknown"
     assert "decides more than how long threads wait" in found["races"]["reason"]
+
+
+def test_a_search_that_stops_at_one_contract_s_fault_proves_no_other(sass2mlir):
+    """So few threads also leave a part of the tile unwritten, which is found on the first path."""
+    options = "--kernel", "stores_exit_bad_races", "--block", 32, "--contracts", EXECUTING
+    assert violated(findings(sass2mlir, compile_cubin(KERNELS / "protocols.cu"), *options)) >= {
+        "races",
+        "footprint",
+    }

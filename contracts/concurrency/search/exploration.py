@@ -64,7 +64,7 @@ class Exploration:
         self._clusters = Clusters(setting, terms, context.inputs.places) if is_listed else None
         self._too_long: TooLongError | None = None
         try:
-            while self._starts and not self._is_over:
+            while self._starts:
                 self._explore(self._starts.popleft())
         except GiveUpError as error:
             self.log.doubt(error.remark)
@@ -88,7 +88,9 @@ class Exploration:
 
     def _explore(self, start: _Start) -> None:
         model = self._inquiry.solver.example(start.facts) if start.legs else Model(self._terms)
-        while model and not self._is_over:
+        while model:
+            if self._is_over:  # the paths that are left may break any other contract
+                raise GiveUpError("the search ended at its first findings")
             # With a violation in hand, or nothing left to prove, more paths are worth less.
             is_decided = len(self.log.doubts) == len(Contract) or self.log.violations
             share = _LESSER_SHARE if is_decided else 1
