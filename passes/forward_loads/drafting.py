@@ -39,8 +39,8 @@ def draft_of(kernel: Kernel, trace: Trace, reuses: Sequence[Reuse], drops: Seque
     gone, listing = {*(reuse.load for reuse in reuses), *(drop.store for drop in drops)}, Listing()
     for index, operation in enumerate(trace.operations):
         group = Group(None if index in gone else operation, tuple(before[index]), tuple(after[index]))
-        listing.copy(kernel, index, group, None)
-    return Draft(listing.lines(), listing.starts(kernel, None), reuses=tuple(reuses), drops=tuple(drops))
+        listing.copy(kernel, index, group)
+    return Draft(listing.lines(), listing.starts(kernel), reuses=tuple(reuses), drops=tuple(drops))
 
 
 def _taking(load: Operation, reuse: Reuse, slots: "_Slots") -> Iterator[Operation]:

@@ -55,28 +55,20 @@ class Search:
         """From the latest access that has those bytes. What spoils that one would spoil the earlier ones."""
         for giver in self._givers:
             if (place := self._facts.supplies(giver, load, range(start, start + size))) is not None:
+                if place % min(size, WORD):
+                    return None
                 part = Part(giver, place, size)
-                is_aligned = place % min(size, WORD) == 0
-                return (
-                    part
-                    if is_aligned and self._is_clear(load, self._facts.until_reused(load, part, start))
-                    else None
-                )
+                return part if self._is_clear(load, self._facts.until_reused(load, part, start)) else None
         return None
 
     def _drop(self, store: int, gone: set[int]) -> Drop | None:
         later = next((each for each in self._stores if self._facts.covers(store, each)), None)
-        if later is not None:
-            return (
-                Drop(store, later)
-                if self._is_clear(store, self._facts.until_dropped(store, later, gone))
-                else None
-            )
-        if self._facts.may_go_unread(store) and not self._obstacle(
-            self._facts.until_dropped(store, None, gone)
-        ):
-            return Drop(store, None)
-        return None
+        if later is None and not self._facts.may_go_unread(store):
+            return None
+        stretch = self._facts.until_dropped(store, later, gone)
+        # That a store is read is worth a word in the report only if a later one writes over it.
+        is_clear = not self._obstacle(stretch) if later is None else self._is_clear(store, stretch)
+        return Drop(store, later) if is_clear else None
 
     def _is_clear(self, index: int, stretch: Stretch) -> bool:
         if obstacle := self._obstacle(stretch):

@@ -18,7 +18,7 @@ from sass2mlir.passes.carrying import Carriers, instruction, packed, unpacked, w
 from sass2mlir.passes.full_tile.entry import EntryTest
 from sass2mlir.passes.full_tile.masks import Route
 from sass2mlir.passes.full_tile.widening import Widening
-from sass2mlir.traffic.accesses import address_position, data_position, data_registers, hints_of
+from sass2mlir.traffic.accesses import address_position, data_position, data_registers, unsized_modifiers
 from sass2mlir.traffic.prover import Prover
 from sass2mlir.traffic.setting import Setting
 from sass2mlir.traffic.symbols import all_of, is_followed
@@ -122,10 +122,8 @@ class _FastPath:
         trace, starts, width = self._trace, {}, 0
         for index in merge.members:
             starts[index], width = width, width + trace.accesses[index].size
-        order, is_store = (
-            sorted(merge.members, key=trace.graph.rank.__getitem__),
-            trace.accesses[index].writes,
-        )
+        order = sorted(merge.members, key=trace.graph.rank.__getitem__)
+        is_store = trace.accesses[merge.members[-1]].writes
         first, groups, begun = carriers.take(-(-width // 4)), {}, set[int]()
         for index in order:
             operation, moves = trace.operations[index], []
@@ -148,12 +146,13 @@ class _FastPath:
 
 def _widened(operation: Operation, start: int, width: int, first: Register) -> Operation:
     """The access of all the bytes, of which this one's begin at `start`."""
-    operands, hints, position = list(operation.operands), hints_of(operation), address_position(operation)
+    operands, position = list(operation.operands), address_position(operation)
     operands[position] = operands[position]._replace(value=operands[position].value - start)
     operands[data_position(operation)] = register(first)
-    for place in range(len(hints) + 1):  # a plain word has no modifier to show where a size goes
+    others = unsized_modifiers(operation)
+    for place in range(len(others) + 1):  # a plain word has no modifier to show where a size goes
         try:
-            return codec.build(operation.opcode, (*hints[:place], *_SIZES[width], *hints[place:]), operands)
+            return codec.build(operation.opcode, (*others[:place], *_SIZES[width], *others[place:]), operands)
         except EncodingError:
             continue
     raise RefusalError(f"no {operation.opcode} of {width} bytes can be encoded with these modifiers")

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from sass2mlir.isa.meaning.formula import TRUE, Expr, number
-from sass2mlir.isa.operation import Kind, Operation
+from sass2mlir.isa.operation import Kind, Operation, opposite
 from sass2mlir.isa.registers import RZ, File, Register, registers_in
 from sass2mlir.machine.threads import WARP
 from sass2mlir.passes.carrying import Carriers, instruction, move
@@ -88,8 +88,7 @@ class EntryTest:
 
     def bounds(self, mask: Mask) -> Iterator[Check]:
         """The mask at each corner, and then that what it compares has not wrapped round."""
-        failing = mask.guard._replace(marks=() if mask.guard.marks else ("!",))
-        objection = instruction("MOV {}, 0x1", self.objections, guard=failing)
+        objection = instruction("MOV {}, 0x1", self.objections, guard=opposite(mask.guard))
         for corner in (LAST, FIRST):
             truth = ~truth_of(objection, self._state(corner)[mask.at].__getitem__)
             yield Check(truth, (Probe(corner, mask.at, (objection,)),))

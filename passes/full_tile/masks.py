@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sass2mlir.binary.function import PARAMETERS
 from sass2mlir.graphs import reach
 from sass2mlir.isa.meaning.formula import Expr
-from sass2mlir.isa.operation import Operand
+from sass2mlir.isa.operation import Operand, opposite
 from sass2mlir.isa.registers import PT, UPT
 from sass2mlir.machine.instructions.operands import is_predicate
 from sass2mlir.machine.memory import Space
@@ -45,8 +45,8 @@ class Route:
         if best is not None and operation.opcode in ("BRA", "EXIT") and _has_only_a_guard(operation.operands):
             others = set().union(*(found for way, found in ways.items() if way != best))
             if ways[best] > others and not graph.is_in_loop(last):
-                is_taken, guard = best != block + 1, operation.guard
-                guard = guard if is_taken else guard._replace(marks=() if guard.marks else ("!",))
+                is_taken = best != block + 1
+                guard = operation.guard if is_taken else opposite(operation.guard)
                 self.masks.append(Mask(last, guard, self._trace.leaving(last).equals(is_taken)))
         return best
 

@@ -14,7 +14,7 @@ from sass2mlir.machine.instructions.operands import address_terms
 from sass2mlir.machine.memory import Space
 from sass2mlir.passes.carrying import Carriers, instruction
 from sass2mlir.passes.full_tile.entry import FIRST, LAST, STEPS, Check, Corner, EntryTest, Probe
-from sass2mlir.traffic.accesses import Access, address_position, data_registers, hints_of
+from sass2mlir.traffic.accesses import Access, address_position, data_registers, unsized_modifiers
 from sass2mlir.traffic.interference import Interference
 from sass2mlir.traffic.symbols import all_of, any_of, constant, constant_offset, leaves
 from sass2mlir.traffic.trace import Trace
@@ -38,7 +38,7 @@ class Widening:
         self._facts = Interference(trace, test.truth)
         self._runs: dict[int, _Run] = {}  # by access
         for access in filter(self._is_eligible, trace.accesses.values()):
-            self._file(access)
+            self._add_to_a_run(access)
         test.usual &= all_of(*(_has_aligned_pointers(trace.accesses[index].address) for index in self._runs))
         bounds, runs = list(test.checks), dict.fromkeys(self._runs.values())
         self.merges = [merge for run in runs for merge in self._aligned_merges(run, widths)]
@@ -60,7 +60,7 @@ class Widening:
         is_used = is_plain and (access.writes or RZ not in data_registers(operation))
         return is_used and self._test.has(access.at) and self._facts.always_runs(access.at)
 
-    def _file(self, access: Access) -> None:
+    def _add_to_a_run(self, access: Access) -> None:
         for run in dict.fromkeys(self._runs.values()):
             first = run.members[0]
             if self._kind(first) == self._kind(access):
@@ -72,7 +72,11 @@ class Widening:
         run.members[distance], self._runs[access.at] = access, run
 
     def _kind(self, access: Access) -> object:
-        return access.writes, hints_of(self._trace.operations[access.at]), self._trace.policy(access.at)
+        return (
+            access.writes,
+            unsized_modifiers(self._trace.operations[access.at]),
+            self._trace.policy(access.at),
+        )
 
     def _aligned_merges(self, run: _Run, widths: Sequence[int]) -> Iterator[Merge]:
         taken = min(run.members)
@@ -121,9 +125,8 @@ class Widening:
     def _low_word(self, access: Access, corner: Corner, added: int, target: Register) -> tuple[Expr, Probe]:
         base, offset = self._base(access)
         operation = instruction(f"IADD3 {{}}, {{}}, {offset + added:#x}, RZ", target, base)
-        return self._test.value(corner, access.at, base) + offset + added, Probe(
-            corner, access.at, (operation,)
-        )
+        value = self._test.value(corner, access.at, base) + offset + added
+        return value, Probe(corner, access.at, (operation,))
 
     def _aligned(self, access: Access, corner: Corner, low_bits: int) -> Check:
         test, (base, offset) = self._test, self._base(access)

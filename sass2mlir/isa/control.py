@@ -22,7 +22,8 @@ class Control(NamedTuple):
 
     def bits(self) -> int:
         """The control code in its place in a word."""
-        write, read = (_NO_SCOREBOARD if board is None else board for board in self[2:4])
+        write = _NO_SCOREBOARD if self.write_scoreboard is None else self.write_scoreboard
+        read = _NO_SCOREBOARD if self.read_scoreboard is None else self.read_scoreboard
         fields = self.stall | (not self.yields) << 4 | write << 5 | read << 8 | self.wait << 11
         return (fields | self.reuse << 17) << 105 | self.monitor << CONTROL_SHIFT
 

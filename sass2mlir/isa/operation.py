@@ -52,6 +52,10 @@ def register(which: Register, *marks: str) -> Operand:
     return Operand(Kind.REGISTER, (which,), marks=sorted_marks(marks))
 
 
+def opposite(predicate: Operand) -> Operand:
+    return predicate._replace(marks=() if predicate.marks else ("!",))
+
+
 ALWAYS = register(PT)
 GUARD, IMPLICIT = -1, -2
 

@@ -40,6 +40,11 @@ NAME_OF: tuple[str, ...] = tuple(
 REGISTER_NAMED: dict[str, Register] = {name: register for register, name in enumerate(NAME_OF)}
 
 
+def bits_in(file: File) -> int:
+    """Of one register."""
+    return 1 if file in (File.P, File.UP) else 32
+
+
 def mask_of(registers: Iterable[Register]) -> int:
     mask = 0
     for register in registers:

@@ -54,6 +54,11 @@ def traits_of(operation: Operation) -> Trait:
     return _BY_VARIANT[operation.variant]
 
 
+def is_ordered(operation: Operation) -> bool:
+    """Whether its modifiers make it more than a weak access."""
+    return not _ORDERED_ACCESS.isdisjoint(operation.modifiers)
+
+
 def may_write_first(operation: Operation) -> bool:
     """Whether a part of its result may be written before all of its operands are read."""
     return operation.opcode not in _READS_FIRST and any(access.width > 1 for access in operation.effects.defs)
@@ -71,11 +76,7 @@ def _traits(operation: Operation) -> Trait:
     if not operation.known:
         return _ANYTHING | Trait.JUMPS
     traits = _TRAITS.get(operation.opcode, _ANYTHING)
-    if (
-        operation.spare
-        or _ORDERED_ACCESS.intersection(operation.modifiers)
-        or _reads_changing_state(operation)
-    ):
+    if operation.spare or is_ordered(operation) or _reads_changing_state(operation):
         traits |= Trait.VOLATILE
     return traits
 

@@ -87,13 +87,11 @@ class Listing:
     ) -> None:
         self._lines.append((Line(operation, control or Control(), source, False, None), target))
 
-    def copy(
-        self, kernel: Kernel, index: int, group: Group, version: Hashable, target: Hashable = None
-    ) -> None:
-        """Its label is `(version, index)`. By default it names what its source does, in this version."""
+    def copy(self, kernel: Kernel, index: int, group: Group, version: Hashable = None) -> None:
+        """Its label is `(version, index)`. It names what its source does, in the same version."""
         self.label((version, index))
-        if target is None and (named := kernel.analysis(references).targets.get(index)) is not None:
-            target = version, named
+        named = kernel.analysis(references).targets.get(index)
+        target = None if named is None else (version, named)
         control = kernel.instructions[index].control
         for operation in group.before:
             # A new access is waited for at once, so the back end keeps it ahead of whatever may order it.
@@ -114,7 +112,7 @@ class Listing:
             line._replace(target=None if to is None else self.labels[to]) for line, to in self._lines
         )
 
-    def starts(self, kernel: Kernel, version: Hashable) -> dict[int, int]:
+    def starts(self, kernel: Kernel, version: Hashable = None) -> dict[int, int]:
         return {index: self.labels[version, index] for index in range(len(kernel.instructions))}
 
 

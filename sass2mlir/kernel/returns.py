@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from sass2mlir.isa.operation import IMPLICIT, WORD_BYTES, Operand, Operation
+from sass2mlir.isa.operation import IMPLICIT, WORD_BYTES, Operand, Operation, opposite
 from sass2mlir.isa.registers import mask_of
 from sass2mlir.kernel.moves import moved_integer, stack_step
 from sass2mlir.kernel.outline import Outline
@@ -124,7 +124,7 @@ def _after(operation: Operation, holder: _Holder) -> Iterator[_Holder]:
             yield _Holder(at, place - step, false)
         return
     if overwrites(operation, place):
-        if not operation.guarded or _opposite(operation.guard) in false:
+        if not operation.guarded or opposite(operation.guard) in false:
             return
         false |= {operation.guard}
     written = operation.effects.write_mask
@@ -145,7 +145,3 @@ def _leaving(tracer: Tracer, block: int, holder: _Holder) -> Iterator[_Holder]:
         successors = successors[len(outline.jumps[block]) :]
     for successor in successors:
         yield holder._replace(at=outline.spans[successor][0])
-
-
-def _opposite(guard: Operand) -> Operand:
-    return guard._replace(marks=() if guard.marks else ("!",))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sass2mlir.isa.meaning.formula import Expr, join, number
 from sass2mlir.isa.operation import Kind, Operation
 from sass2mlir.isa.registers import FILE_OF, RZ, File, Register
-from sass2mlir.isa.traits import Trait, traits_of
+from sass2mlir.isa.traits import Trait, is_ordered, traits_of
 from sass2mlir.kernel.moves import is_zero
 from sass2mlir.machine.instructions.operands import address_terms, is_predicate, is_true
 from sass2mlir.machine.instructions.transfers import size_of
@@ -18,7 +18,6 @@ _MOVES = {"LDG": Space.GLOBAL, "STG": Space.GLOBAL, "LDS": Space.SHARED, "STS": 
 _ATOMICS = {"ATOMG": Space.GLOBAL, "REDG": Space.GLOBAL, "ATOMS": Space.SHARED}
 _PRIVATE = frozenset(("BREAK", "BSSY", "BSYNC", "LDL", "STL", "YIELD"))
 _WARP_WIDE = frozenset(("ENDCOLLECTIVE", "NOP", "WARPSYNC"))  # a NOP is all that is left of some __syncwarp
-_ORDERED = frozenset(("MMIO", "STRONG"))
 
 
 class Role(Enum):
@@ -64,18 +63,13 @@ def access_of(index: int, operation: Operation, read: Callable[[Register], Expr]
         )
     address += operation.operands[position].value
     predicate = truth_of(operation, read)
-    address = Substitution.given(path & predicate)(address)
+    guard = path & predicate
+    address = Substitution.given(guard)(address)
     if operation.opcode in _ATOMICS:
         data = [use.width for use in operation.effects.uses if use.operand > position]
-        return Access(
-            index, space, WORD * max(data, default=1), True, True, False, address, predicate, path & predicate
-        )
-    size, reads, is_weak = (
-        size_of(operation)[0],
-        operation.opcode[0] == "L",
-        _ORDERED.isdisjoint(operation.modifiers),
-    )
-    return Access(index, space, size, reads, not reads, is_weak, address, predicate, path & predicate)
+        return Access(index, space, WORD * max(data, default=1), True, True, False, address, predicate, guard)
+    size, reads = size_of(operation)[0], operation.opcode[0] == "L"
+    return Access(index, space, size, reads, not reads, not is_ordered(operation), address, predicate, guard)
 
 
 def address_position(operation: Operation) -> int:
@@ -93,8 +87,8 @@ def data_registers(operation: Operation) -> list[Register]:
     return [RZ if first == RZ else first + word for word in range(-(-size_of(operation)[0] // WORD))]
 
 
-def hints_of(operation: Operation) -> tuple[str, ...]:
-    """The modifiers of a load or a store, but for its size."""
+def unsized_modifiers(operation: Operation) -> tuple[str, ...]:
+    """Those of a load or a store, but for its size."""
     return tuple(each for each in operation.modifiers if each not in ("U8", "S8", "U16", "S16", "64", "128"))
 
 

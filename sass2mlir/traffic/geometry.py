@@ -105,7 +105,7 @@ class Meeting:
         return Recompute(reach, offsets, Cost(producers, *(producers * each for each in self._work(example))))
 
     def _values(self, value: Expr, most: int, *given: Expr) -> list[int]:
-        """All that it may have, up to so many. None if z3 gives up."""
+        """All that it may have, up to so many. Empty if z3 gives up."""
         found: list[int] = []
         while len(found) < most and not self._prover.rules_out(
             *(others := (*given, *(~value.equals(n) for n in found)))

@@ -8,7 +8,7 @@ import numpy as np
 from sass2mlir.isa.meaning import formula_of
 from sass2mlir.isa.meaning.formula import F32, TRUE, Expr, Primitive, join, make, number, select, substituted
 from sass2mlir.isa.operation import Operation
-from sass2mlir.isa.registers import FILE_OF, NAME_OF, PT, RZ, UNIFORM_REGISTERS, UPT, URZ, File, Register
+from sass2mlir.isa.registers import FILE_OF, NAME_OF, PT, RZ, UNIFORM_REGISTERS, UPT, URZ, Register, bits_in
 from sass2mlir.isa.traits import Trait, traits_of
 from sass2mlir.machine.lanes.steps import FLOAT_STEPS, step_of
 from sass2mlir.machine.lanes.storage import storage
@@ -31,7 +31,7 @@ def only_computes(operation: Operation) -> bool:
 
 
 def anything(register: Register, place: str) -> Expr:
-    return unfollowed(f"{NAME_OF[register]} {place}", 1 if FILE_OF[register] in (File.P, File.UP) else 32)
+    return unfollowed(f"{NAME_OF[register]} {place}", bits_in(FILE_OF[register]))
 
 
 def registers_at_entry() -> list[Expr]:

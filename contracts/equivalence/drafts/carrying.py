@@ -8,7 +8,7 @@ from sass2mlir.isa.meaning.formula import TRUE, Expr, join, select
 from sass2mlir.isa.operation import Operation
 from sass2mlir.kernel.draft import Draft, Merge, Part
 from sass2mlir.machine.instructions.transfers import size_of
-from sass2mlir.traffic.accesses import data_registers, hints_of
+from sass2mlir.traffic.accesses import data_registers, unsized_modifiers
 from sass2mlir.traffic.addresses import difference
 from sass2mlir.traffic.symbols import all_of
 from sass2mlir.traffic.trace import Trace
@@ -66,14 +66,13 @@ class _Run:
             return
         wide, start = own.accesses[places[0]], 0
         operation, path = own.operations[wide.at], own.path(wide.at)
+        modifiers = unsized_modifiers(operation)
         claims = [wide.predicate, (wide.address & wide.size - 1).equals(0)]
         for index in merge.members:
             member, at = source.operations[index], self._groups[index].start
             ghost = own.access(at, member)
-            if (member.opcode, hints_of(member)) != (
-                operation.opcode,
-                hints_of(operation),
-            ) or start + ghost.size > wide.size:
+            is_alike = member.opcode == operation.opcode and unsized_modifiers(member) == modifiers
+            if not is_alike or start + ghost.size > wide.size:
                 yield violated(f"this is no wide form of the {member.opcode} that it stands for", wide.at)
                 return
             bits = slice(8 * start, 8 * (start + ghost.size))

@@ -6,9 +6,8 @@ from typing import NamedTuple
 from sass2mlir.isa.meaning.formula import FALSE, TRUE, Expr, Formula, Primitive, make
 from sass2mlir.isa.meaning.reading import MEANINGS, NoMeaningError, Place, Reading, require
 from sass2mlir.isa.operation import IMPLICIT, Access, Kind, Operation
-from sass2mlir.isa.registers import FILE_OF, PT, UPT, File
+from sass2mlir.isa.registers import FILE_OF, PT, UPT, File, bits_in
 
-_PREDICATE_FILES = (File.P, File.UP)
 _PREDICATE_SETS = (("PR",), ("UPR",))
 _PREDICATES = 7
 
@@ -68,7 +67,7 @@ def _operands(operation: Operation) -> tuple[tuple[Place, ...], tuple[_Destinati
         elif slots and (count := slots[0].writes):
             require(not marks)
             written = tuple(range(count)) if index in live else ()
-            destinations.append(_Destination(_width(slots[0].file), count, written))
+            destinations.append(_Destination(bits_in(slots[0].file), count, written))
         else:
             contents = (TRUE,) if registers in ((PT,), (UPT,)) else read.get(index, ())
             places.append(Place(kind, slots[0].file if slots else None, contents, value, bank, marks))
@@ -87,8 +86,4 @@ def _leaves(primitive: Primitive, accesses: tuple[Access, ...]) -> dict[int, tup
 
 @functools.cache
 def _run(primitive: Primitive, file: File, start: int, count: int) -> tuple[Expr, ...]:
-    return tuple(make(primitive, _width(file), (), index) for index in range(start, start + count))
-
-
-def _width(file: File) -> int:
-    return 1 if file in _PREDICATE_FILES else 32
+    return tuple(make(primitive, bits_in(file), (), index) for index in range(start, start + count))

@@ -8,17 +8,17 @@ from sass2mlir.isa.operation import Operation
 from sass2mlir.isa.timing.distances import cycles_of
 from sass2mlir.isa.timing.profile import Profile
 from sass2mlir.isa.timing.units import BRANCH
+from sass2mlir.isa.traits import is_ordered
 
 # ptxas puts no wait between two of these but for a register: they go through one queue, in order.
 _PLAIN = frozenset(
     ("BRA", "LD", "LDG", "LDL", "LDS", "LDSM", "MOVM", "SHFL", "ST", "STG", "STL", "STS", "STSM")
 )
-_ORDERED = frozenset(("MMIO", "STRONG"))
 
 
 def is_plain(operation: Operation) -> bool:
     """Whether it is a weak access, a shuffle or a branch. Any other landmark may need a wait to order it."""
-    return operation.opcode in _PLAIN and _ORDERED.isdisjoint(operation.modifiers) and not operation.spare
+    return operation.opcode in _PLAIN and not is_ordered(operation) and not operation.spare
 
 
 def only_reads(operation: Operation) -> bool:

@@ -6,6 +6,7 @@ from typing import TypeAlias
 from sass2mlir.errors import RefusalError
 from sass2mlir.isa.meaning.formula import BF16, F16, F32, Expr, Format, Primitive, Rounding, select
 from sass2mlir.tiles.generation.ptx import Register
+from sass2mlir.tiles.scalars import HALVES
 
 Translate: TypeAlias = Callable[[Expr], Register]
 
@@ -13,6 +14,7 @@ PRIMITIVES = frozenset(each for each in Primitive if "FLOAT" in each.name or "FL
     Primitive.APPROXIMATE
 }
 _TYPES = {F16: "f16", BF16: "bf16", F32: "f32"}
+_INTEGER_WIDTHS = (16, 32, 64)
 _ARITHMETIC = {Primitive.FLOAT_ADD: "add", Primitive.FLOAT_MULTIPLY: "mul", Primitive.FLOAT_FUSED: "fma"}
 _FLUSHED = {Primitive.FLUSHED_MULTIPLY: "mul", Primitive.FLUSHED_FUSED: "fma"}
 _EXTREMES = {Primitive.FLOAT_MINIMUM: "min", Primitive.FLOAT_MAXIMUM: "max"}
@@ -49,19 +51,17 @@ def translated(expr: Expr, value_of: Translate) -> Register:
             return emitted(f"{_EXTREMES[kind]}.{_TYPES[format]}")
         case _, format if kind in _TESTS and format in _TYPES:
             return emitted(f"setp.{_TESTS[kind]}.{_TYPES[format]}")
-        case Primitive.FLOAT_TO_FLOAT, (source, target, rounding) if source == F32 and target in (F16, BF16):
+        case Primitive.FLOAT_TO_FLOAT, (source, target, rounding) if source == F32 and target in HALVES:
             return emitted(f"cvt.{_mode(rounding)}.{_TYPES[target]}.f32")
-        case Primitive.FLOAT_TO_FLOAT, (source, target, _) if source in (F16, BF16) and target == F32:
+        case Primitive.FLOAT_TO_FLOAT, (source, target, _) if source in HALVES and target == F32:
             wide = emitted(f"cvt.f32.{_TYPES[source]}")  # of a bf16 it is a shift, which keeps a NaN's bits
             return wide.code.test("nan.f32", wide, wide).select(F32.nan, wide) if source == BF16 else wide
         case Primitive.FLOAT_TO_WHOLE, (format, rounding) if format == F32:
             return emitted(f"cvt.{_mode(rounding)}i.f32.f32")
         case Primitive.FLOAT_TO_INTEGER, (format, is_signed, rounding) if format == F32 and expr.width == 32:
             return emitted(f"cvt.{_mode(rounding)}i.{'us'[is_signed]}32.f32")
-        case Primitive.INTEGER_TO_FLOAT, (is_signed, format, rounding) if format == F32 and first.width in (
-            16,
-            32,
-            64,
+        case Primitive.INTEGER_TO_FLOAT, (is_signed, format, rounding) if (
+            format == F32 and first.width in _INTEGER_WIDTHS
         ):
             return emitted(f"cvt.{_mode(rounding)}.f32.{'us'[is_signed]}{first.width}")
         case Primitive.APPROXIMATE, (name, format) if format == F32 and name in _APPROXIMATIONS:
@@ -72,10 +72,7 @@ def translated(expr: Expr, value_of: Translate) -> Register:
 def narrowed_pair(expr: Expr, low: Translate, high: Translate) -> Register | None:
     """If the formula ends by rounding an f32, one instruction does that for two values."""
     match expr.primitive, expr.detail:
-        case Primitive.FLOAT_TO_FLOAT, (source, target, Rounding.RN) if source == F32 and target in (
-            F16,
-            BF16,
-        ):
+        case Primitive.FLOAT_TO_FLOAT, (source, target, Rounding.RN) if source == F32 and target in HALVES:
             a, b = low(expr.arguments[0]), high(expr.arguments[0])
             return a.code.value(f"cvt.rn.{_TYPES[target]}x2.f32", b, a)
     return None

@@ -68,7 +68,7 @@ class _Question:
 
 
 def _multiplies_after_an_exponential(kernel: Kernel) -> bool:
-    """So does a GEMM with an activation, if it loops over tiles."""
+    """Attention must. A GEMM with an activation may too, if it loops over tiles."""
     outline = kernel.analysis(Outline)
 
     def blocks_with(opcode: str, *modifiers: str) -> set[int]:

@@ -20,9 +20,8 @@ class Sizes(Generic[T]):
     blocks: Divisor[T]
     units: Divisor[T]
     steps: Divisor[T]  # of a tile
-    height: Divisor[
-        T
-    ]  # of a band, in tiles. They go down it first, so that the L2 cache holds what they share
+    # Of a band, in tiles. They go down it first, so that the L2 cache holds what they share.
+    height: Divisor[T]
     band: Divisor[T]  # its tiles
     problem: Divisor[T]  # likewise
     inner: Divisor[T]  # the first two extents of the batch

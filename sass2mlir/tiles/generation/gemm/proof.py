@@ -15,10 +15,8 @@ def prove_tiling(program: Gemm, tiling: Tiling) -> str:
     design = admit(program, tiling)
     sizes = arguments.sizes_of(program, design)
     steps = sizes.steps.value
-    if (sizes.rows, sizes.columns) != (
-        program.a.lines,
-        program.b.lines,
-    ) or steps * design.depth < program.a.depth:
+    has_its_shape = (sizes.rows, sizes.columns) == (program.a.lines, program.b.lines)
+    if not has_its_shape or steps * design.depth < program.a.depth:
         raise RefusalError("the kernel is told other sizes than the program's")
     partition: Partition[Number] = Partition(numbers_of(sizes, Sizes), tiling.rows, tiling.columns)
     found = [

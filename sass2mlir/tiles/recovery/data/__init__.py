@@ -1,1 +1,1 @@
-"""Values that come from the operands, as formulas over the quantities of attention."""
+"""Values that come from the operands, as formulas over the quantities of a tile program."""

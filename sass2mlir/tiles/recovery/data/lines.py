@@ -28,6 +28,7 @@ from sass2mlir.tiles.recovery.positions.forms import Integer
 from sass2mlir.tiles.recovery.result import Step
 
 _OPERANDS = (Role.LOADED, Role.LOST)
+_NO_FACTOR = "multiplies by what is neither an element of an operand nor a weight"
 
 
 class Line(NamedTuple):
@@ -72,7 +73,7 @@ class Multiplier(ABC):
         for word in words:
             if not isinstance(word, Term):
                 if not isinstance(word, int) or word & ~(F32.sign | F32.sign >> HALF):
-                    return "multiplies by what is neither an element of an operand nor a weight"
+                    return _NO_FACTOR
                 entries += None, None
                 continue
             for factor in _factors(word.expr, tuple([atom.kind for atom in word.atoms]), format):
@@ -122,7 +123,7 @@ def _factor(half: Expr, kinds: tuple[Kind, ...], format: Format) -> _Factor | st
             for fp8 in Fp8:
                 if kinds[index].role in _OPERANDS and half in unpacked(bits, fp8.name):
                     return _Factor(index, byte, fp8=fp8)
-    return "multiplies by what is neither an element of an operand nor a weight"
+    return _NO_FACTOR
 
 
 def _unscaled(half: Expr, format: Format) -> tuple[Expr, tuple[Fraction, ...]]:

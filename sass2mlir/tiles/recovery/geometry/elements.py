@@ -34,7 +34,7 @@ class Row(NamedTuple):
     columns: int
     query: Integer
     keys: int
-    column: Integer  # the first, as `Multiplier` names it, if the function reads TOTAL
+    column: Integer  # the first, as `AttentionMultiplier` names it, if the function reads TOTAL
 
 
 def rows_of(stores: Iterable[Store], cohort: Cohort, column_step: int) -> Iterator[Row]:

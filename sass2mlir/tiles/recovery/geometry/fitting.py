@@ -15,7 +15,7 @@ from sass2mlir.tiles.recovery.data.products import ELEMENT_BYTES
 from sass2mlir.tiles.recovery.data.terms import Role
 from sass2mlir.tiles.recovery.geometry.elements import Target, narrowed, rows_of
 from sass2mlir.tiles.recovery.geometry.lattice import Axis, axes_of
-from sass2mlir.tiles.recovery.geometry.spans import Spans, key_stride
+from sass2mlir.tiles.recovery.geometry.spans import Spans, common_steps
 from sass2mlir.tiles.recovery.running.state import State
 from sass2mlir.tiles.scalars import HALVES
 
@@ -30,10 +30,9 @@ class _Rows(NamedTuple):
 
 
 def fit_attention(states: Sequence[State]) -> Attention:
-    paces, k_stride = {state.keys.pace for state in states} - {None}, key_stride(s.keys for s in states)
-    pace = paces.pop() if len(paces) == 1 else None
-    if not pace or pace < 0 or not k_stride or (k_stride * pace).denominator != 1:
+    if not (steps := common_steps([state.keys for state in states])):
         raise RefusalError("it multiplies no weights by values whose rows go with those of the keys")
+    k_stride, pace = steps
     outputs = _gathered(states, k_stride, pace)
     table, kind = _joined(outputs), outputs[0].target.kind
     depth = kind.depth.bit_length()

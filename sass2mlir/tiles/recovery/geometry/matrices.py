@@ -19,7 +19,7 @@ from sass2mlir.tiles.program import Encoding, Factor, Gemm, Output, View, input_
 from sass2mlir.tiles.recovery.data.exprs import substituted
 from sass2mlir.tiles.recovery.geometry.epilogues import Epilogue, order_of, reading_of
 from sass2mlir.tiles.recovery.geometry.lattice import Axis, axes_of
-from sass2mlir.tiles.recovery.geometry.spans import Spans, key_stride
+from sass2mlir.tiles.recovery.geometry.spans import Spans, common_steps
 from sass2mlir.tiles.recovery.geometry.stores import elements_in
 from sass2mlir.tiles.recovery.positions.forms import Integer
 from sass2mlir.tiles.recovery.running.state import State
@@ -38,11 +38,9 @@ class _Patch(NamedTuple):
 
 
 def fit_gemm(states: Sequence[State]) -> Gemm:
-    paces, stride = {state.keys.pace for state in states} - {None}, key_stride(s.keys for s in states)
-    pace = paces.pop() if len(paces) == 1 else None
-    if not pace or pace < 0 or not stride or (stride * pace).denominator != 1:
+    if not (steps := common_steps([state.keys for state in states])):
         raise RefusalError("it multiplies no two matrices from global memory")
-    patches = defaultdict(list)
+    (stride, pace), patches = steps, defaultdict(list)
     for state in states:
         for epilogue, patch in _patches(state, stride, pace):
             patches[epilogue].append(patch)

@@ -2,7 +2,8 @@
 
 import functools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
 from itertools import groupby
 
 import numpy as np
@@ -14,7 +15,14 @@ from sass2mlir.tiles.recovery.positions.cohort import Cohort
 from sass2mlir.tiles.recovery.positions.forms import Drift, Integer, parts
 
 
-def key_stride(all_keys: Iterable[Keys]) -> int:
+def common_steps(all_keys: Sequence[Keys]) -> tuple[int, Fraction] | None:
+    """The bytes from one key to the next, and the pace, if all cohorts agree on both."""
+    paces, stride = {keys.pace for keys in all_keys} - {None}, _stride(all_keys)
+    pace = paces.pop() if len(paces) == 1 else None
+    return (stride, pace) if pace and pace > 0 and stride and (stride * pace).denominator == 1 else None
+
+
+def _stride(all_keys: Sequence[Keys]) -> int:
     """The greatest that fits them all. It is 0 if no block has met two."""
     firsts: dict[tuple[int, Drift], int] = {}  # a place means nothing outside its own cohort
     places = ((index, *parts(place)) for index, keys in enumerate(all_keys) for place in keys.places)

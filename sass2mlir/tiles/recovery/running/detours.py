@@ -13,7 +13,7 @@ from sass2mlir.graphs import reach
 from sass2mlir.isa.meaning import formula_of
 from sass2mlir.isa.meaning.formula import Primitive, make, select
 from sass2mlir.isa.operation import WORD_BYTES
-from sass2mlir.isa.registers import FILE_OF, PT, File, Register
+from sass2mlir.isa.registers import FILE_OF, PT, Register, bits_in
 from sass2mlir.kernel.dominance import PostDominators
 from sass2mlir.kernel.flow import control_flow
 from sass2mlir.kernel.liveness import liveness
@@ -89,7 +89,7 @@ class Detours:
 def take_detour(
     instructions: "Instructions", machine: SymbolicMachine, reached: Threads, truths: list[Value]
 ) -> Threads:
-    """Those who do, with these values of the guard."""
+    """The threads that are moved on to where the ways meet. `truths` are their values of the guard."""
     site = machine.site
     if site.operation.opcode not in ("BRA", "CALL") or not any(isinstance(each, Term) for each in truths):
         return NOBODY
@@ -106,7 +106,7 @@ def take_detour(
         )
         for register in detour.written:
             losers = threads.whole_warps if is_uniform(register) else threads
-            machine.give(register, losers, [Term(ATOM[: _width(register)], (atom,))] * losers.count)
+            machine.give(register, losers, [Term(ATOM[: bits_in(FILE_OF[register])], (atom,))] * losers.count)
     if threads:
         machine.scheduler.jump(threads, machine.grid.entry + detour.end)
     return threads
@@ -129,9 +129,9 @@ def _go_both_ways(
         is_read_first |= words.first_uses[cells] == FirstUse.READ
     words.first_uses[cells[is_read_first]] = FirstUse.READ
     for register in detour.written.difference(detour.live):
-        machine.give(register, threads, [Term(ATOM[: _width(register)], _DEAD)] * threads.count)
+        machine.give(register, threads, [Term(ATOM[: bits_in(FILE_OF[register])], _DEAD)] * threads.count)
     for register, *ways in zip(detour.live, *results, strict=True):
-        choice, each_thread = _CHOICES[_width(register)], zip(truths, *ways, strict=True)
+        choice, each_thread = _CHOICES[bits_in(FILE_OF[register])], zip(truths, *ways, strict=True)
         machine.give(
             register,
             threads,
@@ -156,7 +156,3 @@ def _run(
             assert inner
             _go_both_ways(instructions, machine, threads, inner)
             offset = inner.end
-
-
-def _width(register: Register) -> int:
-    return 1 if FILE_OF[register] in (File.P, File.UP) else 32

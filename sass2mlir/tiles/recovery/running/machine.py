@@ -226,9 +226,8 @@ class SymbolicMachine(Machine):
             self.refuse(_UNORDERED)
         both = zip(halves.tolist(), places.tolist(), strict=True)
         words = np.empty(values.size, object)
-        words[order] = boxed([self.compose(_PAIRINGS[low, high], pair) for pair, (low, high) in both]).repeat(
-            2
-        )
+        paired = [self.compose(_PAIRINGS[low, high], pair) for pair, (low, high) in both]
+        words[order] = boxed(paired).repeat(2)
         self.store(threads, destination, words.reshape(values.shape))
 
     def _insert(self, threads: Threads, values: Array, bytes_in: Array, destination: Cells) -> None:
