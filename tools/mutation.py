@@ -21,6 +21,7 @@ from sass2mlir.machine.errors import EmulationError
 from sass2mlir.machine.observer import Observer
 from sass2mlir.machine.site import Site
 from sass2mlir.machine.threads import Threads
+from tools.patching import with_word
 
 FAULTS = ("opcode", "operand", "immediate", "modifier", "guard")
 _BODY_BITS = [bit for bit in range(8 * WORD_BYTES) if BODY_MASK >> bit & 1]
@@ -53,8 +54,7 @@ class Subject(Observer):
         index = rng.choice(sorted(self._reached[opcode]))
         if (word := _mutated(instruction := self._instructions[index], fault, rng)) is None:
             return None
-        start, end = function.text[: index * WORD_BYTES], function.text[(index + 1) * WORD_BYTES :]
-        changed = replace(function, text=start + word.to_bytes(WORD_BYTES, "little") + end)
+        changed = with_word(function, index * WORD_BYTES, word)
         mutant = replace(cubin, functions=tuple(changed if f is function else f for f in cubin.functions))
         try:
             outputs = emulate(mutant, [self.launch], step_limit=2 * self._steps + 100).buffers

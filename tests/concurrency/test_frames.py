@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.checked import EXECUTING, failures, findings, violated
-from tools.replay.case import launch_file_of
+from tools.launch_files import launch_file_of
 from tools.replay.hopper.arguments import launch, output, scalar
 from tools.toolchain import KERNELS, compile_cubin
 

@@ -19,6 +19,7 @@ from tools.concurrency.apart import within
 from tools.concurrency.redundancy import Fate, explained
 from tools.concurrency.subjects import CONTRACTS, Launched
 from tools.concurrency.trace import Trace, dividers
+from tools.patching import with_word
 
 _PATIENCE = 300  # seconds
 _OPCODES = """ACQBULK ARRIVES BAR DEPBAR FENCE LDGDEPBAR MEMBAR UCGABAR_ARV UCGABAR_WAIT UTMACCTL
@@ -75,9 +76,9 @@ def without(kernel: Kernel, index: int) -> Kernel:
         answer = NAME_OF[operation.operands[0].registers[0]]
         stand_in = parse(f"PLOP3.LUT {answer}, PT, PT, PT, PT, 0x80, 0x0")._replace(guard=operation.guard)
     word = codec.encode(stand_in, control._replace(write_scoreboard=None, read_scoreboard=None))
-    text = function.text[:offset] + word.to_bytes(WORD_BYTES, "little") + function.text[offset + WORD_BYTES :]
-    attributes = tuple(_unmarked(each, offset, len(text) - WORD_BYTES) for each in function.attributes)
-    return decode_kernel(replace(function, text=text, attributes=attributes))
+    padding = len(function.text) - WORD_BYTES
+    attributes = tuple(_unmarked(each, offset, padding) for each in function.attributes)
+    return decode_kernel(replace(with_word(function, offset, word), attributes=attributes))
 
 
 def _unmarked(attribute: Attribute, offset: int, padding: int) -> Attribute:

@@ -15,7 +15,7 @@ from sass2mlir.kernel.model import Kernel
 from sass2mlir.launch.file import read_launches
 from sass2mlir.launch.model import Launch
 from tools.hardware import attention
-from tools.replay.case import launch_file_of
+from tools.launch_files import launch_file_of
 from tools.replay.hopper import triton_cases
 from tools.replay.hopper.arguments import Json
 from tools.toolchain import CACHE, KERNELS, compile_cubin

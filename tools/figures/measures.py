@@ -2,7 +2,6 @@
 
 import contextlib
 import glob
-import io
 import json
 import os
 import re
@@ -14,9 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from sass2mlir.binary.cubin import read_cubin
-from sass2mlir.cli import invoke
 from sass2mlir.isa.codec import decode
 from sass2mlir.isa.render import render
+from tools.command import sass2mlir
 from tools.figures.changes import altered_share, moved_share
 from tools.oracle import Touched, disassemble, life_ranges
 from tools.positions import compare
@@ -42,16 +41,6 @@ class Tally:
         self.counts += other.counts
         for what, shares in other.shares.items():
             self.shares.setdefault(what, []).extend(shares)
-
-
-def _run(*arguments: str | Path) -> str:
-    with (
-        contextlib.redirect_stdout(io.StringIO()) as printed,
-        contextlib.redirect_stderr(io.StringIO()) as errors,
-    ):
-        if invoke(list(map(str, arguments))) == 2:
-            raise RuntimeError(errors.getvalue())
-    return printed.getvalue()
 
 
 def text(cubin: Path) -> Tally:
@@ -82,7 +71,7 @@ def effects(cubin: Path) -> Tally:
         return Tally(Counter({"cubins without an oracle": 1}))
     listing = {
         kernel["name"]: kernel["instructions"]
-        for kernel in json.loads(_run("disasm", cubin, "--json"))["kernels"]
+        for kernel in json.loads(sass2mlir("disasm", cubin, "--json"))["kernels"]
     }
     for name, touched in life_ranges(cubin, Path(nvdisasm)):
         entry = listing[name][touched.offset // 16]
@@ -110,7 +99,7 @@ def _agrees(entry: dict[str, Any], touched: Touched) -> bool:
 def _rewritten(cubin: Path, passes: str, tally: Tally, *options: str) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as folder:
         output, report = Path(folder, "out.cubin"), Path(folder, "report.json")
-        _run("rewrite", cubin, "-o", output, "--passes", passes, "--report", report, *options)
+        sass2mlir("rewrite", cubin, "-o", output, "--passes", passes, "--report", report, *options)
         for kernel in json.loads(report.read_text())["kernels"]:
             reason = kernel["passes"][0].get("reason")
             tally.count(
@@ -146,7 +135,7 @@ def pad(cubin: Path) -> Tally:
 
 def check(cubin: Path) -> Tally:
     tally = Tally()
-    for kernel in json.loads(_run("check", cubin, "--json"))["kernels"]:
+    for kernel in json.loads(sass2mlir("check", cubin, "--json"))["kernels"]:
         tally.count("kernels")
         for finding in kernel["contracts"]:
             what = f"{finding['contract']} {finding['verdict']}"

@@ -2,7 +2,6 @@
 
 import functools
 import gc
-import json
 import shutil
 import time
 from collections.abc import Sequence
@@ -16,6 +15,7 @@ from sass2mlir.tiles.generation.gemm import Tiling, splits_of
 from sass2mlir.tiles.program import Gemm
 from tools.gemm.cases import Case, Rewrite, cubin_of, write_rewrites
 from tools.gemm.sources import Shape, Source
+from tools.launch_files import launch_file_of
 from tools.retile.cases import GRANTS
 
 
@@ -25,9 +25,7 @@ def build(folder: Path, cases: Sequence[Case], more: Sequence[str], jobs: int) -
         shutil.rmtree(folder / name, ignore_errors=True)
         (folder / name).mkdir(parents=True)
         shutil.copy(source.cubin(), folder / name / "source.cubin")
-        (folder / name / "launch.json").write_text(
-            json.dumps({"version": 1, "launches": [source.launch(shape)]})
-        )
+        (folder / name / "launch.json").write_text(launch_file_of(source.launch(shape)))
     with ProcessPoolExecutor(jobs, max_tasks_per_child=1) as pool:
         return all([*pool.map(functools.partial(_rewrite, folder, more), cases)])
 

@@ -47,11 +47,7 @@ def run(folder: Path, cases: Sequence[Case]) -> bool:
             sep=", ",
             flush=True,
         )
-    print(torch.cuda.get_device_name())
-    figures = list(_figures(rows))
-    for text, is_met in figures:
-        print(f"{'ok    ' if is_met else 'MISSED'} {text}")
-    return all(is_met for _, is_met in figures)
+    return rig.report(list(_figures(rows)))
 
 
 def _measured(folder: Path, case: Case) -> _Row:

@@ -29,6 +29,11 @@ class Errors(NamedTuple):
     log_sum: float
 
 
+def stem_of(head_size: int, causal: bool) -> str:
+    """Of the file that holds its cubin."""
+    return f"fa2_d{head_size}_{ELEMENTS[head_size]}{'_causal' * causal}"
+
+
 def launch(head_size: int, causal: bool, batch: int, length: int, heads: int = _HEADS) -> dict[str, object]:
     """For dense tensors of shape [batch, length, heads, head_size]. The length is a multiple of 128."""
     rows = batch * length * heads

@@ -22,8 +22,8 @@ from sass2mlir.pipeline.workers import worker_pool
 from sass2mlir.runtime.program import read_programs
 from sass2mlir.tuning.catalogue import Catalogue
 from sass2mlir.tuning.folder import read_catalogue, write_catalogue
+from tools.command import sass2mlir
 from tools.hardware import mutants, subjects
-from tools.hardware.command import sass2mlir
 from tools.hardware.manifest import (
     CHECKS,
     ORIGINAL,

@@ -1,12 +1,12 @@
 """The compiler output that is rewritten, with its launches."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from sass2mlir.binary.cubin import read_cubin
 from tools.hardware import attention, triton_subjects
+from tools.launch_files import launch_file_of
 from tools.toolchain import KERNELS, compile_cubin
 
 # Each launch file, and its source. The last three sources also hold faulty kernels, which nothing launches.
@@ -52,12 +52,14 @@ def mutants() -> Subject:
 
 
 def flash_attention(folder: Path) -> Iterator[Subject]:
-    for head_size, element in attention.ELEMENTS.items():
+    for head_size in attention.ELEMENTS:
         for causal in (False, True):
-            name = f"fa2_d{head_size}_{element}{'_causal' * causal}"
+            name = attention.stem_of(head_size, causal)
             cubin = read_cubin(folder / f"{name}.cubin").data
             # The small launch has 320 blocks, of which an H100 holds 264.
-            small, large = (_file_of(attention.launch(head_size, causal, *x)) for x in ((5, 1024), (4, 4096)))
+            small, large = (
+                launch_file_of(attention.launch(head_size, causal, *x)) for x in ((5, 1024), (4, 4096))
+            )
             yield Subject("pad", name, cubin, small)
             yield Subject("variants", f"variants-{name}", cubin, small)
             check = "attention" if (head_size, causal) == (64, False) else "attention-others"
@@ -67,8 +69,8 @@ def flash_attention(folder: Path) -> Iterator[Subject]:
 def triton_kernels() -> Iterator[Subject]:
     for name, (cubin, launch) in triton_subjects.compiled().items():
         if name in _PADDED_TRITON:
-            yield Subject("pad", f"triton_{name}", cubin, _file_of(launch))
-        yield Subject("variants", f"variants-triton_{name}", cubin, _file_of(launch))
+            yield Subject("pad", f"triton_{name}", cubin, launch_file_of(launch))
+        yield Subject("variants", f"variants-triton_{name}", cubin, launch_file_of(launch))
 
 
 def _compiled(source: str, *options: str, abi: int = 8) -> bytes:
@@ -77,7 +79,3 @@ def _compiled(source: str, *options: str, abi: int = 8) -> bytes:
 
 def _launches(name: str) -> str:
     return (KERNELS / f"{name}.json").read_text()
-
-
-def _file_of(launch: dict[str, object]) -> str:
-    return json.dumps({"version": 1, "launches": [launch]})

@@ -4,13 +4,13 @@ import hashlib
 import importlib.metadata
 import json
 import math
-import runpy
 from collections.abc import Mapping
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
 from tools.toolchain import CACHE, KERNELS, NVDISASM, output_of
+from tools.triton_compiler import compile_for_hopper, triton_function
 
 _SOURCE = KERNELS / "triton_kernels.py"
 _ROWS = 2304  # more blocks of four warps than 132 multiprocessors hold
@@ -92,20 +92,13 @@ def compiled(specs: Mapping[str, Spec] = SPECS) -> dict[str, tuple[bytes, dict[s
 
 
 def _compile(name: str, spec: Spec, folder: Path) -> None:
-    import triton
-    from triton.backends.compiler import GPUTarget
-    from triton.compiler import ASTSource
-
     cubin = folder / f"{name}.cubin"
-    signature = {
+    types = {
         key: f"*{'fp' + kind[1:] if kind[0] == 'f' else kind}" for key, (kind, _) in spec.buffers.items()
     }
-    signature |= dict.fromkeys(spec.sizes, "i32") | dict.fromkeys(spec.constants, "constexpr")
-    # What Triton's launcher would tell the compiler. Without it, loads are neither wide nor pipelined.
-    aligned = [True] * len(spec.buffers) + [value % 16 == 0 for value in spec.sizes.values()]
-    hints = {(index,): [["tt.divisibility", 16]] for index, is_aligned in enumerate(aligned) if is_aligned}
-    source = ASTSource(runpy.run_path(str(_SOURCE))[spec.function], signature, spec.constants, hints)
-    kernel = triton.compile(source, GPUTarget("cuda", 90, 32))
+    types |= dict.fromkeys(spec.sizes, "i32")
+    aligned = [*spec.buffers, *(key for key, value in spec.sizes.items() if value % 16 == 0)]
+    kernel = compile_for_hopper(triton_function(_SOURCE, spec.function), types, spec.constants, aligned)
     cubin.write_bytes(kernel.asm["cubin"])
     listing = output_of(NVDISASM, "-c", cubin) if spec.opcodes else ""
     if absent := [opcode for opcode in spec.opcodes if opcode not in listing]:

@@ -12,7 +12,7 @@ from sass2mlir.runtime.driver import Gpu
 from sass2mlir.runtime.program import read_programs
 from sass2mlir.runtime.report import describe_differences, finite_or_none, timing_json
 from sass2mlir.runtime.timing import Timing, mean_speedup
-from tools.hardware.command import sass2mlir
+from tools.command import sass2mlir
 from tools.hardware.manifest import ORIGINAL, RECOMPILED, REWRITES, TUNED, Case
 from tools.hardware.references import error_against_reference
 from tools.hardware.results import KERNEL_SECONDS, Result, at_least, at_most

@@ -21,30 +21,9 @@ _FORMATS = {"F16": F16, "BF16": BF16, "F32": F32, "F64": F64, "64H": HIGH_WORD}
 FLAVOURS = ("integers", "offsets", *_FORMATS)
 # Exponents at which some narrower float or integer format ends.
 _LIMITS = (
-    -150,
-    -149,
-    -134,
-    -133,
-    -127,
-    -126,
-    -25,
-    -24,
-    -15,
-    -14,
-    -10,
-    -9,
-    -7,
-    -6,
-    7,
-    8,
-    15,
-    16,
-    31,
-    32,
-    63,
-    64,
-    127,
-)
+    -150, -149, -134, -133, -127, -126, -25, -24, -15, -14, -10, -9, -7, -6,
+    7, 8, 15, 16, 31, 32, 63, 64, 127,
+)  # fmt: skip
 
 
 def flavour_of(opcode: str, modifiers: Sequence[str]) -> str:

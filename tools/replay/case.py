@@ -49,9 +49,5 @@ class Case:
         (folder / "digest").write_text(self.digest)
 
 
-def launch_file_of(*launches: Mapping[str, object]) -> str:
-    return json.dumps({"version": 1, "launches": launches})
-
-
 def digest_of(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:16]

@@ -6,7 +6,8 @@ from sass2mlir.binary.cubin import Cubin
 from sass2mlir.machine.emulate import emulate
 from tools.corpus import CORPUS
 from tools.hardware import attention
-from tools.replay.case import Case, launch_file_of
+from tools.launch_files import launch_file_of
+from tools.replay.case import Case
 from tools.replay.hopper import products as wgmma
 from tools.replay.hopper import synchronization, tensors, triton_cases
 from tools.replay.probes import atomics, memory, products, warps
@@ -42,7 +43,7 @@ def _flash_attention() -> Iterator[Case]:
     """None, unless PyTorch's four cubins have been put in the corpus."""
     for head_size, element in attention.ELEMENTS.items():
         for causal in (False, True):
-            cubin = FLASH_ATTENTION / f"fa2_d{head_size}_{element}{'_causal' * causal}.cubin"
+            cubin = FLASH_ATTENTION / f"{attention.stem_of(head_size, causal)}.cubin"
             if cubin.exists():
                 launch = launch_file_of(attention.launch(head_size, causal, batch=1, length=256, heads=1))
                 tolerances = {"o": _LAST_PLACES[element], "lse": 2.0**-20}

@@ -1,24 +1,21 @@
 """Rewriting every case through the public API. It needs no GPU."""
 
-import functools
 import gc
 import itertools
-import json
 import shutil
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
 import sass2mlir
-from sass2mlir.launch.model import Buffer
 from sass2mlir.launch.sidecar.mapping import map_launches
 from sass2mlir.launch.sidecar.publishing import beside
-from sass2mlir.launch.writing import with_buffers, write_launches
+from sass2mlir.launch.writing import write_launches
 from tools.hardware import attention
+from tools.launch_files import launch_file_of, with_own_buffers
 from tools.retile.cases import GRANTS, Case, Shape
 from tools.retile.triton_subjects import FORMS, Form
 
@@ -41,7 +38,7 @@ def build(folder: Path, glob: str, sources: Path | None, jobs: int) -> bool:
         case.folder.mkdir(parents=True)
         shutil.copy(cubin(), case.source)
         for shape in case.shapes:
-            case.launch_file(shape).write_text(json.dumps({"version": 1, "launches": [launch(shape)]}))
+            case.launch_file(shape).write_text(launch_file_of(launch(shape)))
     with ProcessPoolExecutor(jobs, max_tasks_per_child=1) as pool:
         return all([*pool.map(_rewrite, (each.case for each in subjects))])
 
@@ -59,7 +56,7 @@ def to_mutate(sources: Path | None) -> dict[str, tuple[Path, dict[str, object]]]
 
 
 def _flash_cubin(sources: Path, depth: int, is_causal: bool) -> Path:
-    return sources / f"fa2_d{depth}_{attention.ELEMENTS[depth]}{'_causal' * is_causal}.cubin"
+    return sources / f"{attention.stem_of(depth, is_causal)}.cubin"
 
 
 def _subjects(folder: Path, sources: Path | None) -> Iterator[_Subject]:
@@ -90,8 +87,7 @@ def _triton(folder: Path, form: Form, shapes: tuple[Shape, ...], passes: str = "
 def _rewrite(case: Case) -> bool:
     gc.set_threshold(1_000_000)  # as the command does
     start, launches = time.monotonic(), [case.launch(shape) for shape in case.shapes]
-    apart = (with_buffers(each, functools.partial(_numbered, n)) for n, each in enumerate(launches))
-    write_launches(launch_file := case.folder / "all.json", list(apart))
+    write_launches(launch_file := case.folder / "all.json", with_own_buffers(launches))
     result = sass2mlir.rewrite(
         case.source, case.output, passes=case.passes, numerics=GRANTS, launch=launch_file
     )
@@ -103,7 +99,3 @@ def _rewrite(case: Case) -> bool:
         shapes = (shape._replace(kernel=name) for shape, name in zip(case.shapes, kernels, strict=True))
         case._replace(shapes=tuple(shapes)).write()
     return bool(sidecar) and not refusals
-
-
-def _numbered(number: int, buffer: Buffer) -> Buffer:
-    return replace(buffer, name=f"{buffer.name}{number}")

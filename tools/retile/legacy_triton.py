@@ -4,13 +4,13 @@ import hashlib
 import importlib.metadata
 import multiprocessing
 import os
-import runpy
 from collections.abc import Collection, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
 from tools.toolchain import CACHE, KERNELS
+from tools.triton_compiler import compile_for_hopper, triton_function
 
 POINTERS = {"f16": "*fp16", "bf16": "*bf16", "f32": "*fp32", "e4m3": "*fp8e4nv", "e5m2": "*fp8e5"}
 SCRATCH = [{"name": f"{name}_scratch", "scalar": "u64", "value": 0} for name in ("global", "profile")]
@@ -47,21 +47,10 @@ class Specialization(NamedTuple):
 
     def _compile(self, path: Path) -> None:
         os.environ["DISABLE_MMA_V3"] = "1"
-        import triton
-        from triton.backends.compiler import GPUTarget
-        from triton.compiler import ASTSource
-
-        # What Triton's launcher would tell the compiler. Without it, loads are neither wide nor pipelined.
-        hints = {
-            (index,): [["tt.divisibility", 16]]
-            for index, (name, kind) in enumerate(self.signature.items())
-            if "*" in kind or name in self.multiples
-        }
-        signature = {**self.signature, **dict.fromkeys(self.constants, "constexpr")}
-        source = ASTSource(
-            runpy.run_path(str(KERNELS / self.file))[self.function], signature, self.constants, hints
+        function = triton_function(KERNELS / self.file, self.function)
+        aligned = [name for name, kind in self.signature.items() if "*" in kind or name in self.multiples]
+        kernel = compile_for_hopper(
+            function, self.signature, self.constants, aligned, num_warps=self.warps, num_stages=self.stages
         )
-        options = {"num_warps": self.warps, "num_stages": self.stages}
-        kernel = triton.compile(source, GPUTarget("cuda", 90, 32), options)
         path.write_bytes(kernel.asm["cubin"])
         path.with_suffix(".shared").write_text(str(kernel.metadata.shared))

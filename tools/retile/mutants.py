@@ -2,7 +2,6 @@
 
 import gc
 import itertools
-import json
 import random
 import tempfile
 from collections import Counter
@@ -31,6 +30,7 @@ from sass2mlir.tiles.program import Gemm, Program, View
 from sass2mlir.tiles.recovery import recover
 from sass2mlir.tiles.reference import attention, gemm
 from sass2mlir.tiles.reference.memory import decoded, matrices
+from tools.launch_files import launch_file_of
 from tools.mutation import FAULTS, Mutation, Subject
 from tools.retile.cases import GRANTS
 
@@ -63,9 +63,7 @@ def _tally(cubin: Path, launch: dict[str, object], count: int, seed: int) -> Cou
     gc.set_threshold(1_000_000)  # as the command does
     tally = Counter[tuple[Fate, bool]]()
     with tempfile.TemporaryDirectory() as folder:
-        (launch_file := Path(folder, "launch.json")).write_text(
-            json.dumps({"version": 1, "launches": [launch]})
-        )
+        (launch_file := Path(folder, "launch.json")).write_text(launch_file_of(launch))
         for fate, is_visible, text in itertools.islice(results(cubin, launch_file, seed), count):
             print(f"{fate:8} {'visible' if is_visible else 'slight ':7} {text}", flush=True)
             tally[fate, is_visible] += 1

@@ -78,5 +78,13 @@ def microseconds(
     }
 
 
+def report(figures: Sequence[tuple[str, bool]]) -> bool:
+    """Prints each with whether it meets its target, and says whether all do."""
+    print(torch.cuda.get_device_name())
+    for text, is_met in figures:
+        print(f"{'ok    ' if is_met else 'MISSED'} {text}")
+    return all(is_met for _, is_met in figures)
+
+
 def _addresses(tensors: Mapping[str, Any]) -> Callable[[Buffer], int]:
     return lambda buffer: int(tensors[buffer.name].data_ptr())

@@ -10,7 +10,7 @@ import torch
 
 from sass2mlir.runtime.adapter import Adapter
 from sass2mlir.runtime.module import Module
-from tools.retile import accuracy
+from tools.retile import accuracy, rig
 from tools.retile.bench import Bench
 from tools.retile.cases import Case
 
@@ -30,11 +30,7 @@ def run(cases: Sequence[Case], destination: Path) -> bool:
         with Adapter(case.source, case.output) as adapter:
             rows += (_measured(Bench(case, shape, source, adapter)) for shape in case.shapes)
         destination.write_text(json.dumps({"gpu": torch.cuda.get_device_name(), "shapes": rows}, indent=1))
-    print(torch.cuda.get_device_name())
-    figures = list(_figures(rows))
-    for text, is_met in figures:
-        print(f"{'ok    ' if is_met else 'MISSED'} {text}")
-    return all(is_met for _, is_met in figures)
+    return rig.report(list(_figures(rows)))
 
 
 def _measured(bench: Bench) -> _Row:

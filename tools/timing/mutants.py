@@ -3,7 +3,6 @@
 import itertools
 import random
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 from sass2mlir.isa import codec
@@ -11,6 +10,7 @@ from sass2mlir.isa.control import SCOREBOARDS, Control
 from sass2mlir.isa.operation import WORD_BYTES
 from sass2mlir.kernel.load import decode_kernel
 from sass2mlir.kernel.model import Kernel
+from tools.patching import with_word
 from tools.timing.steering import Steering
 
 
@@ -47,7 +47,5 @@ def _short_stalls(
 
 
 def _mutant(kernel: Kernel, index: int, change: str, control: Control) -> Mutant:
-    word = codec.encode(kernel.instructions[index].operation, control).to_bytes(WORD_BYTES, "little")
-    text, at = kernel.function.text, index * WORD_BYTES
-    function = replace(kernel.function, text=text[:at] + word + text[at + WORD_BYTES :])
-    return Mutant(index, change, decode_kernel(function))
+    word = codec.encode(kernel.instructions[index].operation, control)
+    return Mutant(index, change, decode_kernel(with_word(kernel.function, index * WORD_BYTES, word)))

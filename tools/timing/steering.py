@@ -3,9 +3,9 @@
 This asks neither the `completion` contract nor its table of distances. In doubt, a fault is unsafe.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 
-from sass2mlir.graphs import invert
+from sass2mlir.graphs import invert, reach
 from sass2mlir.isa.operation import GUARD, Kind, Operation
 from sass2mlir.isa.registers import ALL_REGISTERS
 from sass2mlir.isa.timing.distances import horizon_of
@@ -28,7 +28,7 @@ class Steering:
         for block in flow.blocks:
             self._successors[block.end - 1] = tuple(flow.blocks[next_].start for next_ in block.successors)
         self._predecessors = invert(self._successors)
-        self.reachable = sorted(self._walk([0], self._successors, lambda _: False))
+        self.reachable = sorted(reach([0], self._successors.__getitem__))
         self._steers = self._slice()
         self._in_flight = {
             index: self._flight(index) for index in self.reachable if self._units[index].variable
@@ -56,7 +56,7 @@ class Steering:
         pending = [first for first, flight in self._in_flight.items() if index in flight]
         # The wait may also stand for earlier members of a queue.
         queues = {self._units[first].read_queue for first in pending if board in self._boards(first)}
-        exposed = self._walk(self._successors[index], self._successors, lambda at: self._waits(at, board))
+        exposed = self._until_a_wait(index, board)
         exposed = {later for later in exposed if not self._waits(later, board)} | {index}
         return not any(
             self._clash(first, second)
@@ -103,20 +103,12 @@ class Steering:
         control = self._controls[index]
         writes = self._operations[index].effects.write_mask
         board = control.write_scoreboard if writes else control.read_scoreboard
-        return self._walk(self._successors[index], self._successors, lambda at: self._waits(at, board))
+        return self._until_a_wait(index, board)
 
-    @staticmethod
-    def _walk(
-        starts: Iterable[int], edges: Sequence[Sequence[int]], stops: Callable[[int], bool]
-    ) -> set[int]:
-        pending = list(starts)
-        seen = set(pending)
-        while pending:
-            if not stops(index := pending.pop()):
-                fresh = set(edges[index]) - seen
-                seen |= fresh
-                pending += fresh
-        return seen
+    def _until_a_wait(self, index: int, board: int | None) -> set[int]:
+        """What may follow the instruction, up to and with the first waits on the scoreboard."""
+        successors = self._successors
+        return reach(successors[index], lambda at: () if self._waits(at, board) else successors[at])
 
     def _within_horizon(self, cycles: dict[int, int], edges: Sequence[Sequence[int]]) -> dict[int, int]:
         """The least stall cycles to each instruction nearby, along the edges or against them."""

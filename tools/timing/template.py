@@ -10,12 +10,12 @@ from sass2mlir.binary.function import Function
 from sass2mlir.isa import codec
 from sass2mlir.isa.operation import WORD_BYTES
 from sass2mlir.isa.registers import File
+from sass2mlir.kernel.budget import RESERVED_REGISTERS
 from tools.timing.listing import Line, parse
 from tools.toolchain import compile_cubin
 
 KERNELS_PER_CUBIN = 64
 _WORDS_PER_LINE = 8
-_HIDDEN_REGISTERS = 2  # the hardware's own, above the highest that the code names
 _KERNEL = """
 extern "C" __global__ void probe%d(unsigned *out, const unsigned *in, unsigned amount) {
   extern __shared__ unsigned shared[];
@@ -41,7 +41,7 @@ def register_count(code: list[Line]) -> int:
     named = 0
     for line in set(code):
         named |= line.operation.effects.read_mask | line.operation.effects.write_mask
-    return (named & File.R.mask).bit_length() + _HIDDEN_REGISTERS
+    return (named & File.R.mask).bit_length() + RESERVED_REGISTERS
 
 
 def holding(function: Function, code: list[Line]) -> Function:

@@ -1,20 +1,19 @@
 """Run mutants, and compare their output with the original's."""
 
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 from zipfile import ZipFile
 
 import numpy as np
 
 from sass2mlir.binary.cubin import Cubin
-from sass2mlir.isa.operation import WORD_BYTES
 from sass2mlir.launch.arrays import Array
 from sass2mlir.launch.file import read_launches
 from sass2mlir.runtime.driver import DriverError, Gpu
 from sass2mlir.runtime.memory import Memory
 from sass2mlir.runtime.module import load
 from sass2mlir.runtime.program import Program
+from tools.patching import with_word
 from tools.timing.folder import Json
 from tools.timing.subjects import OCCUPANCIES
 
@@ -53,9 +52,7 @@ class Trials:
             self._subjects[job["subject"]] = self._prepare(job["subject"])
         cubin, benches = self._subjects[job["subject"]]
         (function,) = (function for function in cubin.functions if function.name == job["kernel"])
-        text = bytearray(function.text)
-        text[job["offset"] : job["offset"] + WORD_BYTES] = job["word"].to_bytes(WORD_BYTES, "little")
-        image = cubin.assemble([replace(function, text=bytes(text))])
+        image = cubin.assemble([with_word(function, job["offset"], job["word"])])
         return {occupancy: bench.is_wrong(image) for occupancy, bench in benches.items()}
 
     def _prepare(self, name: str) -> tuple[Cubin, dict[str, _Bench]]:

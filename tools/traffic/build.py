@@ -1,19 +1,18 @@
 """Rewrites each case into a folder of its own, with the launches that check it and those that time it."""
 
 import itertools
-import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import sass2mlir
 from sass2mlir.launch.file import read_launches
 from sass2mlir.launch.model import Launch, select
-from sass2mlir.launch.writing import with_buffers, write_launches
+from sass2mlir.launch.writing import write_launches
 from tools.hardware.triton_subjects import Spec, by_rows, compiled
+from tools.launch_files import launch_file_of, with_own_buffers
 from tools.toolchain import CACHE, KERNELS, compile_cubin
 from tools.traffic.launches import CHAINS, MASKED, chain, masked_launch, masked_launches, reload_launch
 
@@ -61,10 +60,12 @@ def _cases() -> Iterator[Case]:
         for name in ("workloads", "masked", "reloads", "chains")
     )
     given = read_launches(KERNELS / "workloads.json")
-    yield Case("masked_add", workloads, "full-tile", _apart(_every_edge()), select(given, "masked_add"))
+    yield Case(
+        "masked_add", workloads, "full-tile", with_own_buffers(_every_edge()), select(given, "masked_add")
+    )
     for name in (name for name in MASKED if name != "masked_add"):
         long = masked_launch(name, _LONG + 5, block=256)
-        yield Case(name, masked, "full-tile", _apart(masked_launches(name)), (long,))
+        yield Case(name, masked, "full-tile", with_own_buffers(masked_launches(name)), (long,))
     specs = {"triton_swiglu": swiglu(2 * _LONG - 3), "triton_swiglu_by_16": swiglu(2 * _LONG - 16)}
     yield from triton_cases(specs | {"triton_softmax": by_rows("softmax", "f32", 512, 512, {"columns": 512})})
     for name in re.findall(r"^KERNEL\((?!kept_)(\w+)\)", (KERNELS / "reloads.cu").read_text(), re.MULTILINE):
@@ -84,15 +85,6 @@ def _every_edge() -> Iterator[Launch]:
         yield masked_launch("masked_add", 2 * _TILE + 5, starts, block=_TILE // _VECTOR)
 
 
-def _apart(launches: Iterable[Launch]) -> tuple[Launch, ...]:
-    """Each with buffers of its own."""
-
-    def own(number: int, launch: Launch) -> Launch:
-        return with_buffers(launch, lambda buffer: replace(buffer, name=f"{buffer.name}{number}"))
-
-    return tuple(itertools.starmap(own, enumerate(launches)))
-
-
 def swiglu(count: int) -> Spec:
     """Triton merges its masked accesses itself only if the count is a multiple of 16."""
     buffers = dict.fromkeys(("x", "gate", "y"), ("bf16", count))
@@ -101,5 +93,5 @@ def swiglu(count: int) -> Spec:
 
 def triton_cases(specs: Mapping[str, Spec]) -> Iterator[Case]:
     for name, (cubin, launch) in compiled(specs).items():
-        (path := CACHE / f"{name}.json").write_text(json.dumps({"version": 1, "launches": [launch]}))
+        (path := CACHE / f"{name}.json").write_text(launch_file_of(launch))
         yield Case(name, cubin, "full-tile", read_launches(path), read_launches(path))

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from sass2mlir.launch.arrays import Array
-from tools.replay.case import Case, launch_file_of
+from tools.launch_files import launch_file_of
+from tools.replay.case import Case
 
 Json = dict[str, Any]
 

@@ -39,9 +39,8 @@ extern "C" __global__ void __launch_bounds__(128) {name}(
 class Form(NamedTuple):
     types: str  # of D, A and B
     columns: int
-    options: str = (
-        ""  # A in `registers`; `minus_a`, `minus_b`; `turn_a`, `turn_b`; `saturate`; `odd` descriptors
-    )
+    # A in `registers`; `minus_a`, `minus_b`; `turn_a`, `turn_b`; `saturate`; `odd` descriptors.
+    options: str = ""
 
     @property
     def name(self) -> str:

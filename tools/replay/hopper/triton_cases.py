@@ -5,7 +5,6 @@ import importlib.metadata
 import importlib.util
 import json
 import math
-import runpy
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -15,6 +14,7 @@ from sass2mlir.launch.tensor_map import SWIZZLES
 from tools.replay.case import Case
 from tools.replay.hopper.arguments import Json, case, output, scalar
 from tools.toolchain import CACHE, KERNELS
+from tools.triton_compiler import compile_for_hopper, triton_function
 
 _LAST_PLACE = 2.0**-10  # of an f16
 
@@ -73,19 +73,13 @@ def _cubin(name: str) -> Path:
 
 
 def _compile(name: str, cubin: Path) -> None:
-    import triton
-    from triton.backends.compiler import GPUTarget
-    from triton.compiler import ASTSource
-
     spec = _SPECS[name]
-    function = runpy.run_path(str(KERNELS / spec.source))[name]
-    types = [f"tensordesc<fp16{list(box)}>" for box in spec.boxes] or ["*fp16"] * len(spec.shapes)
-    types += ["i32"] * len(spec.sizes) + ["constexpr"] * len(spec.constants)
-    hints = {
-        (index,): [["tt.divisibility", 16]] for index, kind in enumerate(types) if kind in ("*fp16", "i32")
-    }
-    source = ASTSource(function, dict(zip(function.arg_names, types, strict=True)), spec.constants, hints)
-    kernel = triton.compile(source, GPUTarget("cuda", 90, 32))
+    function = triton_function(KERNELS / spec.source, name)
+    tensors = [f"tensordesc<fp16{list(box)}>" for box in spec.boxes] or ["*fp16"] * len(spec.shapes)
+    names = (each for each in function.arg_names if each not in spec.constants)
+    types = dict(zip(names, [*tensors, *["i32"] * len(spec.sizes)], strict=True))
+    aligned = [each for each, kind in types.items() if kind in ("*fp16", "i32")]
+    kernel = compile_for_hopper(function, types, spec.constants, aligned)
     cubin.write_bytes(kernel.asm["cubin"])
     kept = ("num_warps", "shared", "global_scratch_size", "tensordesc_meta")
     cubin.with_suffix(".json").write_text(json.dumps({key: getattr(kernel.metadata, key) for key in kept}))

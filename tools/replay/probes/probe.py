@@ -13,7 +13,8 @@ import numpy as np
 
 from sass2mlir.isa.meaning.formula import Format
 from sass2mlir.launch.arrays import Array
-from tools.replay.case import Case, launch_file_of
+from tools.launch_files import launch_file_of
+from tools.replay.case import Case
 from tools.toolchain import compile_cubin
 
 BLOCK = 128
