@@ -18,5 +18,7 @@ def pytest_collection_finish():
     gc.freeze()  # modules and tests live to the end
 
 
-def pytest_runtest_logfinish():
-    gc.collect(0)  # a cycle of few objects may hold a z3 context of many megabytes
+def pytest_runtest_logreport(report):
+    """A cycle of few objects may hold a z3 context of many megabytes. A long test pays for a full sweep."""
+    if report.when == "call":
+        gc.collect(2 if report.duration > 2 else 0)

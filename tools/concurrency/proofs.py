@@ -2,8 +2,8 @@
 
 import functools
 import gc
-import resource
 import time
+from pathlib import Path
 from typing import NamedTuple
 
 from sass2mlir.contracts.verdict import Outcome, Verdict
@@ -31,7 +31,13 @@ def proof(subject: Launched, limit: float = SECONDS) -> Figure:
 
 def _judged(subject: Launched) -> tuple[dict[str, Verdict], float]:
     gc.set_threshold(1_000_000)  # as the command does
-    return subject.verdicts(subject.kernel), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    return subject.verdicts(subject.kernel), _peak_gigabytes()
+
+
+def _peak_gigabytes() -> float:
+    """getrusage would count what the parent had when it started this process."""
+    fields = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
+    return int(fields["VmHWM"].split()[0]) / 1e6
 
 
 def _holds_everywhere(verdict: Verdict) -> bool:
