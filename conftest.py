@@ -1,16 +1,31 @@
-"""How the process of a test run is set up. Fixtures are in tests/conftest.py."""
+"""How a test run is set up. Fixtures are in tests/conftest.py."""
 
 import gc
+import mmap
 import os
+from pathlib import Path
+
+import pytest
 
 # Before NumPy loads. Its threads spin between small products, on the cores of the other workers.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 # As the command does. At Python's own threshold, a third of a recovery's time goes to the collector.
 gc.set_threshold(1_000_000)
 
+GROWTH = 500 << 20  # bytes, between two full collections
+swept_at = 0
+
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "slow: a costly case of which `make test` runs a near twin")
+    config.addinivalue_line("markers", "slow: it is listed in tests/slow_cases.txt")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    lines = Path(__file__).with_name("tests").joinpath("slow_cases.txt").read_text().splitlines()
+    slow = tuple(f"tests/{line}" for line in lines if not line.startswith("#"))
+    for item in (each for each in items if each.nodeid.startswith(slow)):
+        item.add_marker(pytest.mark.slow)
 
 
 def pytest_collection_finish():
@@ -18,7 +33,14 @@ def pytest_collection_finish():
     gc.freeze()  # modules and tests live to the end
 
 
-def pytest_runtest_logreport(report):
-    """A cycle of few objects may hold a z3 context of many megabytes. A long test pays for a full sweep."""
-    if report.when == "call":
-        gc.collect(2 if report.duration > 2 else 0)
+def resident_bytes():
+    return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
+
+
+def pytest_runtest_logfinish():
+    """A cycle of few objects may hold a z3 context of many megabytes."""
+    global swept_at
+    gc.collect(0)
+    if resident_bytes() > swept_at + GROWTH:
+        gc.collect()
+        swept_at = resident_bytes()

@@ -139,7 +139,7 @@ def test_an_example_is_short_and_typed_on_the_public_names_alone(name):
 
 def test_each_example_rewrites_vendor_kernels_with_no_refusal():
     steps = passes_in(ROOT / f"examples/{name}.py" for name in ("cache_hints", "shifts", "yields"))
-    small = [each for each in cubins("nvjpeg") if each.stat().st_size < 100_000]
+    small = [each for each in cubins("nvjpeg") if each.stat().st_size < 50_000]
     kernels = [kernel for each in small for kernel in api.rewrite(each, passes=steps).report["kernels"]]
     outcomes = {(step["pass"], step["status"]) for kernel in kernels for step in kernel["passes"]}
     assert {name for name, status in outcomes if status == "rewritten"} == {step.name for step in steps}

@@ -36,7 +36,7 @@ def git_url(source):
     return f"git+file://{source}"
 
 
-@pytest.mark.parametrize("requirement", [pytest.param(wheel, marks=pytest.mark.slow), git_url])
+@pytest.mark.parametrize("requirement", [wheel, git_url])
 def test_the_installed_command_rewrites_a_cubin(requirement, source, tmp_path):
     site = tmp_path / "site"
     output_of(sys.executable, "-m", "pip", "install", "--no-deps", "--target", site, requirement(source))

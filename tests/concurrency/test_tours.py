@@ -45,9 +45,7 @@ def uncached(monkeypatch):
     monkeypatch.setattr(kernel, "_generated", kernel._generated.__wrapped__)
 
 
-@pytest.mark.parametrize(
-    "tiling", [TILING, pytest.param(Tiling(128, 32, Scheduler.STATIC), marks=pytest.mark.slow)], ids=str
-)
+@pytest.mark.parametrize("tiling", [TILING, Tiling(128, 32, Scheduler.STATIC)], ids=str)
 def test_a_persistent_kernel_is_proved_for_any_sizes(tiling):
     found = verdicts(tiling)
     assert [each.outcome for each in found.values()] == [Outcome.PROVED] * len(CONTRACTS), found

@@ -322,7 +322,7 @@ def _mutate(operation, rng):
     return rng.choice(choices)
 
 
-@pytest.mark.parametrize("numerics", [pytest.param(EXACT, marks=pytest.mark.slow), CONTRACT])
+@pytest.mark.parametrize("numerics", [EXACT, CONTRACT])
 def test_no_mutant_of_a_needed_instruction_is_proved(numerics):
     rng, judged = random.Random(len(numerics)), 0
     for source in ("control_flow.cu", "workloads.cu"):

@@ -107,7 +107,7 @@ def test_each_instruction_is_a_witness_or_has_no_effect():
         }
 
 
-@pytest.mark.parametrize("count", [10, pytest.param(24, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [10, 24])
 def test_a_mutant_is_refused_or_followed(count, tmp_path):
     """A seeded part of `python -m tools.gemm mutants`."""
     launches = launch_file(tmp_path, gemm_launch(m=16, n=32, k=96))
