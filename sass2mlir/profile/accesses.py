@@ -14,7 +14,7 @@ from sass2mlir.machine.memory import Space
 from sass2mlir.machine.state import Machine
 from sass2mlir.machine.threads import WARP, Threads
 from sass2mlir.profile.model import Traffic
-from sass2mlir.profile.transactions import ABSENT, sectors, wavefronts
+from sass2mlir.profile.transactions import ABSENT, copy_wavefronts, sectors, wavefronts
 
 # For the threads whose guard holds: wavefronts in shared memory, and sectors in global memory.
 Meter: TypeAlias = Callable[[Machine, Threads], Iterator[tuple[Space, Traffic]]]
@@ -76,9 +76,11 @@ def _copy(operation: Operation) -> Meter:
     target, source = (address_reader(operation, index) for index in (0, 1))
 
     def meter(machine: Machine, threads: Threads) -> Iterator[tuple[Space, Traffic]]:
-        yield Space.SHARED, wavefronts(_by_lane(threads, target(machine, threads) & _SHARED_BITS), size)
+        targets, sources = target(machine, threads) & _SHARED_BITS, np.full(threads.count, ABSENT)
         if readers := satisfying(machine, threads, operation.operands[2]):
-            yield Space.GLOBAL, sectors(_by_lane(readers, source(machine, readers) & -size), size)
+            sources[readers.rows_in(threads)] = read = source(machine, readers) & -size
+            yield Space.GLOBAL, sectors(_by_lane(readers, read), size)
+        yield Space.SHARED, copy_wavefronts(_by_lane(threads, targets), _by_lane(threads, sources), size)
 
     return meter
 

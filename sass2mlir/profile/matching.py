@@ -25,6 +25,7 @@ _TOKEN = re.compile(r"[^\s,;\[\]]+")
 _NUMBER = re.compile(r"-?0x[0-9a-f]+")
 _JUMPS = ("BRA", "BSSY")  # their targets are compared
 _OTHER_POSITIONS = ("BRX", "BRXU", "CALL", "JMP", "JMX", "JMXU", "LEPC", "RET", "ULEPC", "WARPSYNC")
+_COPIES = ("LDGSTS", "UTMA", "UBLK")  # ncu has their operands in another order
 _NAMES_SHOWN = 3
 
 
@@ -116,8 +117,9 @@ def _difference(function: Function, table: Table) -> str | None:
         elif operation.known:
             is_placed = offset in patched or operation.opcode in _OTHER_POSITIONS
             shifts = (0, base) if operation.opcode in _JUMPS else (0,)
-            ours = _tokens(text, 0, is_placed)
-            if all(_tokens(theirs[offset], shift, is_placed) != ours for shift in shifts):
+            arranged = sorted if operation.opcode.startswith(_COPIES) else list
+            ours = arranged(_tokens(text, 0, is_placed))
+            if all(arranged(_tokens(theirs[offset], shift, is_placed)) != ours for shift in shifts):
                 return (
                     f"at {offset:#06x} it has `{printable(' '.join(theirs[offset].split()))}`, not `{text}`"
                 )

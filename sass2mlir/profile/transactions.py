@@ -30,6 +30,16 @@ def wavefronts(addresses: Array, size: int, *, pairs: bool = False, broadcasts: 
     return Traffic(len(addresses), actual, ideal)
 
 
+def copy_wavefronts(targets: Array, sources: Array, size: int) -> Traffic:
+    """At least these: a copy's sources lie in the banks of the cache, which do not broadcast."""
+    lanes = _ROW // size
+    turns = np.maximum(
+        _turns((targets // size).reshape(-1, lanes), lanes, broadcasts=True),
+        _turns((sources // size).reshape(-1, lanes), lanes, broadcasts=False),
+    )
+    return Traffic(len(targets), int(turns.sum()), int(np.count_nonzero(turns)))
+
+
 def sectors(addresses: Array, size: int) -> Traffic:
     """Ideally, the distinct bytes of a request lie together."""
     ordered = np.sort(addresses)

@@ -44,6 +44,7 @@ KERNEL words(unsigned *out) {
   tile.load<4>(t * 32, t < 5);
   tile.load<1>(t);
   tile.load<1>(t * 64);
+  __syncthreads();
   tile.store<4>(t * 4);
   tile.store<4>(7);
   out[t] = tile.sum;
@@ -105,19 +106,51 @@ KERNEL atomics(unsigned *out) {
   atomicOr(&out[t * 8], sum | 0xffff);
 }
 
+STEP void await_copies() {
+  asm volatile("cp.async.wait_all;" ::: "memory");
+  __syncthreads();
+}
+
 KERNEL copies(const uint4 *in, unsigned *out) {
   Tile tile;
   unsigned t = threadIdx.x;
   auto from = [&](unsigned i) { return __cvta_generic_to_global(in + i); };
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(tile.base + t * 16), "l"(from(t)) : "memory");
-  asm volatile("cp.async.wait_all;" ::: "memory");
+  await_copies();
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(tile.base + t * 128), "l"(from(t)) : "memory");
-  asm volatile("cp.async.wait_all;" ::: "memory");
+  await_copies();
   asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(tile.base + t * 8), "l"(from(t * 2)) : "memory");
-  asm volatile("cp.async.wait_all;" ::: "memory");
+  await_copies();
   tile.load<4>(t);
   out[t] = tile.sum;
 }
+
+template <int Bytes, bool Cached> STEP void gather(const char *in, unsigned *out) {
+  Tile tile;
+  unsigned t = threadIdx.x, row = 128 / Bytes;
+  auto copy = [&](unsigned to, unsigned from) {
+    unsigned at = tile.base + to * Bytes;
+    auto source = __cvta_generic_to_global(in + from * Bytes);
+    if (Cached) asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(at), "l"(source), "n"(Bytes) : "memory");
+    else asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(at), "l"(source) : "memory");
+    await_copies();
+  };
+  copy(t, t);
+  copy(t, t + 1);               // over the end of a line
+  copy(t, t * 2);               // from every other
+  copy(t, t * row);             // from a line each
+  copy(t, 0);                   // from one address
+  copy(t, t / 4 * row + t % 4); // from short rows
+  copy(t ^ t / 8, t);           // swizzled
+  copy(t * 2, t);               // to every other
+  copy(t * row, t);             // to one column
+  tile.load<4>(t);
+  out[t] = tile.sum;
+}
+KERNEL gather32(const char *in, unsigned *out) { gather<4, true>(in, out); }
+KERNEL gather64(const char *in, unsigned *out) { gather<8, true>(in, out); }
+KERNEL gather128(const char *in, unsigned *out) { gather<16, true>(in, out); }
+KERNEL bypass128(const char *in, unsigned *out) { gather<16, false>(in, out); }
 
 KERNEL strides(const volatile float *in, const float4 *quads, float *out) {
   unsigned t = THREAD;

@@ -102,6 +102,19 @@ def test_text_shows_measurements_beside_ours(sass2mlir, cubin, export):
     assert re.search(r"52,800 +2,000 +50% +long_sb 75%, wait 25% +MUFU.SIN", text)
 
 
+def test_a_tensor_copy_may_have_its_descriptor_first(sass2mlir, export):
+    cubin = compile_cubin(
+        """extern "C" __global__ void k(const void *map, unsigned to, unsigned barrier, long long policy) {
+          asm volatile("cp.async.bulk.tensor.1d.shared::cluster.global.mbarrier::complete_tx::bytes"
+                       ".L2::cache_hint [%0], [%1, {0}], [%2], %3;"
+                       ::"r"(to), "l"(map), "r"(barrier), "l"(policy));
+        }"""
+    )
+    text, count = re.subn(r"(UTMALDG\S*) (.*), (desc\[UR\d+\])", r"\1 \3, \2", table(cubin, "k"))
+    assert count and sass2mlir("profile", cubin, "--ncu", export(text)).status == 0
+    assert sass2mlir("profile", cubin, "--ncu", export(text.replace("desc[UR", "desc[UR1"))).status == 2
+
+
 def test_instances_of_a_template_are_told_apart(profiled, export):
     cubin = compile_cubin(
         """namespace n { template <int N> __global__ void k(float *p) { *p *= N; } }

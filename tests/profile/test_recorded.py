@@ -1,12 +1,17 @@
 """The emulator's counts beside those that Nsight Compute measured on an H100."""
 
 import lzma
+import operator
 from pathlib import Path
 
 from tools.toolchain import KERNELS, compile_cubin
 
 
-def test_every_count_and_wavefront_is_the_measured_one(profiled, tmp_path):
+def traffic(counts):
+    return [(counts[kind] or {}).get("actual", 0) for kind in ("wavefronts", "sectors")]
+
+
+def test_every_count_is_the_measured_one(profiled, tmp_path):
     (tmp_path / "source.csv").write_bytes(
         lzma.decompress(Path(__file__).with_name("h100.csv.xz").read_bytes())
     )
@@ -14,10 +19,9 @@ def test_every_count_and_wavefront_is_the_measured_one(profiled, tmp_path):
     profiles = profiled(compile_cubin(KERNELS / "profiled.cu", "-lineinfo"), *options)
     measured = [each for profile in profiles for each in profile["instructions"] if each["measured"]]
 
-    def figures(counts):
-        return counts["warps"], counts["lanes"], counts["enabled"], (counts["wavefronts"] or {}).get("actual")
-
-    assert sum(bool(each["counts"]["wavefronts"]) for each in measured) == 50
-    assert [figures(each["counts"]) for each in measured] == [
-        figures(each["measured"]["counts"]) for each in measured
-    ]
+    assert sum(bool(each["counts"]["wavefronts"]) for each in measured) == 150
+    for each in measured:
+        ours, theirs = each["counts"], each["measured"]["counts"]
+        assert all(ours[key] == theirs[key] for key in ("warps", "lanes", "enabled")), each
+        agrees = operator.le if ".BYPASS" in each["text"] else operator.eq  # only a lower bound is known
+        assert all(map(agrees, traffic(ours), traffic(theirs))), each

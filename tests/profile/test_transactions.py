@@ -22,7 +22,7 @@ def costs(profile, kind):
         ("words", [1, 2, 32, 1, 1, 4, 5, 1, 16, 4, 1], [1] * 11),
         ("matrices", [4, 4, 32, 4, 8, 4, 16], [4, 4, 4, 4, 4, 1, 2]),
         ("atomics", [1, 32, 1, 32, 4], [1] * 5),
-        ("copies", [4, 32, 2, 1], [4, 4, 1, 1]),
+        ("copies", [4, 32, 8, 1], [4, 4, 1, 1]),
     ],
 )
 def test_wavefronts_of_known_patterns(launched, kernel, actual, ideal):
