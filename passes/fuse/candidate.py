@@ -4,6 +4,7 @@ import functools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from sass2mlir.errors import RefusalError
 from sass2mlir.isa.meaning.formula import Expr
 from sass2mlir.kernel.model import Kernel
 from sass2mlir.launch.model import POINTER_SIZE, Launch, Pointer
@@ -11,10 +12,12 @@ from sass2mlir.launch.sidecar.model import Holds, Place
 from sass2mlir.machine.memory import WORD
 from sass2mlir.traffic.accesses import Role
 from sass2mlir.traffic.chain import Chain, Frame, Shape, Stage
-from sass2mlir.traffic.fusibility import Fusibility
+from sass2mlir.traffic.fusibility import Fusibility, spelled
 from sass2mlir.traffic.geometry import Meeting, Recompute
-from sass2mlir.traffic.setting import pointers_in, room_behind
+from sass2mlir.traffic.seams import against_following
+from sass2mlir.traffic.setting import Setting, pointers_in, room_behind
 from sass2mlir.traffic.symbols import constant, is_followed, leaves
+from sass2mlir.traffic.trace import trace_of
 
 
 class Link(NamedTuple):
@@ -28,7 +31,10 @@ class Link(NamedTuple):
 
 class Candidate:
     def __init__(self, kernels: Sequence[Kernel], launches: Sequence[Launch]) -> None:
-        """Raises RefusalError for a kernel whose control flow is not followed."""
+        """Raises RefusalError for a kernel that is not followed, before the solver spends minutes on it."""
+        for kernel in kernels:
+            for obstacle in against_following(trace_of(kernel, Setting())):
+                raise RefusalError(spelled(kernel.name, obstacle))
         self.kernels, self.launches = tuple(kernels), tuple(launches)
         given = {
             place: each for n, launch in enumerate(launches) for place, each in pointers_in(launch, n).items()
@@ -67,9 +73,7 @@ class Candidate:
     def objection(self) -> str | None:
         """To adding the last launch to the others."""
         *earlier, later = self.chain.stages
-        is_vague = any(
-            None in e.by_pointer or Role.OTHER in e.trace.roles.values() for e in self.chain.stages
-        )
+        is_vague = any(None in each.by_pointer for each in self.chain.stages)
         if not self.links and not is_vague:
             read = [self._name(each) for each in self.given if later.reads(each)]
             written = [

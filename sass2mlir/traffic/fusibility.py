@@ -39,9 +39,9 @@ class Fusibility:
         if (size := last.shift + last.size) > _MOST_PARAMETER_BYTES:
             yield f"together they have {size} bytes of parameters, which is more than {_MOST_PARAMETER_BYTES}"
         for stage in stages:
-            yield from (_spelled(stage, each) for each in against_moving(stage))
+            yield from (spelled(stage.name, each) for each in against_moving(stage))
             yield from (
-                _spelled(stage, each) for each in (against_going_on(stage) if stage is not last else ())
+                spelled(stage.name, each) for each in (against_going_on(stage) if stage is not last else ())
             )
         for earlier, later in combinations(stages, 2):
             if earlier.uses_shared_memory and later.uses_shared_memory:
@@ -78,13 +78,13 @@ class Fusibility:
                 reason = (
                     f"it may leave the {room} bytes of {self._names[through]} that no other pointer reaches"
                 )
-                yield _spelled(stage, Obstacle(reason, (culprit.at,)))
+                yield spelled(stage.name, Obstacle(reason, (culprit.at,)))
 
 
 def _strays(stage: Stage, access: Access, room: int) -> Expr:
     return access.guard & ~stage.addresses.location(access).offset.below(max(room - access.size + 1, 0))
 
 
-def _spelled(stage: Stage, obstacle: Obstacle) -> str:
+def spelled(kernel: str, obstacle: Obstacle) -> str:
     places = ", ".join(f"{index * WORD_BYTES:#x}" for index in obstacle.indices)
-    return f"in {stage.name}{f' at {places}' if places else ''}, {obstacle.reason}"
+    return f"in {kernel}{f' at {places}' if places else ''}, {obstacle.reason}"

@@ -20,6 +20,13 @@ from sass2mlir.traffic.trace import Trace
 _KEPT_WORDS = (*BLOCK_SIZE, *GRID_SIZE, 0x28, 0x208, 0x20C)
 
 
+def against_following(trace: Trace) -> Iterator[Obstacle]:
+    """These hold under any launch, and need no solver."""
+    for index, role in trace.roles.items():
+        if role is Role.OTHER:
+            yield Obstacle(f"what a {trace.operations[index].opcode} does is not followed", (index,))
+
+
 def against_moving(stage: Stage) -> Iterator[Obstacle]:
     """Into another kernel."""
     function, flow = stage.kernel.function, stage.kernel.analysis(control_flow)
@@ -32,13 +39,12 @@ def against_moving(stage: Stage) -> Iterator[Obstacle]:
         for each in function.attributes
         if not is_understood(each)
     )
+    yield from against_following(stage.trace)
     for index in (index for block in flow.order for index in range(*flow.blocks[block][:2])):
         operation = stage.trace.operations[index]
         moves_the_stack = STACK_POINTER in operation.effects.writes and bool(operation.effects.reads)
         if moves_the_stack or operation.opcode in ("LDL", "STL", "LEPC"):
             yield Obstacle("it uses a stack", (index,))
-        if stage.trace.roles.get(index) is Role.OTHER:
-            yield Obstacle(f"what a {operation.opcode} does is not followed", (index,))
         if not all(
             _is_portable(each) for each in operation.operands if each.kind in (Kind.CONSTANT, Kind.BINDLESS)
         ):

@@ -67,6 +67,11 @@ KERNEL(leaves_early) {
 __device__ float bias;
 KERNEL(with_a_variable) { if (THREAD < n) y[THREAD] = x[THREAD] + bias; }
 
+KERNEL(fenced) {
+  y[THREAD] = x[THREAD];
+  __threadfence();
+}
+
 KERNEL(leaves_a_half_warp) {
   if (x[THREAD] < 0) return;
   y[THREAD] = __popc(__ballot_sync(THREAD & 16 ? 0xffff0000 : 0xffff, x[THREAD] < scale));

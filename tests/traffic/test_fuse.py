@@ -86,6 +86,13 @@ def test_a_refusal_says_why_and_changes_nothing(text):
     assert result.output.data == result.source.data and result.sidecar is None
 
 
+def test_an_instruction_that_is_not_followed_is_refused_before_any_address_is_solved(monkeypatch):
+    monkeypatch.delattr("sass2mlir.passes.fuse.candidate.Chain")
+    launches = chain("scaled:xy fenced:yz")
+    result = rewritten.__wrapped__("chains.cu", "fuse", None, launches)
+    assert "what a MEMBAR does is not followed" in fusion_of(result, launches)["reason"]
+
+
 def test_a_chain_that_cannot_be_built_gives_way_to_a_shorter_one(monkeypatch):
     def join_only_two(candidate, name):
         if len(candidate.launches) > 2:
