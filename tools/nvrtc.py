@@ -4,11 +4,13 @@ Each build has a process of its own: after one with `-G`, NVRTC gives other code
 """
 
 import ctypes
+import os
 import sys
 from pathlib import Path
 
 
 def main(library: str, name: str, *options: str) -> None:
+    os.environ["CUDA_CACHE_DISABLE"] = "1"  # the cache's key leaves out `--ftz` and `--prec-div`
     # cuda-bindings binds one major version, and each ABI needs its own.
     ctypes.CDLL(str(next(Path(library).parent.glob("libnvrtc-builtins.so.*"))))
     nvrtc, program = ctypes.CDLL(library), ctypes.c_void_p()

@@ -22,7 +22,8 @@ def compile_cuda(source: str | os.PathLike[str], *options: str) -> Binary:
     except metadata.PackageNotFoundError:
         raise ImportError("compile_cuda needs NVRTC: pip install 'sass2mlir[test]'") from None
     target = [] if any(each.startswith("-arch") for each in options) else ["-arch=sm_90a"]
-    flags = [each.encode() for each in (*target, *includes, *options)]
+    # Where there is a driver, NVRTC has a cache, whose key leaves out `--ftz` and `--prec-div`.
+    flags = [each.encode() for each in ("--no-cache", *target, *includes, *options)]
     _, program = nvrtc.nvrtcCreateProgram(text.encode(), name.encode(), 0, [], [])
     try:
         if nvrtc.nvrtcCompileProgram(program, len(flags), flags)[0] != nvrtc.nvrtcResult.NVRTC_SUCCESS:
