@@ -25,7 +25,7 @@ from sass2mlir.runtime import capture
 from sass2mlir.runtime.capturing.graph import nodes_of
 from sass2mlir.runtime.driver import call
 from sass2mlir.runtime.module import KernelCall
-from tools.toolchain import ROOT, compile_cubin
+from tools.toolchain import KERNELS, ROOT, compile_cubin
 
 NEAR_ONE, FUSED = 1 + 2.0**-12, 2.0**-24
 SOURCE = Path(__file__).with_name("launches.cu")
@@ -284,6 +284,29 @@ def fusion_chain_in_place_is_fused_unasked():
 def fusion_another_grid_is_refused():
     fast = fused(lambda x: [(x * 2)[:50_000] + 1], *vectors(1), kernels=2)
     assert all("domains do not correspond" in each.reason for each in fast.report)
+
+
+def fusion_other_pointers_are_refused():
+    fast = fused(lambda x, y: [x * 2, y + 1], *vectors(2), kernels=2)
+    assert all("pointers are not equal" in each.reason for each in fast.report)
+
+
+def fusion_cells_of_another_block_are_refused():
+    import torch
+
+    def fn(x, y, z):
+        stream = cuda.CUstream(torch.cuda.current_stream().cuda_stream)
+        for name, tensors in (("scaled", (x, y)), ("smoothed", (y, z))):
+            values = [struct.pack("<Q", each.data_ptr()) for each in tensors]
+            values += struct.pack("<i", len(x)), struct.pack("<f", 1.5)
+            function = call(cuda.cuModuleGetFunction, module, name.encode())
+            KernelCall(stream, function, Launch(name, (8, 1, 1), (128, 1, 1)), values).enqueue()
+        return [z]
+
+    tensors = vectors(3, 1000)
+    module = call(cuda.cuModuleLoadData, compile_cubin(KERNELS / "chains.cu").read_bytes())
+    fast = fused(fn, *tensors, kernels=2)
+    assert ["cells that another block" in each.reason for each in fast.report] == [True, True]
 
 
 def library_product():
