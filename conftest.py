@@ -7,10 +7,11 @@ from pathlib import Path
 
 import pytest
 
+from sass2mlir.garbage import collect_seldom
+
 # Before NumPy loads. Its threads spin between small products, on the cores of the other workers.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-# As the command does. At Python's own threshold, a third of a recovery's time goes to the collector.
-gc.set_threshold(1_000_000)
+collect_seldom()
 
 GROWTH = 500 << 20  # bytes, between two full collections
 swept_at = 0

@@ -58,13 +58,9 @@ def board_at(kernel: Kernel, exit: int) -> int | None:
     """A scoreboard on which the kernel has nothing in flight, or else one that it is about to wait on."""
     flow, controls = kernel.analysis(control_flow), [each.control for each in kernel.instructions]
 
-    def before(at: int) -> list[int]:
-        block = flow.blocks[flow.block_of[at]]
-        return [at - 1] if at > block.start else [flow.blocks[each].end - 1 for each in block.predecessors]
-
     def is_idle(board: int) -> bool:
         def unawaited(at: int) -> list[int]:
-            return [] if controls[at].wait >> board & 1 else before(at)
+            return [] if controls[at].wait >> board & 1 else flow.before(at)
 
         return all(board not in controls[at][2:4] for at in reach(unawaited(exit), unawaited))
 

@@ -11,6 +11,7 @@ import click
 from sass2mlir.cli import terminal
 from sass2mlir.cli.status import ExitStatus
 from sass2mlir.errors import BadInputError
+from sass2mlir.garbage import collect_seldom
 
 _INTERRUPTED, _BROKEN_PIPE = 130, 141  # as a shell reports SIGINT and SIGPIPE
 _COMMANDS = (
@@ -82,8 +83,7 @@ def _complain(message: str) -> int:
 
 
 def main() -> None:
-    # Kernels are millions of small acyclic objects, which the collector would otherwise scan again and again.
-    gc.set_threshold(1_000_000)
+    collect_seldom()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -27,6 +27,16 @@ class Flow(NamedTuple):
     block_of: tuple[int, ...]  # by instruction
     escapes: frozenset[int]  # the blocks whose RET may go to a caller that is not in this graph
 
+    def after(self, index: int) -> list[int]:
+        """The instructions that may run next."""
+        block = self.blocks[self.block_of[index]]
+        return [index + 1] if index + 1 < block.end else [self.blocks[to].start for to in block.successors]
+
+    def before(self, index: int) -> list[int]:
+        """The instructions that may have just run."""
+        block = self.blocks[self.block_of[index]]
+        return [index - 1] if index > block.start else [self.blocks[at].end - 1 for at in block.predecessors]
+
 
 def control_flow(kernel: Kernel) -> Flow:
     """Use as `kernel.analysis(control_flow)`. Raises RefusalError where control flow is not understood."""

@@ -10,7 +10,7 @@ from sass2mlir.errors import RefusalError
 from sass2mlir.isa.meaning.formula import Expr, join, number
 from sass2mlir.kernel.model import Kernel
 from sass2mlir.launch.model import POINTER_SIZE, Dimensions
-from sass2mlir.launch.sidecar.model import Binding, Disjoint, Equal, Holds, Measure, OneOf, Place
+from sass2mlir.launch.sidecar.model import Binding, Disjoint, Equal, Holds, Measure, Place
 from sass2mlir.machine.memory import WORD, Space
 from sass2mlir.traffic.accesses import Access
 from sass2mlir.traffic.addresses import Addresses
@@ -38,12 +38,7 @@ class Frame(NamedTuple):
 
 
 def frame_of(binding: Binding) -> Frame:
-    sizes = {
-        (c.measure, c.launch): c.values[0]
-        for c in binding.domain
-        if isinstance(c, OneOf) and len(c.values) == 1
-    }
-    shapes = []
+    sizes, shapes = binding.fixed_sizes, []
     for launch in range(len(binding.sources)):
         grid, block = (sizes.get((measure, launch)) for measure in (Measure.GRID, Measure.BLOCK))
         if not isinstance(grid, tuple) or not isinstance(block, tuple):

@@ -3,13 +3,9 @@
 import numpy as np
 import pytest
 
-from sass2mlir.binary.cubin import read_cubin
 from tests.suite.planted import python
-from tests.support.timers import NESTED, buffer, chain, integer, launch, timed
-from tests.support.traffic import kernel_in
-from tools.toolchain import KERNELS, compile_cubin
+from tests.support.timers import CYCLES, NESTED, PASSES, buffer, chain, integer, launch, offsets_of, timed
 
-CYCLES, PASSES = 0, 1
 FFMA_STALL, PROBE_STALLS = 4, 12
 
 
@@ -22,8 +18,7 @@ def buffers_of(cubin, launches):
 
 
 def test_a_chain_of_known_length_reads_its_stalls_and_those_of_the_probes(tmp_path):
-    instructions = kernel_in(read_cubin(compile_cubin(KERNELS / "timed.cu")), "chain").instructions
-    offsets = [16 * index for index, each in enumerate(instructions) if each.operation.opcode == "FFMA"]
+    offsets = offsets_of("chain", "FFMA")
     regions = f"{offsets[5]:#x}-{offsets[14]:#x}+{offsets[20]:#x}-{offsets[59]:#x}"
     made = timed(tmp_path, [chain(1000)], f"timers{{regions={regions}}}")
     readings = buffers_of(made.output, made.launches)["timers.0"].reshape(-1, 2, 2)[0]

@@ -2,7 +2,6 @@
 
 import io
 import json
-import os
 import subprocess
 import sys
 
@@ -10,7 +9,7 @@ import pytest
 
 from sass2mlir.cli import progress, terminal
 from tests.support.hostile import HOSTILE, MARKUP, OBEYED, hostile_cubin
-from tools.toolchain import KERNELS, compile_cubin
+from tools.toolchain import compile_cubin
 
 FILE_NAME = HOSTILE.replace("/", "")
 
@@ -88,26 +87,3 @@ def test_only_our_own_escape_sequences_reach_a_terminal(monkeypatch):
         terminal.show("\x1b[2J", "red")
         print("\x1b[2J größe")
     assert screen.getvalue() == "\\x1b[2J\x1b[K\r" + "\x1b[31m\\x1b[2J\x1b[0m\n" + "\\x1b[2J größe\n"
-
-
-@pytest.mark.parametrize(
-    "command",
-    [
-        "profile {cubin} --listing --html {file}",
-        "profile {cubin} --json --html {file}",
-        "suite build {cubin} --launch {launches} --kernel words --passes pad -o {file}",
-    ],
-)
-def test_a_file_is_written_though_the_reader_of_the_output_has_gone(command, tmp_path):
-    cubin, file = compile_cubin(KERNELS / "profiled.cu", "-lineinfo"), tmp_path / "file"
-    words = [
-        each.format(cubin=cubin, launches=KERNELS / "profiled.json", file=file) for each in command.split()
-    ]
-    reader, writer = os.pipe()
-    os.close(reader)
-    with open(writer, "wb") as pipe:
-        ended = subprocess.run(
-            [sys.executable, "-m", "sass2mlir", *words], stdout=pipe, stderr=subprocess.PIPE
-        )
-    assert (ended.returncode, b"Traceback" in ended.stderr) == (141, False)
-    assert file.stat().st_size

@@ -12,7 +12,15 @@ from sass2mlir.machine.emulate import emulate
 from sass2mlir.machine.steps import emulate_steps
 from sass2mlir.runtime.program import read_program
 from sass2mlir.runtime.readings import recorded
+from tests.support.traffic import kernel_in
 from tools.toolchain import KERNELS, compile_cubin
+
+CYCLES, PASSES = 0, 1
+
+
+def offsets_of(name, opcode):
+    kernel = kernel_in(read_cubin(compile_cubin(KERNELS / "timed.cu")), name)
+    return [16 * index for index, each in enumerate(kernel.instructions) if each.operation.opcode == opcode]
 
 
 def buffer(name, count=256, element=Element.F32):

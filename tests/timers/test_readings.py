@@ -8,17 +8,11 @@ import pytest
 
 from sass2mlir.binary.cubin import read_cubin
 from sass2mlir.launch.model import Element
-from tests.support.timers import NESTED, buffer, chain, integer, launch, timed
+from tests.support.timers import CYCLES, NESTED, PASSES, buffer, chain, integer, launch, offsets_of, timed
 from tests.support.traffic import kernel_in
 from tools.toolchain import KERNELS, compile_cubin
 
-CYCLES, PASSES = 0, 1
 TICK = 32
-
-
-def offsets_of(name, opcode):
-    kernel = kernel_in(read_cubin(compile_cubin(KERNELS / "timed.cu")), name)
-    return [16 * index for index, each in enumerate(kernel.instructions) if each.operation.opcode == opcode]
 
 
 @pytest.mark.parametrize(("abi", "options"), [(8, ()), (7, ()), (8, ("-lineinfo",))])

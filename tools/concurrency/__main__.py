@@ -1,12 +1,12 @@
 """The figures of `barriers`, `races` and `footprint`. The status is 1 if one falls short."""
 
-import gc
 from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import click
 
+from sass2mlir.garbage import collect_seldom
 from tools.concurrency import subjects
 from tools.concurrency.proofs import Figure, proof
 from tools.concurrency.redundancy import Fate
@@ -18,7 +18,7 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 @click.group(help=__doc__)
 def main() -> None:
-    gc.set_threshold(1_000_000)  # as the command does
+    collect_seldom()
 
 
 def _on_subjects(work: Callable[[list[subjects.Launched]], None]) -> click.Command:

@@ -1,12 +1,12 @@
 """Each kernel is proved in under a minute and 2 GB, with the start of Python counted."""
 
 import functools
-import gc
 import time
 from pathlib import Path
 from typing import NamedTuple
 
 from sass2mlir.contracts.verdict import Outcome, Verdict
+from sass2mlir.garbage import collect_seldom
 from tools.concurrency.apart import within
 from tools.concurrency.subjects import Launched
 
@@ -30,7 +30,7 @@ def proof(subject: Launched, limit: float = SECONDS) -> Figure:
 
 
 def _judged(subject: Launched) -> tuple[dict[str, Verdict], float]:
-    gc.set_threshold(1_000_000)  # as the command does
+    collect_seldom()
     return subject.verdicts(subject.kernel), _peak_gigabytes()
 
 

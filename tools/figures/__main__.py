@@ -1,6 +1,5 @@
 """The corpus figures: decoding, round trips, passes, `check`, speed and memory. All take over an hour."""
 
-import gc
 import os
 import random
 import statistics
@@ -10,6 +9,7 @@ from pathlib import Path
 import click
 
 from sass2mlir.binary.cubin import read_cubin
+from sass2mlir.garbage import collect_seldom
 from tools.corpus import MANIFEST, libraries
 from tools.figures.containers import containers
 from tools.figures.emulation import COVERED, coverage, emulation
@@ -43,7 +43,7 @@ def _jobs(cubins: list[Path], kernels: int | None, seed: int) -> list[_Job]:
 
 
 def _measure(name: str, cubin: Path, kernel: str | None) -> Tally:
-    gc.set_threshold(1_000_000)  # as the command does
+    collect_seldom()
     return BY_KERNEL[name](cubin, kernel) if name in BY_KERNEL else _BY_CUBIN[name](cubin)
 
 

@@ -1,7 +1,6 @@
 """Whole processes on one core, each beside `nvdisasm -c` on the same cubin in the same run."""
 
 import functools
-import gc
 import os
 import statistics
 import subprocess
@@ -17,6 +16,7 @@ from typing import NamedTuple
 from sass2mlir.binary.cubin import read_cubin
 from sass2mlir.binary.function import Function
 from sass2mlir.contracts.registry import STANDALONE
+from sass2mlir.garbage import collect_seldom
 from sass2mlir.isa.operation import WORD_BYTES
 from sass2mlir.passes.pad import Pad
 from sass2mlir.pipeline.checking import check_kernel
@@ -105,7 +105,7 @@ def _nearest(sizes: dict[Path, int], size: int) -> Path:
 
 
 def _work_through(name: str, cubin: Path, stride: int) -> tuple[int, float]:
-    gc.set_threshold(1_000_000)  # as the command does
+    collect_seldom()
     functions = read_cubin(cubin).functions[::stride]
     start = time.process_time()
     for function in functions:

@@ -1,7 +1,6 @@
 """Rewriting every case through the public API. It needs no GPU."""
 
 import functools
-import gc
 import shutil
 import time
 from collections.abc import Sequence
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import sass2mlir
+from sass2mlir.garbage import collect_seldom
 from sass2mlir.ir.tiles.lower import lower_programs
 from sass2mlir.tiles.generation.gemm import Tiling, splits_of
 from sass2mlir.tiles.program import Gemm
@@ -44,7 +44,7 @@ def to_mutate() -> dict[str, tuple[Path, dict[str, object]]]:
 
 
 def _rewrite(root: Path, more: Sequence[str], case: Case) -> bool:
-    gc.set_threshold(1_000_000)  # as the command does
+    collect_seldom()
     folder, rewrites, is_whole = root / case.name, list[Rewrite](), True
     for passes in (*case.passes, *more):
         start, output = time.monotonic(), cubin_of(folder, len(rewrites))

@@ -1,6 +1,5 @@
 """Compile the subjects and rewrite them. A case is built again only if its inputs or our sources changed."""
 
-import gc
 import hashlib
 import importlib.util
 import itertools
@@ -13,6 +12,7 @@ from typing import NamedTuple
 
 from sass2mlir.binary.cubin import read_cubin
 from sass2mlir.errors import BadInputError
+from sass2mlir.garbage import collect_seldom
 from sass2mlir.ir.passes import Pass
 from sass2mlir.isa.operation import WORD_BYTES
 from sass2mlir.launch.file import read_launches
@@ -111,7 +111,7 @@ def _stamp(subject: subjects.Subject, effort: Effort) -> str:
 
 def build_case(case: Case, subject: subjects.Subject, effort: Effort, stamp: str) -> list[str]:
     """Returns lines to print. Nothing of an earlier build survives to be tested in a failed one's place."""
-    gc.set_threshold(1_000_000)  # as the command does
+    collect_seldom()
     start = time.monotonic()
     shutil.rmtree(case.folder, ignore_errors=True)
     case.folder.mkdir(parents=True)

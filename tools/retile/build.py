@@ -1,6 +1,5 @@
 """Rewriting every case through the public API. It needs no GPU."""
 
-import gc
 import itertools
 import shutil
 import time
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import sass2mlir
+from sass2mlir.garbage import collect_seldom
 from sass2mlir.launch.sidecar.mapping import map_launches
 from sass2mlir.launch.sidecar.publishing import beside
 from sass2mlir.launch.writing import write_launches
@@ -85,7 +85,7 @@ def _triton(folder: Path, form: Form, shapes: tuple[Shape, ...], passes: str = "
 
 
 def _rewrite(case: Case) -> bool:
-    gc.set_threshold(1_000_000)  # as the command does
+    collect_seldom()
     start, launches = time.monotonic(), [case.launch(shape) for shape in case.shapes]
     write_launches(launch_file := case.folder / "all.json", with_own_buffers(launches))
     result = sass2mlir.rewrite(

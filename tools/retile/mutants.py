@@ -1,6 +1,5 @@
 """A mutant of a source must be refused, or be replaced by a kernel that computes what the mutant does."""
 
-import gc
 import itertools
 import random
 import tempfile
@@ -16,6 +15,7 @@ import numpy as np
 import sass2mlir
 from sass2mlir.binary.cubin import Cubin, read_cubin
 from sass2mlir.equiv.findings import Build
+from sass2mlir.garbage import collect_seldom
 from sass2mlir.ir.tiles.lower import lower_programs
 from sass2mlir.kernel.load import decode_kernel
 from sass2mlir.launch.arrays import Array, bits
@@ -60,7 +60,7 @@ def campaign(subjects: Subjects, count: int, seed: int, jobs: int) -> bool:
 
 
 def _tally(cubin: Path, launch: dict[str, object], count: int, seed: int) -> Counter[tuple[Fate, bool]]:
-    gc.set_threshold(1_000_000)  # as the command does
+    collect_seldom()
     tally = Counter[tuple[Fate, bool]]()
     with tempfile.TemporaryDirectory() as folder:
         (launch_file := Path(folder, "launch.json")).write_text(launch_file_of(launch))

@@ -220,11 +220,7 @@ def _before_the_wait(kernel: Kernel) -> set[int]:
     flow = kernel.analysis(control_flow)
 
     def onward(index: int) -> list[int]:
-        operation, block = kernel.instructions[index].operation, flow.blocks[flow.block_of[index]]
-        if operation.opcode == "ACQBULK" and not operation.guarded:
-            return []
-        return (
-            [index + 1] if index + 1 < block.end else [flow.blocks[each].start for each in block.successors]
-        )
+        operation = kernel.instructions[index].operation
+        return [] if operation.opcode == "ACQBULK" and not operation.guarded else flow.after(index)
 
     return reach([0], onward)

@@ -91,14 +91,10 @@ def _pending(kernel: Kernel, board: int, raisers: list[int]) -> list[int]:
     """The instructions that a thread may come to while one of these holds the scoreboard."""
     flow = kernel.analysis(control_flow)
 
-    def after(at: int) -> list[int]:
-        block = flow.blocks[flow.block_of[at]]
-        return [at + 1] if at + 1 < block.end else [flow.blocks[each].start for each in block.successors]
-
     def unless_awaited(at: int) -> list[int]:
-        return [] if kernel.instructions[at].control.wait >> board & 1 else after(at)
+        return [] if kernel.instructions[at].control.wait >> board & 1 else flow.after(at)
 
-    return sorted(reach((each for at in raisers for each in after(at)), unless_awaited))
+    return sorted(reach((each for at in raisers for each in flow.after(at)), unless_awaited))
 
 
 def _due(walk: Skeleton, at: int) -> int:

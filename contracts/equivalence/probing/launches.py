@@ -17,7 +17,6 @@ from sass2mlir.launch.sidecar.model import (
     Measure,
     NewLaunch,
     NewParameter,
-    OneOf,
     Place,
     Same,
 )
@@ -88,11 +87,7 @@ def _kept(binding: Binding, number: int) -> NewLaunch:
 
 def _fixed(launch: NewLaunch, binding: Binding) -> object:
     """With the grid and the block that the domain leaves it."""
-    only = {
-        (each.measure, Same(each.launch)): each.values[0]
-        for each in binding.domain
-        if isinstance(each, OneOf) and len(each.values) == 1
-    }
+    only = {(measure, Same(number)): size for (measure, number), size in binding.fixed_sizes.items()}
     shapes = [
         only.get((each, launch.sizes[each]), launch.sizes[each]) for each in (Measure.GRID, Measure.BLOCK)
     ]

@@ -200,6 +200,12 @@ class Binding:
         """Those that it launches in the output."""
         return tuple(each.kernel for each in self.launches or self.sources)
 
+    @property
+    def fixed_sizes(self) -> dict[tuple[Measure, int], Dimensions | int]:
+        """By measure and source launch, where the domain leaves one value."""
+        choices = (each for each in self.domain if isinstance(each, OneOf))
+        return {(each.measure, each.launch): each.values[0] for each in choices if len(each.values) == 1}
+
 
 @dataclass(frozen=True)
 class Sidecar:
